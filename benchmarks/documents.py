@@ -24,7 +24,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.features.rows import build_rows
-from fdesl_tasks.sources import LandedFile, read_batch
+from fdesl_tasks.ingest import LandedFile, read_batch
 
 Matrix = NDArray[np.float32]
 

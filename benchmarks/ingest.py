@@ -17,8 +17,8 @@ import polars as pl
 from benchmarks.timing import cost, in_fresh_process
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.features.rows import build_rows
-from fdesl_tasks.sources import LandedFile
-from fdesl_tasks.sources.batch import read_records, settle
+from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.batch import read_records, settle
 
 DAY = date(2026, 3, 1)
 SETTINGS = InputSettings(kind="rfid")

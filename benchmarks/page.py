@@ -25,13 +25,13 @@ from fdesl_tasks import EDMClassifier
 from fdesl_tasks.config import load_config
 from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.monitoring.digests import ShownCard, keep_digests
+from fdesl_tasks.monitoring.pages import stream_page
+from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.orchestration.server import LocalAirflow
 from fdesl_tasks.registry.cards import Metrics
 from fdesl_tasks.registry.days import StoredProfile
 from fdesl_tasks.registry.ledger import Accepted, Attempt, Counts, Day, Grade, Ledger, Rows, Scores
-from fdesl_tasks.reports.digests import ShownCard, keep_digests
-from fdesl_tasks.reports.pages import stream_page
-from fdesl_tasks.reports.rendering import Links
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.stream import Stream
 
@@ -135,7 +135,7 @@ def write_stream(store: Store, days: int, features: Callable[[int], list[str]]) 
         entries[day] = write_day(store, day, number, features(number), training)
         ledger = ledger.moved("promote", entries[day].live, "New labels cover the day before.", day)
     keep_digests(store, entries)
-    store.put(keys.LEDGER, ledger.but(days=entries).encode())
+    store.put(keys.LEDGER, ledger.replace(days=entries).encode())
 
 
 def opening(browser: BrowserContext, url: str) -> list[float]:

@@ -43,15 +43,15 @@ def prepare(folder: Path, rows: int) -> None:
 
     def swap(ledger: Ledger) -> Ledger:
         accepted = ledger.accepted()[DAY]
-        many = accepted.rows.but(parts=len(starts), count=rows)
-        return ledger.with_day(DAY, ledger.days[DAY].but(accepted=accepted.but(rows=many)))
+        many = accepted.rows.replace(parts=len(starts), count=rows)
+        return ledger.with_day(DAY, ledger.days[DAY].replace(accepted=accepted.replace(rows=many)))
 
     update_ledger(stream.store, swap)
 
 
 def with_fdesl(folder: Path) -> Cost:
     stream = table_stream(folder)
-    update_ledger(stream.store, lambda ledger: ledger.with_day(DAY, ledger.days[DAY].but(scores=None)))
+    update_ledger(stream.store, lambda ledger: ledger.with_day(DAY, ledger.days[DAY].replace(scores=None)))
     return cost(lambda: score(stream, DAY))
 
 

@@ -12,7 +12,7 @@ def printable(text: str) -> str:
     )
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
+def abbreviate(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many are left out."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from fdesl_tasks.config.inputs import InputSettings
-    from fdesl_tasks.sources.gathering import Account
+    from fdesl_tasks.ingest.gathering import Account
 
 SHOWN_ROWS = 10
 SHOWN_REJECTS = 20
@@ -56,8 +56,8 @@ def inspect(
     ] = None,
 ) -> None:
     """Show what is read from a file, what was assumed about it, and which rows would be rejected."""
-    from fdesl_tasks.sources import LandedFile, read_batch, read_labels
-    from fdesl_tasks.sources.names import is_data_file
+    from fdesl_tasks.ingest import LandedFile, read_batch, read_labels
+    from fdesl_tasks.ingest.names import is_data_file
 
     flags = {
         "kind": kind,

@@ -23,7 +23,7 @@ def report(
 
 
 def write_report(stream: "Stream", file: Path, now: datetime | None = None) -> Path:
-    from fdesl_tasks.reports.pages import stream_page
+    from fdesl_tasks.monitoring.pages import stream_page
 
     page = stream_page(stream, now=now)
     try:

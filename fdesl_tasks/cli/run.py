@@ -20,7 +20,7 @@ from fdesl_tasks.cli.common import (
     say,
 )
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.text import counted, some
+from fdesl_tasks.text import abbreviate, counted
 
 if TYPE_CHECKING:
     from fdesl_tasks.registry.ledger import Day
@@ -96,7 +96,7 @@ def run(
             f"data, {len(failed)} failed."
         )
         if failed:
-            complain(f"These days failed: {some(failed, 10)}.")
+            complain(f"These days failed: {abbreviate(failed, 10)}.")
     raise typer.Exit(1 if failed else 0)
 
 

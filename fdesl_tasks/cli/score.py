@@ -7,7 +7,7 @@ import typer
 
 from fdesl_tasks.cli.common import out as terminal
 from fdesl_tasks.cli.common import say
-from fdesl_tasks.text import counted, some
+from fdesl_tasks.text import abbreviate, counted
 
 
 def score(
@@ -34,6 +34,6 @@ def score(
         )
     say(f"Scored {counted(scored.rows, 'row')} on {scored.device}, into {out}.")
     if scored.missing:
-        say(f"Not in the file, and taken as no reading: {some(scored.missing)}.", "yellow")
+        say(f"Not in the file, and taken as no reading: {abbreviate(scored.missing)}.", "yellow")
     if scored.blind_rows:
         say(f"{counted(scored.blind_rows, 'row')} had no reading that the model knows.", "yellow")

@@ -17,7 +17,7 @@ from fdesl_tasks.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from fdesl_tasks.reports.status import DayStatus
+    from fdesl_tasks.monitoring.status import DayStatus
 
 _MOOD_STYLES = {"good": "bold green", "late": "bold yellow", "bad": "bold red"}
 
@@ -29,10 +29,10 @@ def status(
     config: ConfigFile = None,
 ) -> None:
     """Show a stream's live model, its days, and what needs attention."""
+    from fdesl_tasks.monitoring import status as reports
+    from fdesl_tasks.monitoring.forecast import read_forecast
+    from fdesl_tasks.monitoring.outlook import outlook
     from fdesl_tasks.registry.ledger import read_ledger
-    from fdesl_tasks.reports import status as reports
-    from fdesl_tasks.reports.forecast import read_forecast
-    from fdesl_tasks.reports.outlook import outlook
 
     stream = open_stream(name, config)
     ledger = read_ledger(stream.store)

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr, field_validator
 from fdesl_tasks.config.base import Settings
 from fdesl_tasks.config.stream import Device, StreamSettings
 from fdesl_tasks.errors import ConfigError
-from fdesl_tasks.text import some
+from fdesl_tasks.text import abbreviate
 
 
 class S3Settings(Settings):
@@ -62,5 +62,7 @@ class Config(Settings):
 
     def stream(self, name: str) -> StreamSettings:
         if name not in self.streams:
-            raise ConfigError(f"{self._path} has no stream {name!r}. It has: {some(list(self.streams), 20)}.")
+            raise ConfigError(
+                f"{self._path} has no stream {name!r}. It has: {abbreviate(list(self.streams), 20)}."
+            )
         return self.streams[name]

@@ -26,7 +26,7 @@ class Profile(Frozen):
         return {name: count / self.rows for name, (count, _, _) in self.features.items()}
 
     def only(self, names: Sequence[str]) -> "Profile":
-        return self.but(features={name: self.features[name] for name in names if name in self.features})
+        return self.replace(features={name: self.features[name] for name in names if name in self.features})
 
 
 def pool(profiles: Sequence[Profile]) -> Profile:

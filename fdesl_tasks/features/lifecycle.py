@@ -7,7 +7,7 @@ from enum import StrEnum
 from fdesl_tasks.config.stream import Lifecycle
 from fdesl_tasks.features.changes import Change, Rates, share_of
 from fdesl_tasks.frozen import Frozen
-from fdesl_tasks.text import counted, some
+from fdesl_tasks.text import abbreviate, counted
 
 # The weight of one day in a feature's usual rate, and the rate below which a feature is forgotten.
 _DAY_WEIGHT = 0.2
@@ -61,7 +61,9 @@ class Finding(Change):
     real: bool
 
     def words(self, what: str) -> str:
-        return f"{counted(len(self.features), 'feature')} {what} ({self.share:.0%}): {some(self.features)}"
+        return (
+            f"{counted(len(self.features), 'feature')} {what} ({self.share:.0%}): {abbreviate(self.features)}"
+        )
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def judge(state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_ove
         reason = f"The first day: {counted(len(today.rates), 'feature')}."
         return Outcome(Verdict.STABLE, (reason,), FeatureState(known=dict(today.rates)))
     if state.window:
-        state = state.but(window=state.window.but(age=state.window.age + 1))
+        state = state.replace(window=state.window.replace(age=state.window.age + 1))
     if today.silent.real and not today.complete and not turns_over:
         reasons = today.silent.words("silent"), "The day is incomplete, so no feature is given up."
         return Outcome(Verdict.DEGRADED, reasons, state)
@@ -129,7 +131,7 @@ def _bridged(state: FeatureState, window: Window, today: Comparison, rules: Life
 def _evolved(window: Window, gone: Finding, today: Comparison) -> Outcome:
     left = today.rates.keys() - set(gone.features)
     state = FeatureState(
-        known={name: today.rates[name] for name in sorted(left)}, window=window.but(open=False)
+        known={name: today.rates[name] for name in sorted(left)}, window=window.replace(open=False)
     )
     reasons = gone.words("gone"), f"The overlap since {window.days[0]} has {window.paired_rows:,} rows."
     return Outcome(Verdict.EVOLVED, reasons, state)
@@ -140,15 +142,15 @@ def _evolving(state: FeatureState, today: Comparison, rules: Lifecycle) -> Outco
     if window := state.open_window:
         if len(window.days) >= rules.window_days:
             reason = f"The window of {window.days[0]} has closed. Its old features remain beside the new."
-            closed = FeatureState(known=dict(today.rates), window=window.but(open=False))
+            closed = FeatureState(known=dict(today.rates), window=window.replace(open=False))
             return Outcome(Verdict.STABLE, (reason,), closed)
-        window = window.but(
+        window = window.replace(
             days=(*window.days, today.day),
             new=tuple(sorted((new - window.old.keys()) | set(window.new))),
             paired_rows=window.paired_rows + today.paired_rows,
         )
     elif state.window and _returned(state.window, today, rules):
-        window = state.window.but(
+        window = state.window.replace(
             open=True,
             days=(*state.window.days, today.day),
             paired_rows=state.window.paired_rows + today.paired_rows,
@@ -182,7 +184,7 @@ def _degraded(state: FeatureState, today: Comparison, rules: Lifecycle, why: str
             tuple(reasons),
             FeatureState(known=dict(today.rates), window=_closed(state).window),
         )
-    return Outcome(Verdict.DEGRADED, (*reasons, why), state.but(degraded_days=state.degraded_days + 1))
+    return Outcome(Verdict.DEGRADED, (*reasons, why), state.replace(degraded_days=state.degraded_days + 1))
 
 
 def _stable(state: FeatureState, today: Comparison) -> Outcome:
@@ -202,4 +204,4 @@ def _stable(state: FeatureState, today: Comparison) -> Outcome:
 
 
 def _closed(state: FeatureState) -> FeatureState:
-    return state.but(window=state.window.but(open=False)) if state.window else state
+    return state.replace(window=state.window.replace(open=False)) if state.window else state

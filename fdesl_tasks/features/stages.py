@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.features.lifecycle import Window
-from fdesl_tasks.features.tables import hears
+from fdesl_tasks.features.tables import observed
 
 # A feature has stopped when it ends in a silence this many times its longest before, and this long.
 _GAP = 5
@@ -30,8 +30,8 @@ def find_overlap(earlier: pl.DataFrame, rows: pl.DataFrame, window: Window, chan
     Both tables are in time order. `earlier` is from before the window, and shows how long a feature
     may be quiet in the ordinary course of a day.
     """
-    start = int(np.argmax(hears(rows, window.new))) if rows.height else 0
-    stops = {name: _stop(hears(earlier, [name]), hears(rows, [name])) for name in window.old}
+    start = int(np.argmax(observed(rows, window.new))) if rows.height else 0
+    stops = {name: _stop(observed(earlier, [name]), observed(rows, [name])) for name in window.old}
     early = frozenset(name for name, stop in stops.items() if stop < min(start + _MIN_GAP_ROWS, rows.height))
     paired = {name: rate for name, rate in window.old.items() if name not in early}
     end, stopped, enough = rows.height, 0.0, change_share * sum(paired.values())
@@ -41,7 +41,7 @@ def find_overlap(earlier: pl.DataFrame, rows: pl.DataFrame, window: Window, chan
             end = stops[name]
             break
     gone = frozenset(name for name, stop in stops.items() if stop < rows.height)
-    return Overlap((np.arange(rows.height) >= end) | ~hears(rows, paired), early, gone)
+    return Overlap((np.arange(rows.height) >= end) | ~observed(rows, paired), early, gone)
 
 
 def _stop(earlier: NDArray[np.bool_], heard: NDArray[np.bool_]) -> int:

@@ -19,7 +19,7 @@ def feature_names(rows: pl.DataFrame) -> list[str]:
 
 
 def gaps_as_nan(rows: pl.DataFrame) -> pl.DataFrame:
-    """numpy reads such columns without a copy, which makes `matrix` and `hears` ten times as fast."""
+    """numpy reads such columns without a copy, which makes `matrix` and `observed` ten times as fast."""
     return rows.with_columns(pl.selectors.float().fill_null(np.nan))
 
 
@@ -33,7 +33,7 @@ def matrix(rows: pl.DataFrame, features: Sequence[str]) -> NDArray[np.float32]:
     return values.T
 
 
-def hears(rows: pl.DataFrame, features: Collection[str]) -> NDArray[np.bool_]:
+def observed(rows: pl.DataFrame, features: Collection[str]) -> NDArray[np.bool_]:
     """For each row, whether any of the features has a reading in it."""
     heard = np.zeros(rows.height, bool)
     for name in features:

@@ -19,16 +19,16 @@ from fdesl_tasks.orchestration.days import day_of
 from fdesl_tasks.stream import Stream
 
 if TYPE_CHECKING:
+    from fdesl_tasks.monitoring.alerts import Alert
     from fdesl_tasks.registry.ledger import Ledger
-    from fdesl_tasks.reports.alerts import Alert
 
 log = logging.getLogger(__name__)
 
 
 def after_night(stream: Stream, day: date) -> None:
     """Called by the last task of a night that did not fail."""
+    from fdesl_tasks.monitoring.alerts import FAILURE, alerts_of
     from fdesl_tasks.registry.ledger import read_ledger
-    from fdesl_tasks.reports.alerts import FAILURE, alerts_of
 
     ledger = read_ledger(stream.store)
     _measure(stream, ledger, day)
@@ -54,8 +54,8 @@ def on_failure(config: Config, name: str) -> Callable[[Context], None]:
 
 def _after_failure(stream: Stream, day: date, context: Context) -> None:
     """A verdict that fails the run speaks for itself. Any other failure gets an alert of its own."""
+    from fdesl_tasks.monitoring.alerts import alerts_of
     from fdesl_tasks.registry.ledger import read_ledger
-    from fdesl_tasks.reports.alerts import alerts_of
 
     ledger, error = read_ledger(stream.store), context.get("exception")
     _measure(stream, ledger, day)
@@ -67,8 +67,8 @@ def _after_failure(stream: Stream, day: date, context: Context) -> None:
 
 def _without_store(stream: Stream, day: date, context: Context) -> None:
     """Airflow's own record stands in: if the task failed the night before too, that night has told."""
+    from fdesl_tasks.monitoring.outbox import send
     from fdesl_tasks.orchestration.notifiers import senders
-    from fdesl_tasks.reports.outbox import send
 
     before = context["ti"].get_previous_ti()
     if before is None or before.state != "failed":
@@ -78,7 +78,7 @@ def _without_store(stream: Stream, day: date, context: Context) -> None:
 
 
 def _failure(stream: Stream, day: date, context: Context, live: str | None) -> "Alert":
-    from fdesl_tasks.reports.alerts import failure
+    from fdesl_tasks.monitoring.alerts import failure
 
     error = context.get("exception")
     ours = isinstance(error, FdeslError) or isinstance(getattr(error, "__context__", None), FdeslError)
@@ -87,8 +87,8 @@ def _failure(stream: Stream, day: date, context: Context, live: str | None) -> "
 
 
 def _tell(stream: Stream, alerts: Sequence["Alert"], context: Context, over: Collection[str] = ()) -> None:
+    from fdesl_tasks.monitoring.outbox import deliver
     from fdesl_tasks.orchestration.notifiers import senders
-    from fdesl_tasks.reports.outbox import deliver
 
     for alert in alerts:
         log.log(logging.WARNING if alert.level == "alert" else logging.INFO, "%s", alert.text)
@@ -98,7 +98,7 @@ def _tell(stream: Stream, alerts: Sequence["Alert"], context: Context, over: Col
 
 def _measure(stream: Stream, ledger: "Ledger", day: date) -> None:
     """Gauges tell of the present, so the rerun of an old day leaves them alone."""
-    from fdesl_tasks.reports.metrics import gauges
+    from fdesl_tasks.monitoring.metrics import gauges
 
     if day == max(ledger.days, default=None):
         for name, figure in gauges(ledger, day).items():

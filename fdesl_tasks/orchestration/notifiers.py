@@ -10,8 +10,8 @@ from functools import partial
 from airflow.sdk import Context
 
 from fdesl_tasks.config.alerts import Alerts
-from fdesl_tasks.reports.alerts import Alert
-from fdesl_tasks.reports.outbox import Sender
+from fdesl_tasks.monitoring.alerts import Alert
+from fdesl_tasks.monitoring.outbox import Sender
 
 _TIMEOUT_SECONDS = 20
 

@@ -28,7 +28,7 @@ def pin(store: Store, version: str | None = None, *, reason: str = "") -> Ledger
 def unpin(store: Store, *, reason: str = "") -> Ledger:
     def change(ledger: Ledger) -> Ledger:
         return (
-            ledger.moved("unpin", ledger.live, reason or "By hand.").but(pinned=False)
+            ledger.moved("unpin", ledger.live, reason or "By hand.").replace(pinned=False)
             if ledger.pinned
             else ledger
         )
@@ -47,7 +47,7 @@ def _move(store: Store, action: str, version: str, pinned: bool, reason: str) ->
     def change(ledger: Ledger) -> Ledger:
         if (ledger.live, ledger.pinned) == (version, pinned):
             return ledger
-        return ledger.moved(action, version, reason or "By hand.").but(pinned=pinned)
+        return ledger.moved(action, version, reason or "By hand.").replace(pinned=pinned)
 
     update_ledger(store, change)
     return publish(store)

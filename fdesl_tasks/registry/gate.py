@@ -6,7 +6,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from fdesl_tasks.text import some
+from fdesl_tasks.text import abbreviate
 
 Labels = NDArray[np.str_]
 
@@ -89,7 +89,7 @@ def examine(evidence: Evidence, tolerance: float) -> list[Check]:
         used = [name for name, share in _shares(evidence.live_today).items() if share >= _IN_USE]
         if lost := sorted(set(used) - set(evidence.classes)):
             checks.append(
-                Check(False, f"It has no labels of {some(lost)}, which the live model predicts today.")
+                Check(False, f"It has no labels of {abbreviate(lost)}, which the live model predicts today.")
             )
     return checks
 

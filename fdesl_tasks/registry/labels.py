@@ -47,12 +47,14 @@ def grade(store: Store, ledger: Ledger, day: date, entry: Day) -> Grade | None:
 
 
 def regraded(store: Store, ledger: Ledger, days: Iterable[date]) -> Ledger:
-    graded = {day: ledger.days[day].but(grade=grade(store, ledger, day, ledger.days[day])) for day in days}
-    return ledger.but(days={**ledger.days, **graded})
+    graded = {
+        day: ledger.days[day].replace(grade=grade(store, ledger, day, ledger.days[day])) for day in days
+    }
+    return ledger.replace(days={**ledger.days, **graded})
 
 
 def with_labels(store: Store, ledger: Ledger, taken: Mapping[date, LabelSet]) -> Ledger:
     """The ledger with newly read labels, and with new grades for the days that they cover or covered."""
     spans = [labels.covers for day in taken for labels in (taken[day], ledger.labels.get(day)) if labels]
     touched = [day for day in ledger.days if any(first <= day <= last for first, last in spans)]
-    return regraded(store, ledger.but(labels=dict(sorted({**ledger.labels, **taken}.items()))), touched)
+    return regraded(store, ledger.replace(labels=dict(sorted({**ledger.labels, **taken}.items()))), touched)

@@ -243,13 +243,13 @@ class Ledger(Record):
         return next((earlier for earlier in reversed(line) if earlier in by_then), None)
 
     def with_day(self, day: date, entry: Day) -> "Ledger":
-        return self.but(days=dict(sorted({**self.days, day: entry}.items())))
+        return self.replace(days=dict(sorted({**self.days, day: entry}.items())))
 
     def moved(self, action: str, version: str | None, reason: str, day: date | None = None) -> "Ledger":
         move = Move.model_validate(
             {"at": datetime.now(UTC), "day": day, "action": action, "version": version, "reason": reason}
         )
-        return self.but(history=(*self.history, move))
+        return self.replace(history=(*self.history, move))
 
     def encode(self) -> bytes:
         return self.model_dump_json().encode()

@@ -54,7 +54,7 @@ def _marked(ledger: Ledger, settings: StreamSettings, keep_days: int) -> Ledger:
         entry = ledger.days[day]
         if (max(ledger.days) - day).days >= keep_days and day not in needed:
             ledger = ledger.with_day(
-                day, entry.but(pruned=True, scores=entry.scores and entry.scores.but(pruned=True))
+                day, entry.replace(pruned=True, scores=entry.scores and entry.scores.replace(pruned=True))
             )
     return ledger
 

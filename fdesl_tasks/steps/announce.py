@@ -32,8 +32,8 @@ def new_scores(stream: Stream, day: date) -> News | None:
 def mark_announced(stream: Stream, day: date, model: News | None, scores: News | None) -> None:
     def change(ledger: Ledger) -> Ledger:
         if scores:
-            ledger = ledger.with_day(day, ledger.days[day].but(announced=scores["run"]))
-        return ledger.but(announced=model["version"]) if model else ledger
+            ledger = ledger.with_day(day, ledger.days[day].replace(announced=scores["run"]))
+        return ledger.replace(announced=model["version"]) if model else ledger
 
     if model or scores:
         update_ledger(stream.store, change)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.features.tables import hears
+from fdesl_tasks.features.tables import observed
 from fdesl_tasks.learning import EDMClassifier
+from fdesl_tasks.monitoring.forecast import COVERING_ROWS, Forecast
 from fdesl_tasks.registry.cards import read_card
-from fdesl_tasks.reports.forecast import COVERING_ROWS, Forecast
 from fdesl_tasks.steps.stages import frame, gather
 from fdesl_tasks.steps.tonight import Tonight
 from fdesl_tasks.storage import keys
@@ -28,7 +28,7 @@ def forecast(tonight: Tonight) -> None:
         return
     stages, rules, new = gather(tonight), tonight.settings.training, list(plan.window.new)
     old = [name for name in stages.old if name not in new]
-    paired = stages.overlap.filter(hears(stages.overlap, new))
+    paired = stages.overlap.filter(observed(stages.overlap, new))
     model = EDMClassifier(preset=rules.preset, random_state=rules.seed, device=tonight.stream.training_device)
     try:
         found = assess(
@@ -37,7 +37,7 @@ def forecast(tonight: Tonight) -> None:
             frame(stages.previous.rows, old),
             stages.previous.labels,
             frame(paired, [*old, *new]),
-            frame(stages.current.filter(hears(stages.current, new)), new),
+            frame(stages.current.filter(observed(stages.current, new)), new),
         )
     except TrainingError as error:
         log.warning("There is no forecast for the new features alone: %s", error)
@@ -45,12 +45,12 @@ def forecast(tonight: Tonight) -> None:
 
     if plan.stand_in:  # the errors of the version that stood in for labels are inherited
         teacher, (low, high) = read_card(tonight.store, plan.stand_in).metrics, found.interval
-        found = found.but(
+        found = found.replace(
             accuracy=teacher.estimated_accuracy * found.accuracy, interval=(teacher.interval[0] * low, high)
         )
     before = next(iter(tonight.ledger.accepted(plan.window.days[0])), None)
     if before and (version := tonight.ledger.days[before].live):
-        found = found.but(accuracy_before=read_card(tonight.store, version).metrics.estimated_accuracy)
+        found = found.replace(accuracy_before=read_card(tonight.store, version).metrics.estimated_accuracy)
     tonight.store.create(key, found.encode())
     log.info("Can the old features go? %s %s", found.answer, " ".join(found.grounds))
 

@@ -8,9 +8,9 @@ import polars as pl
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.rows import build_rows, history_days
 from fdesl_tasks.features.tables import profile
+from fdesl_tasks.ingest.batch import settle
 from fdesl_tasks.registry.days import StoredProfile, write_rows
 from fdesl_tasks.registry.ledger import Counts, Ledger
-from fdesl_tasks.sources.batch import settle
 from fdesl_tasks.steps.notes import Batch, Vocabulary
 from fdesl_tasks.steps.shares import Delivery, delivery
 from fdesl_tasks.steps.verdicts import record_no_data, reject
@@ -40,7 +40,7 @@ def ingest(stream: Stream, day: date, *, force: bool = False) -> keys.Run | None
         try:
             batch = _with_rows(stream, arrival.ledger, run, batch, files)
         except InputError as error:
-            reject(stream, run, batch.but(counts=Counts(files=len(files.sources))), (str(error),))
+            reject(stream, run, batch.replace(counts=Counts(files=len(files.sources))), (str(error),))
     records.save(stream.store, run.batch, batch)
     log.info("Read %s: %s", day, batch.counts)
     return run
@@ -52,7 +52,7 @@ def _with_rows(stream: Stream, ledger: Ledger, run: keys.Run, batch: Batch, file
     entry = ledger.days.get(run.day)
     if entry and entry.accepted and entry.accepted.rows.source == source and not entry.pruned:
         made = records.load(store, keys.Run(run.day, entry.accepted.rows.run).batch, Batch)
-        return batch.but(rows=entry.accepted.rows, counts=made.counts, warnings=made.warnings)
+        return batch.replace(rows=entry.accepted.rows, counts=made.counts, warnings=made.warnings)
 
     first = run.day - timedelta(days=history_days(settings))
     history, vocabulary = (
@@ -78,7 +78,7 @@ def _with_rows(stream: Stream, ledger: Ledger, run: keys.Run, batch: Batch, file
         rows=table.height,
     )
     rows = write_rows(store, run, table, source, settings.split.score_cells)
-    return batch.but(rows=rows, counts=counts, warnings=account.warnings)
+    return batch.replace(rows=rows, counts=counts, warnings=account.warnings)
 
 
 def stored_observations(store: Store, ledger: Ledger, first: date, before: date) -> list[pl.DataFrame]:

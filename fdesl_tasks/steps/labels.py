@@ -8,9 +8,9 @@ import polars as pl
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.rows import derive_labels, history_days
+from fdesl_tasks.ingest import read_labels
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.ledger import LabelSet, Ledger, Seen, read_ledger
-from fdesl_tasks.sources import read_labels
 from fdesl_tasks.steps.ingest import stored_observations
 from fdesl_tasks.steps.landing import Fetched, Listing, fetch
 from fdesl_tasks.steps.notes import Intake, LabelFile, LabelFiles
@@ -61,7 +61,7 @@ def _read(stream: Stream, run: keys.Run, day: date, listing: Listing, known: Lab
     copy = keys.LabelCopy(day, run.id)
     with fetch(listing) as fetched:
         if known and (known.seen.content, known.reading) == (fetched.seen.content, stream.label_reading):
-            return known.but(seen=fetched.seen)
+            return known.replace(seen=fetched.seen)
         try:
             table = _parse(stream, copy, fetched)
         except InputError as error:
@@ -69,7 +69,7 @@ def _read(stream: Stream, run: keys.Run, day: date, listing: Listing, known: Lab
                 seen=fetched.seen, reading="", copy_id=None, counts_from=run.day, covers=(day, day)
             )
             problem = f"The labels in {listing.landing.location.show(day)} cannot be used. {error}"
-            return (known or blank).but(
+            return (known or blank).replace(
                 seen=fetched.seen, reading=stream.label_reading, problem=problem, problem_since=run.day
             )
 

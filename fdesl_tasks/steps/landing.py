@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fdesl_tasks.ingest.names import LandedFile, is_data_file
 from fdesl_tasks.registry.cards import Source
 from fdesl_tasks.registry.ledger import Seen
-from fdesl_tasks.sources.names import LandedFile, is_data_file
 from fdesl_tasks.storage import Entry
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Landing

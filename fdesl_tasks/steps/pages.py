@@ -3,9 +3,9 @@
 from datetime import date
 from itertools import islice
 
+from fdesl_tasks.monitoring import docs
+from fdesl_tasks.monitoring.digests import keep_digests
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
-from fdesl_tasks.reports import docs
-from fdesl_tasks.reports.digests import keep_digests
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 

@@ -13,7 +13,7 @@ from fdesl_tasks.steps.notes import Plan
 from fdesl_tasks.steps.tonight import Tonight
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import some
+from fdesl_tasks.text import abbreviate
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def plan(stream: Stream, run: keys.Run) -> Method | None:
     if chosen is None:
         log.info("Nothing to train: the live model stays.")
         return None
-    records.save(stream.store, run.plan, chosen.but(version=_version(tonight, chosen)))
+    records.save(stream.store, run.plan, chosen.replace(version=_version(tonight, chosen)))
     log.info("Training by %s. %s", chosen.method, chosen.cause)
     return chosen.method
 
@@ -72,7 +72,7 @@ def _label_cause(tonight: Tonight, last_day: date, last: Attempt | None) -> str 
     ]
     covered = (day for day, entry in ledger.days.items() if entry.grade and day < tonight.day)
     if days := [str(day) for day in covered if any(first <= day <= end for first, end in fresh)]:
-        return f"New labels cover {some(days[::-1], 3)}."
+        return f"New labels cover {abbreviate(days[::-1], 3)}."
     if tonight.judgement.parent is None:
         return "There is no model yet."
     if last and last.outcome == "held" and last.version != ledger.live and not ledger.pinned:
@@ -87,11 +87,11 @@ def _drift_cause(tonight: Tonight) -> str | None:
     today = tonight.profile(tonight.day)
     lost = silences(tonight.parent.reference.rates, today.rates, today.rows)
     if lost.share >= rules.change_share:
-        return f"The model relies on features that are gone: {some(lost.features)}."
+        return f"The model relies on features that are gone: {abbreviate(lost.features)}."
     if found.size >= rules.drift_threshold:
         return (
             f"The rows have drifted by {found.size:.2f} standard deviations, most in "
-            f"{some(found.features, 3)}."
+            f"{abbreviate(found.features, 3)}."
         )
     return None
 

@@ -39,7 +39,7 @@ def _commit(
     day, judgement, batch = tonight.day, tonight.judgement, tonight.batch
     entry = ledger.days.get(day) or Day(verdict=judgement.verdict)
     own = entry.accepted
-    entry = entry.but(
+    entry = entry.replace(
         verdict=judgement.verdict,
         reasons=judgement.reasons,
         seen=batch.seen,
@@ -48,9 +48,9 @@ def _commit(
     )
     if own and (own.rows.source, own.verdict) == (tonight.rows.source, judgement.verdict):
         # The work is done already: by an earlier run, by a racing one, or by this one's own lost write.
-        same = own.but(complete=not batch.missing, rows=tonight.rows if entry.pruned else own.rows)
+        same = own.replace(complete=not batch.missing, rows=tonight.rows if entry.pruned else own.rows)
         kept = entry.warnings if entry.run == own.run and same == own else warnings
-        return ledger.with_day(day, entry.but(accepted=same, run=own.run, warnings=kept, pruned=False))
+        return ledger.with_day(day, entry.replace(accepted=same, run=own.run, warnings=kept, pruned=False))
 
     if Basis.of(ledger, day) != judgement.basis:
         raise ConflictError(
@@ -68,14 +68,14 @@ def _commit(
         drift=judgement.drift,
     )
     if judgement.basis.old:
-        accepted = accepted.but(
+        accepted = accepted.replace(
             state_run=own.state_run if own else None, attempt=own.attempt if own else None
         )
     else:
         attempt = _attempt(tonight, ledger, decision, approval)
-        accepted, ledger = accepted.but(attempt=attempt), _move_live(tonight, ledger, attempt)
+        accepted, ledger = accepted.replace(attempt=attempt), _move_live(tonight, ledger, attempt)
         ledger = _reopen_later_days(ledger, day)
-    entry = entry.but(
+    entry = entry.replace(
         accepted=accepted,
         run=tonight.run.id,
         warnings=warnings,
@@ -89,15 +89,15 @@ def _commit(
 def _reopen_later_days(ledger: Ledger, day: date) -> Ledger:
     """After a day that came late: later ones follow its model, and degraded ones want judging again."""
     later = {
-        other: entry.but(
+        other: entry.replace(
             live=ledger.live,
-            accepted=entry.accepted and entry.accepted.but(state_run=None),
+            accepted=entry.accepted and entry.accepted.replace(state_run=None),
             stale=entry.stale or bool(entry.accepted),
         )
         for other, entry in ledger.days.items()
         if other > day
     }
-    return ledger.but(days={**ledger.days, **later})
+    return ledger.replace(days={**ledger.days, **later})
 
 
 def _attempt(
@@ -114,9 +114,9 @@ def _attempt(
         current_rows=tonight.plan.current_rows,
     )
     if not decision.passed:
-        return attempt.but(outcome="refused")
+        return attempt.replace(outcome="refused")
     if approval == "declined":
-        return attempt.but(outcome="refused", reasons=("Approval was declined.",))
+        return attempt.replace(outcome="refused", reasons=("Approval was declined.",))
     if decision.version == ledger.live:
         return attempt
     command = f"`fdesl promote {tonight.stream.name} {decision.version}`"
@@ -128,7 +128,7 @@ def _attempt(
         why = f"It awaits approval: {command}."
     else:
         return attempt
-    return attempt.but(outcome="held", reasons=(why, *decision.reasons))
+    return attempt.replace(outcome="held", reasons=(why, *decision.reasons))
 
 
 def _move_live(tonight: Tonight, ledger: Ledger, attempt: Attempt | None) -> Ledger:

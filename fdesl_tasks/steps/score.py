@@ -94,7 +94,7 @@ def _record(stream: Stream, day: date, seen: Day, outcome: Scores | Unscored) ->
             return ledger
         scores, unscored = (outcome, None) if isinstance(outcome, Scores) else (entry.scores, outcome)
         live = entry.live if ledger.is_old(day) or entry.finished else ledger.live
-        entry = entry.but(accepted=entry.accepted.but(unscored=unscored), scores=scores, live=live)
+        entry = entry.replace(accepted=entry.accepted.replace(unscored=unscored), scores=scores, live=live)
         return regraded(stream.store, ledger.with_day(day, entry), [day])
 
     update_ledger(stream.store, change)

@@ -7,12 +7,12 @@ import numpy as np
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import FdeslError, InputError, ModelError
-from fdesl_tasks.features.tables import hears
+from fdesl_tasks.features.tables import observed
+from fdesl_tasks.ingest import LandedFile, read_wide
 from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.sources import LandedFile, read_wide
 from fdesl_tasks.steps.models import score_table
 from fdesl_tasks.storage.keys import new_id
-from fdesl_tasks.text import some
+from fdesl_tasks.text import abbreviate
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ def score_file(model: Path, file: Path, out: Path, device: str, reading: InputSe
     missing = sorted(set(scorer.feature_names) - set(rows.columns))
     if len(missing) == len(scorer.feature_names):
         raise InputError(
-            f"{file} has none of the model's columns: {some(missing)}. It must have one for each feature."
+            f"{file} has none of the model's columns: {abbreviate(missing)}. "
+            "It must have one for each feature."
         )
 
     table, staged = score_table(scorer, rows), out.with_name(f".{out.name}.{new_id()}")
@@ -50,5 +51,5 @@ def score_file(model: Path, file: Path, out: Path, device: str, reading: InputSe
     finally:
         staged.unlink(missing_ok=True)
     return ScoredFile(
-        rows.height, int(np.count_nonzero(~hears(rows, scorer.feature_names))), missing, scorer.device
+        rows.height, int(np.count_nonzero(~observed(rows, scorer.feature_names))), missing, scorer.device
     )

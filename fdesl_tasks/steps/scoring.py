@@ -9,7 +9,7 @@ import polars as pl
 
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.features.tables import KEY, gaps_as_nan, hears
+from fdesl_tasks.features.tables import KEY, gaps_as_nan, observed
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import part_key, read_profile
@@ -77,12 +77,12 @@ class PartScorer:
     def score_part(self, number: int) -> Tally:
         stream, job, scorer = self._stream, self._job, self._scorer
         rows = gaps_as_nan(read_table(stream.store, part_key(keys.ROWS, job.day, job.rows.run, number)))
-        table, blind = score_table(scorer, rows, job.version), ~hears(rows, scorer.feature_names)
+        table, blind = score_table(scorer, rows, job.version), ~observed(rows, scorer.feature_names)
         served = np.zeros_like(blind)
         if job.earlier_version and blind.any():
             earlier = load_scorer(stream, job.earlier_version)
             if set(earlier.classes) <= set(scorer.classes):
-                served = blind & hears(rows, earlier.feature_names)
+                served = blind & observed(rows, earlier.feature_names)
                 both = [table.filter(~served), score_table(earlier, rows.filter(served), job.earlier_version)]
                 table = pl.concat(both, how="diagonal").fill_null(0.0).sort(KEY[::-1])
         write_table(stream.store, part_key(keys.SCORES, job.day, self._run.id, number), table)

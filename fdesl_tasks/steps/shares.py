@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from datetime import date
 
 from fdesl_tasks.errors import InputError
+from fdesl_tasks.ingest.batch import read_records
+from fdesl_tasks.ingest.gathering import Gathering
 from fdesl_tasks.registry.cards import Source
 from fdesl_tasks.registry.ledger import Seen
-from fdesl_tasks.sources.batch import read_records
-from fdesl_tasks.sources.gathering import Gathering
 from fdesl_tasks.steps.landing import Listing, fetch
 from fdesl_tasks.steps.notes import Share
 from fdesl_tasks.storage import keys, records

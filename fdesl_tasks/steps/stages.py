@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from fdesl_tasks.features.stages import find_overlap
-from fdesl_tasks.features.tables import KEY, feature_names, hears, matrix
+from fdesl_tasks.features.tables import KEY, feature_names, matrix, observed
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.gate import Labels
 from fdesl_tasks.registry.labels import labels_of
@@ -62,7 +62,7 @@ def gather(tonight: Tonight) -> Stages:
         old = window.old.keys() - found.stopped_early
         if not plan.current:  # the window is open, so today's features still hold the old ones
             # Outside RFID, where a tag may just be out of range, such rows need a model without them.
-            without_old = tonight.settings.kind != "rfid" and (~hears(overlap, old)).mean() >= share
+            without_old = tonight.settings.kind != "rfid" and (~observed(overlap, old)).mean() >= share
             features -= window.old.keys() if without_old else found.stopped
         current = _stack([overlap.filter(found.after), current])
         overlap = overlap.filter(~found.after)
@@ -72,8 +72,8 @@ def gather(tonight: Tonight) -> Stages:
         held_out,
         _heard(previous.rows, old),
         new,
-        overlap.filter(hears(overlap, new)),
-        current.filter(hears(current, new)),
+        overlap.filter(observed(overlap, new)),
+        current.filter(observed(current, new)),
     )
 
 
@@ -125,4 +125,4 @@ def _stack(tables: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _heard(rows: pl.DataFrame, features: Collection[str]) -> list[str]:
-    return sorted(name for name in feature_names(rows) if name in features and hears(rows, [name]).any())
+    return sorted(name for name in feature_names(rows) if name in features and observed(rows, [name]).any())

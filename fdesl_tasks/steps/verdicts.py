@@ -46,7 +46,7 @@ def reject(stream: Stream, run: keys.Run, batch: Batch, reasons: tuple[str, ...]
         entry = ledger.days.get(run.day) or Day(verdict=Verdict.REJECTED, live=live_for(ledger, run.day))
         if entry.accepted and entry.accepted.run != batch.replaces and entry.seen != batch.seen:
             raise ConflictError(f"Another run accepted other files for {run.day} during this one.")
-        entry = entry.but(
+        entry = entry.replace(
             verdict=Verdict.REJECTED,
             reasons=reasons,
             warnings=batch.warnings,
@@ -54,7 +54,9 @@ def reject(stream: Stream, run: keys.Run, batch: Batch, reasons: tuple[str, ...]
             counts=batch.counts,
         )
         # A day that has scores remembers the files behind them, so that they show as stale.
-        return ledger.with_day(run.day, entry if entry.accepted else entry.but(seen=batch.seen, stale=False))
+        return ledger.with_day(
+            run.day, entry if entry.accepted else entry.replace(seen=batch.seen, stale=False)
+        )
 
     update_ledger(stream.store, change)
     publish(stream.store, [run.day])

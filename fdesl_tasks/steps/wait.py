@@ -9,7 +9,7 @@ from fdesl_tasks.errors import NotReadyError
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.steps.landing import Listing
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import some
+from fdesl_tasks.text import abbreviate
 
 ONE_DAY = timedelta(days=1)
 
@@ -27,7 +27,9 @@ def check_ready(stream: Stream, day: date, *, force: bool = False, now: datetime
     settings, now = stream.settings, now or datetime.now(UTC)
     listing = Listing.of(stream.input, day)
     # The first day is recorded at once, so that a later one which starts beside it knows to wait.
-    ledger = update_ledger(stream.store, lambda known: known.but(first_day=min(day, known.first_day or day)))
+    ledger = update_ledger(
+        stream.store, lambda known: known.replace(first_day=min(day, known.first_day or day))
+    )
     missing = _missing(settings, day, listing, now)
     if not force:
         check_order(stream, ledger, day, now)
@@ -76,7 +78,7 @@ def _missing(settings: StreamSettings, day: date, listing: Listing, now: datetim
     if absent := [
         reader for reader in rule.readers if not any(_names(reader, name) for name in listing.files)
     ]:
-        missing.append(f"nothing has come from {some(absent)}")
+        missing.append(f"nothing has come from {abbreviate(absent)}")
     return tuple(missing)
 
 

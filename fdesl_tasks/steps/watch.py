@@ -26,7 +26,7 @@ def watch_earlier_days(stream: Stream, day: date) -> Ledger:
             if entry.seen == read:  # else a rerun has read the day since
                 same = read is not None and read.content == now.content
                 newest = newest.with_day(
-                    past, entry.but(seen=now, stale=False) if same else entry.but(stale=True)
+                    past, entry.replace(seen=now, stale=False) if same else entry.replace(stale=True)
                 )
         return newest
 

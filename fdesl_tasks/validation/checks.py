@@ -7,7 +7,7 @@ import polars as pl
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.expectations.metadata_types import FailureSeverity
 
-from fdesl_tasks.text import some
+from fdesl_tasks.text import abbreviate
 from fdesl_tasks.validation.engine import StoredResult, run_suite
 from fdesl_tasks.validation.suites import load_expectations
 
@@ -46,12 +46,12 @@ def _words(result: ExpectationValidationResult) -> str:
             for info in (*problems, result.exception_info or {})
             if "exception_message" in info
         ]
-        evidence = f"it could not run: {some([str(message) for message in messages], 1)}"
+        evidence = f"it could not run: {abbreviate([str(message) for message in messages], 1)}"
     elif "unexpected_count" in found:
-        examples = some([str(value) for value in found.get("partial_unexpected_list", [])[:3]])
+        examples = abbreviate([str(value) for value in found.get("partial_unexpected_list", [])[:3]])
         evidence = f"{found['unexpected_count']:,} unexpected, such as {examples}"
     else:
         evidence = f"found {found.get('observed_value')}"
         if features := found.get("details", {}).get("features"):
-            evidence += f", in {some(features)}"
+            evidence += f", in {abbreviate(features)}"
     return f"{subject} failed: {evidence}. {expectation.description or ''}".strip()

@@ -10,7 +10,7 @@ from typing import Any
 from great_expectations.core.expectation_validation_result import ExpectationSuiteValidationResultSchema
 from great_expectations.render.renderer import ValidationResultsPageRenderer
 
-from fdesl_tasks.text import some
+from fdesl_tasks.text import abbreviate
 from fdesl_tasks.validation import expectations  # noqa: F401  (registers the custom types)
 
 _MARKS = {"✅": "passed", "❌": "failed", "❗": "error"}
@@ -43,7 +43,7 @@ def document(result: dict[str, Any]) -> Document:
         if isinstance(observed := found.result.get("observed_value"), float):
             found.result["observed_value"] = float(f"{observed:.4g}")
         if features := found.result.get("details", {}).get("features"):
-            found.result["observed_value"] = f"{found.result['observed_value']}: {some(features, 20)}"
+            found.result["observed_value"] = f"{found.result['observed_value']}: {abbreviate(features, 20)}"
     overview, *sections = ValidationResultsPageRenderer().render(loaded).to_json_dict()["sections"]
     blocks = [_block(section["content_blocks"]) for section in sections]
     statistics = Block("fold", "Statistics", (_block(overview["content_blocks"][1:]),))

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from fdesl_tasks.cli.inspect import inspect
 from fdesl_tasks.errors import ConfigError, InputError
-from tests.sources.landing import RFID_HEADER, SAMPLES
+from tests.ingest.landing import RFID_HEADER, SAMPLES
 
 app = typer.Typer()
 app.command()(inspect)

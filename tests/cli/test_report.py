@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from fdesl_tasks.errors import DayFailedError
-from tests.reports.browsing import CHARTS, marks_in, visit
-from tests.reports.markup import FEATURE, LABEL, marked_site
+from tests.monitoring.browsing import CHARTS, marks_in, visit
+from tests.monitoring.markup import FEATURE, LABEL, marked_site
 
 pytestmark = pytest.mark.xdist_group("reports")
 

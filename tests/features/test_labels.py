@@ -1,8 +1,8 @@
 import polars as pl
 
 from fdesl_tasks.features.labels import label_rows
-from fdesl_tasks.sources.labels import LABELS
-from tests.sources.landing import at
+from fdesl_tasks.ingest.labels import LABELS
+from tests.ingest.landing import at
 
 ROWS = pl.DataFrame({"id": ["x", "y", "x", "x"], "time": [at(1), at(1), at(2), at(3)], "a": 0.0})
 

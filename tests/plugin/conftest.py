@@ -10,7 +10,7 @@ import httpx
 import pytest
 import yaml
 
-from tests.reports.markup import marked_site
+from tests.monitoring.markup import marked_site
 from tests.support.tools import free_port, wait_until
 
 SETTINGS = """\

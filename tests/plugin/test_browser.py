@@ -1,7 +1,7 @@
 import pytest
 
-from tests.reports.browsing import CHARTS, marks_in, visit
-from tests.reports.markup import FEATURE, LABEL
+from tests.monitoring.browsing import CHARTS, marks_in, visit
+from tests.monitoring.markup import FEATURE, LABEL
 
 pytestmark = pytest.mark.xdist_group("airflow-up")
 

@@ -80,7 +80,7 @@ def test_a_failure_at_every_write_in_turn(site, tmp_path, number):
         assert twin.outcome() == same_day, f"after a failure at write {fatal}"
         if number < 4:  # the feature state that it left must serve the next night too
             twin.run(number + 1)
-            assert twin.day(number + 1) == calm.day(number + 1).but(accuracy=None, labelled_rows=0)
+            assert twin.day(number + 1) == calm.day(number + 1).replace(accuracy=None, labelled_rows=0)
     assert fatal > 15
 
 

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import ConflictError, DayFailedError, DeviceError
+from fdesl_tasks.monitoring.alerts import alerts_of
 from fdesl_tasks.registry import controls
-from fdesl_tasks.reports.alerts import alerts_of
 from fdesl_tasks.steps.ingest import ingest
 from fdesl_tasks.steps.validate import validate
 from tests.support.site import NEW, OLD, THIRD, day

@@ -13,8 +13,8 @@ import polars as pl
 import yaml
 
 from fdesl_tasks.config import load_config
+from fdesl_tasks.monitoring.status import status
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.reports.status import status
 from fdesl_tasks.stream import Stream
 
 OLD = ["a1", "a2", "a3", "a4"]

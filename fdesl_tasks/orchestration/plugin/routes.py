@@ -12,13 +12,13 @@ from sqlalchemy import select
 
 from fdesl_tasks.config import load_config
 from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.monitoring import docs, pages
+from fdesl_tasks.monitoring.rendering import Links, render
 from fdesl_tasks.orchestration.addresses import overview_path, stream_path
 from fdesl_tasks.orchestration.connections import task_client
 from fdesl_tasks.orchestration.days import day_of
 from fdesl_tasks.orchestration.factory import dag_id as dag_id_of
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.reports import docs, pages
-from fdesl_tasks.reports.rendering import Links, render
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 

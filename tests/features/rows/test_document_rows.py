@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.features.rows import build_rows, documents, row_recipe
-from tests.sources.landing import DAY, read
+from tests.ingest.landing import DAY, read
 
 SETTINGS = InputSettings(kind="documents", max_terms=5)
 

@@ -7,7 +7,7 @@ import pytest
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.demo.reviews import write_reviews
 from fdesl_tasks.features.rows import build_rows, derive_labels
-from tests.sources.landing import DAY, at, read
+from tests.ingest.landing import DAY, at, read
 
 SETTINGS = InputSettings(kind="reviews", window_days=3, max_reviewers=4)
 

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.features.rows import build_rows, history_days, pivoting, row_recipe
-from tests.sources.landing import DAY, RFID_HEADER, at, read
+from tests.ingest.landing import DAY, RFID_HEADER, at, read
 
 
 def rows(kind, content, **settings):

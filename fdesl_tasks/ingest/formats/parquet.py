@@ -1,0 +1,55 @@
+"""Parquet, whose cells keep their types. A row's number stands in for its line."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fdesl_tasks.ingest import limits
+from fdesl_tasks.ingest.formats.chunk import Chunk
+from fdesl_tasks.ingest.formats.decoding import check_size
+from fdesl_tasks.ingest.layouts import Catalogue
+from fdesl_tasks.ingest.source import Source
+
+CHUNK_CELLS = 4_000_000
+
+
+def is_parquet(stream: BinaryIO) -> bool:
+    start = stream.read(5)
+    stream.seek(0)
+    return start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable()
+
+
+def parquet_chunks(source: Source, stream: BinaryIO, catalogue: Catalogue) -> Iterator[Chunk]:
+    source.assumed["format"] = "Parquet"
+    try:
+        file = pq.ParquetFile(stream)
+        about = file.metadata
+        stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        check_size(source, max(stored, about.num_rows * about.num_columns))
+        empty = _flat(source, file.schema_arrow.empty_table())
+        names = ["" if name.startswith("__index_level_") else name for name in empty.column_names]
+        roles = catalogue.assign(source, names)
+        tables = (
+            _flat(source, pa.Table.from_batches([batch]))
+            for batch in file.iter_batches(max(CHUNK_CELLS // max(len(names), 1), 1))
+        )
+        line = 1
+        for table in tables if about.num_rows else [empty]:
+            lines = pl.int_range(line, line + len(table), dtype=pl.UInt32, eager=True).alias("line")
+            yield Chunk(pl.DataFrame([lines, *(pl.Series(role, table[at]) for role, at in roles.items())]))
+            line += len(table)
+    except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise source.refusal(f"is truncated or damaged ({cause}). Deliver it again.") from None
+
+
+def _flat(source: Source, table: pa.Table) -> pa.Table:
+    """Nested fields become columns named `outer.inner`, as in JSON."""
+    for _ in range(limits.NESTING):
+        if not any(map(pa.types.is_struct, table.schema.types)):
+            return table
+        table = table.flatten()
+    raise source.refusal(f"is nested deeper than the limit of {limits.NESTING} levels.")

@@ -1,0 +1,140 @@
+"""Gathers a day's files, and accounts for every row: accepted, quarantined or a duplicate."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.ingest.kinds.base import FileReader
+from fdesl_tasks.ingest.names import LandedFile, is_data_file
+from fdesl_tasks.ingest.sieve import REJECTED
+from fdesl_tasks.ingest.source import SHOWN_CHARACTERS, Source
+
+QUARANTINE = pl.Schema({"file": pl.String(), **REJECTED})
+PLACE = ("file", "line")
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of the rows of some files. `read` is `accepted + quarantined + duplicates`."""
+
+    quarantine: pl.DataFrame
+    """`file`, `line`, `reason` and `value`, for each row that was set aside."""
+    read: int
+    accepted: int
+    quarantined: int
+    duplicates: int
+    warnings: tuple[str, ...]
+    assumed: dict[str, dict[str, str]]
+    """For each file, the format, units and zone that it was read with."""
+
+
+class Gathering:
+    """The records of all files, in the order of their names. `file` is a record's place in `names`."""
+
+    def __init__(
+        self, reader: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
+    ) -> None:
+        results = []
+        for file in files:
+            if is_data_file(file.name):
+                source = Source(file, settings, day)
+                results.append((source, *reader(source).read()))
+        results.sort(key=lambda result: result[0].file.name)
+        self.sources = [source for source, _, _ in results]
+        self.names = [source.file.name for source in self.sources]
+        self.warnings: list[str] = []
+        self._quarantine = [QUARANTINE.to_frame()]
+        self._duplicates = self._handed_over = 0
+        chunks: list[pl.DataFrame] = []
+        for number, (source, records, rejected) in enumerate(results):
+            chunks += (chunk.with_columns(file=pl.lit(number, pl.UInt32)) for chunk in records)
+            self._quarantine.append(rejected.with_columns(file=pl.lit(source.file.name))[QUARANTINE.names()])
+        self.records = pl.concat(chunks, how="diagonal", rechunk=False) if chunks else pl.DataFrame()
+        self._read = len(self.records) + sum(map(len, self._quarantine))
+
+    def absorb(
+        self, names: Sequence[str], records: pl.DataFrame, quarantine: pl.DataFrame, warnings: Sequence[str]
+    ) -> None:
+        """Adds what another gathering has read from files with later names."""
+        if len(records):
+            renumbered = records.with_columns(pl.col("file") + len(self.names))
+            both = [self.records, renumbered] if len(self.records) else [renumbered]
+            self.records = pl.concat(both, how="diagonal", rechunk=False)
+        self.names += names
+        self.warnings += warnings
+        self._quarantine.append(quarantine)
+        self._read += len(records) + len(quarantine)
+
+    def hand_over(self) -> pl.DataFrame:
+        """Gives up the records, as accepted."""
+        records, self.records = self.records, self.records.clear()
+        self._handed_over += len(records)
+        return records
+
+    def reject(self, failing: pl.Series, reason: str, value: pl.Expr) -> None:
+        if not failing.any():
+            return
+        failing = failing.fill_null(False)
+        names = pl.Series(self.names)
+        self._quarantine.append(
+            self.records.filter(failing).select(
+                file=pl.lit(names).gather(pl.col("file")),
+                line=pl.col("line").cast(pl.Int64),
+                reason=pl.lit(reason),
+                value=value.cast(pl.String).str.slice(0, SHOWN_CHARACTERS),
+            )
+        )
+        self.records = self.records.filter(~failing)
+
+    def drop_duplicates(self) -> None:
+        """Keeps the first of the records that say exactly the same."""
+        content = self.records.drop(PLACE)
+        suspects = _sharing_a_hash(content)
+        if len(suspects):
+            is_first = content[suspects].select(pl.struct(pl.all()).is_first_distinct()).to_series()
+            keep = np.ones(len(content), bool)
+            keep[suspects] = is_first.to_numpy()
+            self._duplicates += int((~is_first).sum())
+            self.records = self.records.filter(keep)
+
+    def reject_contradictions(self, key: Sequence[str]) -> None:
+        """Records with one key may fill each other's gaps. If they disagree, none of them is trusted."""
+        repeated = self.records[_sharing_a_hash(self.records.select(key))]
+        others = [name for name in repeated.columns if name not in (*key, *PLACE, "time")]
+        if len(repeated) and others:
+            differ = pl.any_horizontal(pl.col(name).drop_nulls().n_unique() > 1 for name in others)
+            disputed = repeated.group_by(key).agg(disputed=differ)
+            marked = self.records.select(key).join(
+                disputed, key, "left", nulls_equal=True, maintain_order="left"
+            )
+            self.reject(
+                marked["disputed"],
+                f"another row has the same {' and '.join(key)}, but other values",
+                pl.col("id"),
+            )
+
+    def account(self) -> Account:
+        quarantine = pl.concat(self._quarantine).sort(*PLACE, maintain_order=True)
+        return Account(
+            quarantine=quarantine,
+            read=self._read,
+            accepted=self._handed_over + len(self.records),
+            quarantined=len(quarantine),
+            duplicates=self._duplicates,
+            warnings=(*(warning for source in self.sources for warning in source.warnings), *self.warnings),
+            assumed={source.file.name: source.assumed for source in self.sources},
+        )
+
+
+def _sharing_a_hash(frame: pl.DataFrame) -> np.typing.NDArray[np.intp]:
+    """The rows that may have a twin. Sorting hashes takes a fraction of the time and memory of `unique`."""
+    hashes = frame.select(pl.exclude(pl.Categorical), pl.col(pl.Categorical).to_physical()).hash_rows()
+    ordered = np.sort(hashes.to_numpy())
+    shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    if shared.is_empty():
+        return np.empty(0, np.intp)
+    return np.flatnonzero(hashes.is_in(shared.implode()).to_numpy())

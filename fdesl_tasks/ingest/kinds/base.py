@@ -1,0 +1,96 @@
+"""What the readers of all kinds share: the way through a file, and the handling of its times."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import polars as pl
+
+from fdesl_tasks.ingest.formats import read_chunks
+from fdesl_tasks.ingest.layouts import Catalogue
+from fdesl_tasks.ingest.sieve import REJECTED, Sieve
+from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, names
+from fdesl_tasks.ingest.values.times import TIME, TIME_FAULT, TimeReader
+
+OBSERVATIONS = pl.Schema(
+    {"id": pl.Categorical(), "time": TIME, "feature": pl.Categorical(), "value": pl.Float64()}
+)
+TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts")
+
+_CLOCK_ALONE = r"^\s*\d\d?:\d\d"
+_TOTALS = r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
+
+
+class FileReader(ABC):
+    """Turns one file into records: one for each accepted row, with its `line`."""
+
+    schema: ClassVar[pl.Schema] = OBSERVATIONS
+    """The columns of the observations."""
+    key: ClassVar[tuple[str, ...]] = ()
+    """Records that agree in these columns must not contradict each other in the rest."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.settings = source, source.settings
+        self._times = TimeReader(source)
+
+    @abstractmethod
+    def catalogue(self) -> Catalogue:
+        """The layouts that this kind comes in."""
+
+    @abstractmethod
+    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
+        """One record for each row of cells. The rows that are no good are told to the sieve."""
+
+    @classmethod
+    def observations(cls, records: pl.DataFrame) -> pl.DataFrame:
+        return records
+
+    def read(self) -> tuple[list[pl.DataFrame], pl.DataFrame]:
+        """The records, chunk by chunk, and the rejected rows."""
+        records, rejected = [], [REJECTED.to_frame()]
+        for chunk in read_chunks(self.source, self.catalogue()):
+            rejected.append(chunk.malformed)
+            if len(chunk.cells):
+                sieve = Sieve(chunk.cells)
+                records.append(sieve.accepted(self.parse(chunk.cells, sieve)))
+                rejected.append(sieve.rejected())
+        if not records and not any(map(len, rejected)):
+            self.source.warn("holds no rows" if "format" in self.source.assumed else "is empty")
+        return records, pl.concat(rejected)
+
+    def own_names(self) -> dict[str, str]:
+        return self.settings.columns.model_dump(exclude_none=True)
+
+    def headerless(self, source: Source, rows: Sequence[Sequence[str]]) -> Sequence[str]:
+        return self.settings.header
+
+    def names(self, cells: pl.DataFrame, sieve: Sieve, role: str) -> pl.Series:
+        return sieve.require(by_distinct(cells[role], names), role, NAME_FAULT)
+
+    def reject_totals(self, cells: pl.DataFrame, sieve: Sieve) -> None:
+        if as_text(cells["id"].tail(1)).str.contains(_TOTALS).any():
+            sieve.reject(cells["line"] == cells["line"][-1], "is a row of totals", "id")
+
+    def times(
+        self, cells: pl.DataFrame, sieve: Sieve, role: str = "time", *, needed: bool = True
+    ) -> pl.DataFrame:
+        """`time`, and `second_time` where clocks showed it twice. Without such a column, the day's start."""
+        if role not in cells.columns:
+            self.source.assumed["times"] = "none; each row takes the start of its day"
+            start = self.settings.day_span(self.source.day)[0] if self.source.day else None
+            return pl.select(time=pl.repeat(start, len(cells), dtype=TIME))
+        written = cells[role]
+        if "date" in cells.columns and as_text(written).str.contains(_CLOCK_ALONE).any():
+            written = as_text(cells["date"]).str.strip_chars() + " " + as_text(written).str.strip_chars()
+        times = self._times.read(written, cells["line"])
+        if "skipped" in times.columns:
+            reason = f"{role} does not exist in {self.settings.timezone}, where the clocks went forward"
+            sieve.reject(times.drop_in_place("skipped"), reason, role)
+            if times["second_time"].null_count() == len(times):
+                times = times.drop("second_time")
+        if needed:
+            sieve.require(times["time"], role, TIME_FAULT)
+        else:
+            sieve.reject(times["time"].is_null() & ~sieve.is_empty(role), f"{role} {TIME_FAULT}", role)
+        return times

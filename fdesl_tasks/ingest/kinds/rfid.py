@@ -1,0 +1,194 @@
+"""Tag reads. An observation is a tag's RSSI, in dBm, at the feature `reader:antenna`."""
+
+import base64
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from fdesl_tasks.ingest.kinds.base import TIME_NAMES, FileReader
+from fdesl_tasks.ingest.layouts import Catalogue, Hint, Layout, folded
+from fdesl_tasks.ingest.sieve import Sieve
+from fdesl_tasks.ingest.values.numbers import large_numbers, small_numbers
+from fdesl_tasks.ingest.values.text import (
+    NAME_FAULT,
+    by_distinct,
+    epcs,
+    joined,
+    names,
+    whole_names,
+    without_placeholders,
+)
+
+EPC_FAULT = "is damaged, or was turned into a number by a spreadsheet"
+EPC_NAMES = ("epc", "epc_hex", "id_hex", "tag_epc", "tag_id", "tag", "id")
+
+_READER_NAMES = ("reader", "reader_name", "hostname", "reader_id", "host")
+_ANTENNA_NAMES = ("antenna", "antenna_port", "antenna_id", "ant", "port")
+_TIME_NAMES = ("first_seen_timestamp", "first_seen_timestamp_utc", *TIME_NAMES, "read_time", "first_seen")
+_LARGEST_RSSI = 255
+_HINTS: dict[str, Hint] = {
+    "id": "category",
+    "reader": "category",
+    "antenna": "category",
+    "rssi": "number",
+    "time": "time",
+}
+
+LAYOUTS = (
+    Layout(
+        "Impinj IoT events",
+        needs={
+            "time": ["timestamp"],
+            "antenna": ["tagInventoryEvent.antennaPort"],
+            "rssi": ["tagInventoryEvent.peakRssiCdbm"],
+        },
+        may_have={
+            "id": ["tagInventoryEvent.epcHex"],
+            "base64 id": ["tagInventoryEvent.epc"],
+            "reader": ["hostname"],
+        },
+    ),
+    Layout(
+        "Zebra IoT Connector",
+        needs={
+            "id": ["data.idHex"],
+            "time": ["timestamp"],
+            "antenna": ["data.antenna"],
+            "rssi": ["data.peakRssi"],
+        },
+        may_have={"reader": ["data.hostName", *_READER_NAMES]},
+    ),
+    Layout(
+        "Speedway Connect",
+        needs={"id": ["epc"], "time": _TIME_NAMES, "antenna": ["antenna_port"], "rssi": ["peak_rssi"]},
+        may_have={"reader": [*_READER_NAMES, "mac_address"]},
+    ),
+    Layout(
+        "Impinj ItemTest",
+        needs={
+            "id": ["EPC"],
+            "time": ["Timestamp"],
+            "antenna": ["Antenna"],
+            "rssi": ["RSSI"],
+            "reader": ["Hostname"],
+        },
+    ),
+    Layout(
+        "sllurp",
+        needs={
+            "id": ["epc"],
+            "time": ["timestamp"],
+            "antenna": ["antenna"],
+            "rssi": ["rssi"],
+            "reader": ["reader"],
+        },
+    ),
+    Layout(
+        "tag reads",
+        needs={
+            "id": EPC_NAMES,
+            "time": _TIME_NAMES,
+            "antenna": _ANTENNA_NAMES,
+            "rssi": ["rssi", "peak_rssi", "rssi_dbm", "peakRssiCdbm"],
+        },
+        may_have={"reader": _READER_NAMES, "date": ["date"]},
+    ),
+)
+
+_ZEBRA_OTHER_EVENTS = {"heartbeat", "gpi", "gpo", "error", "warning", "firmwareupdateprogress", "userapp"}
+_STAMP = re.compile(r"(^|[-_ .]+)(\d{4}-\d\d-\d\d|\d{8}T|\d{5,}(?![^-_ .])).*")
+_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|gz|bz2|xz|zst))+$", re.IGNORECASE)
+_PARTITION = re.compile(r"[\d:_T-]*|(year|month|day|date|dt|hour|minute)=.*", re.IGNORECASE)
+
+
+def _is_other_event(record: Mapping[str, Any]) -> bool:
+    """Status events and heartbeats, which readers send among their reads."""
+    if "tagInventoryEvent" in record:
+        return False
+    if "eventType" in record:
+        return f"{record['eventType']}Event" in record
+    return "data" in record and folded(str(record.get("type"))) in _ZEBRA_OTHER_EVENTS
+
+
+def reader_in_key(key: str) -> str:
+    """The file's folder or else its name, without the dates and counters that change from file to file."""
+    *folders, base = key.split("/")
+    if named := [folder for folder in folders if not _PARTITION.fullmatch(folder)]:
+        return named[-1].rpartition("=")[2]
+    return _STAMP.sub("", _EXTENSIONS.sub("", base)) or "reader"
+
+
+def _from_base64(cells: pl.Series) -> pl.Series:
+    def as_hex(text: str) -> str | None:
+        bare = text.strip().rstrip("=")
+        try:
+            return base64.b64decode(bare + "=" * (-len(bare) % 4), b"-_", validate=True).hex().upper() or None
+        except ValueError:
+            return None
+
+    return pl.Series([as_hex(text or "") for text in cells], dtype=pl.String)
+
+
+def _antennas(cells: pl.Series) -> pl.Series:
+    return without_placeholders(whole_names(cells))
+
+
+class RfidReader(FileReader):
+    def catalogue(self) -> Catalogue:
+        return Catalogue(
+            LAYOUTS,
+            self.own_names(),
+            headerless=self.headerless,
+            is_other_event=_is_other_event,
+            hints={} if self.settings.time_format else _HINTS,
+        )
+
+    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
+        return self.times(cells, sieve).with_columns(
+            id=self._tags(cells, sieve), feature=self._features(cells, sieve), value=self._rssi(cells, sieve)
+        )
+
+    def _tags(self, cells: pl.DataFrame, sieve: Sieve) -> pl.Series:
+        tags = by_distinct(cells["id"], epcs) if "id" in cells.columns else None
+        if "base64 id" in cells.columns:
+            decoded = by_distinct(cells["base64 id"], _from_base64)
+            return sieve.require(
+                decoded if tags is None else tags.fill_null(decoded), "base64 id", "is damaged"
+            )
+        if tags is None:
+            raise self.source.refusal("its events hold no EPC. Have the reader report `epc` or `epcHex`.")
+        return sieve.require(tags, "id", EPC_FAULT)
+
+    def _features(self, cells: pl.DataFrame, sieve: Sieve) -> pl.Series:
+        antennas = sieve.require(by_distinct(cells["antenna"], _antennas), "antenna", "is no port or name")
+        readers = by_distinct(cells["reader"], names) if "reader" in cells.columns else None
+        if readers is None or readers.null_count() == len(readers):
+            reader = self._unnamed_reader()
+            return by_distinct(antennas, lambda antenna: f"{reader}:" + antenna)
+        sieve.require(readers, "reader", NAME_FAULT)
+        return joined(readers, ":", antennas)
+
+    def _unnamed_reader(self) -> str:
+        key = self.source.file.name
+        if self.settings.reader_pattern:
+            if not ((found := re.search(self.settings.reader_pattern, key)) and found[1]):
+                raise self.source.refusal("names no reader, and `reader_pattern` finds none in its key.")
+            reader, origin = found[1], "`reader_pattern`"
+        elif self.settings.reader:
+            reader, origin = self.settings.reader, "`reader`"
+        elif found := re.search(r"ReaderName=([^,;\n]+)", self.source.title):
+            reader, origin = found[1].strip(), "the title lines"
+        else:
+            reader, origin = reader_in_key(key), "the file's key; see `reader` and `reader_pattern`"
+        self.source.assumed["reader"] = f"{reader} (from {origin})"
+        return reader
+
+    def _rssi(self, cells: pl.DataFrame, sieve: Sieve) -> pl.Series:
+        scale = 0.01 if folded(self.source.columns["rssi"]).endswith("rssicdbm") else self.settings.rssi_scale
+        self.source.assumed["unit"] = "dBm" if scale == 1 else f"{scale:g} dBm"
+        rssi = small_numbers(cells["rssi"]) if scale == 1 else (large_numbers(cells["rssi"]) * scale).round(6)
+        sieve.require(rssi, "rssi", "is not a number")
+        sieve.reject(rssi.abs() > _LARGEST_RSSI, "rssi is too large for dBm (see `rssi_scale`)", "rssi")
+        return rssi

@@ -1,0 +1,144 @@
+"""A day's label files to one table of labels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+import polars as pl
+
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.errors import InputError
+from fdesl_tasks.ingest import limits
+from fdesl_tasks.ingest.gathering import Account, Gathering
+from fdesl_tasks.ingest.kinds.base import FileReader
+from fdesl_tasks.ingest.kinds.reviews import PRODUCT_NAMES
+from fdesl_tasks.ingest.kinds.rfid import EPC_FAULT, EPC_NAMES
+from fdesl_tasks.ingest.layouts import Catalogue, Layout
+from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.ingest.sieve import Sieve
+from fdesl_tasks.ingest.source import quoted
+from fdesl_tasks.ingest.values.text import as_text, by_distinct, epcs, whole_names, without_placeholders
+from fdesl_tasks.ingest.values.times import TIME
+from fdesl_tasks.text import abbreviate, printable
+
+LABELS = pl.Schema({"id": pl.String(), "label": pl.String(), "start": TIME, "end": TIME})
+
+_ID_NAMES = {"rfid": EPC_NAMES, "reviews": PRODUCT_NAMES}
+_ALWAYS = (datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
+
+
+@dataclass(frozen=True)
+class Labels(Account):
+    table: pl.DataFrame
+    """`id`, `label`, `start` and `end`. A label holds from `start` until just before `end`, or all day."""
+
+
+class _LabelReader(FileReader):
+    def catalogue(self) -> Catalogue:
+        own_id = [self.settings.columns.id] if self.settings.columns.id else []
+        layout = Layout(
+            "labels",
+            needs={
+                "id": ["id", *own_id, *_ID_NAMES.get(self.settings.kind, ())],
+                "label": ["label", "class"],
+            },
+            may_have={"start": ["start", "start_time", "from"], "end": ["end", "end_time", "to", "until"]},
+        )
+        return Catalogue([layout], self.settings.label_columns.model_dump(exclude_none=True), "label_columns")
+
+    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
+        if self.settings.kind == "rfid":
+            ids = sieve.require(by_distinct(cells["id"], epcs), "id", EPC_FAULT)
+        else:
+            ids = self.names(cells, sieve, "id")
+        self.reject_totals(cells, sieve)
+        labels = as_text(self.names(cells, sieve, "label"))
+        labels = sieve.require(without_placeholders(labels), "label", "stands for a missing value")
+        if (whole := whole_names(labels)).str.contains(r"^-?\d+$").all():
+            labels = whole
+        records = pl.DataFrame({"id": as_text(ids), "label": labels})
+        records = records.with_columns(
+            **self._bound(cells, sieve, "start"), **self._bound(cells, sieve, "end")
+        )
+        start, end = pl.col("start"), pl.col("end")
+        # 02:50 to 02:10 can only end in the second pass of an hour that the clocks repeat.
+        records = records.with_columns(
+            end=pl.when(end <= start).then(pl.coalesce("second_end", end)).otherwise(end)
+        )
+        if self.source.day:
+            first, last = self.settings.day_span(self.source.day)
+            is_interval = start.is_not_null() | end.is_not_null()
+            records = records.with_columns(
+                pl.when(is_interval).then(start.fill_null(first)),
+                pl.when(is_interval).then(end.fill_null(last)),
+            )
+        sieve.reject(records["end"] <= records["start"], "the interval does not end after its start", "id")
+        return records.select(LABELS.names())
+
+    def _bound(self, cells: pl.DataFrame, sieve: Sieve, role: str) -> dict[str, pl.Series]:
+        nothing = pl.repeat(None, len(cells), dtype=TIME, eager=True)
+        times = self.times(cells, sieve, role, needed=False) if role in cells.columns else pl.DataFrame()
+        if "second_time" in times.columns:
+            self.source.warn(
+                f"has times in the hour that {self.settings.timezone} repeats; give them an offset"
+            )
+        return {
+            role: times.get_column("time", default=nothing),
+            f"second_{role}": times.get_column("second_time", default=nothing),
+        }
+
+
+def read_labels(files: Iterable[LandedFile], settings: InputSettings, day: date | None) -> Labels:
+    """Reads label files by the rules of `read_batch`. Labels that contradict each other are quarantined."""
+    gathered = Gathering(_LabelReader, files, settings, day)
+    if gathered.records.is_empty():
+        return Labels(table=LABELS.to_frame(), **vars(gathered.account()))
+    _check_classes(gathered)
+    gathered.drop_duplicates()
+    reason = "another row gives this id another label for the same time"
+    gathered.reject(_contradicted(gathered.records), reason, pl.format("{}: {}", "id", "label"))
+    table = gathered.records.select(LABELS.names()).sort("id", "start", "end")
+    return Labels(table=table, **vars(gathered.account()))
+
+
+def _check_classes(gathered: Gathering) -> None:
+    classes = gathered.records["label"].unique().sort()
+    if len(classes) > limits.CLASSES:
+        files = abbreviate([source.file.name for source in gathered.sources])
+        raise InputError(
+            printable(
+                f"{files}: {len(classes):,} different labels are more than the limit of {limits.CLASSES:,} "
+                "classes. Check that `label_columns.label` names the column of classes."
+            )
+        )
+    if len(
+        alike := classes.filter(
+            classes.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".").is_duplicated()
+        )
+    ):
+        listed = abbreviate([quoted(label) for label in alike])
+        gathered.warnings.append(printable(f"the labels {listed} look alike, but are separate classes"))
+
+
+def _contradicted(records: pl.DataFrame) -> pl.Series:
+    """Marks the labels that overlap a different one. An interval is an exception to a whole day's label."""
+    spans = (
+        records.with_row_index("row")
+        .with_columns(
+            pl.col("start").fill_null(_ALWAYS[0]),
+            pl.col("end").fill_null(_ALWAYS[1]),
+            all_day=pl.col("start").is_null() & pl.col("end").is_null(),
+        )
+        .sort("id", "all_day", "start")
+    )
+    # Only within a run of spans that touch each other is it worth comparing every pair.
+    reach = pl.col("end").cum_max().shift().over("id", "all_day")
+    runs = spans.with_columns(run=(pl.col("start") >= reach).fill_null(True).cum_sum())
+    mixed = runs.filter(pl.col("label").n_unique().over("run") > 1).lazy()
+    clashing = mixed.join(mixed, "run").filter(
+        pl.col("label") != pl.col("label_right"),
+        pl.col("start") < pl.col("end_right"),
+        pl.col("start_right") < pl.col("end"),
+    )
+    rows = clashing.select("row").unique().collect().to_series()
+    return pl.int_range(len(records), dtype=pl.UInt32, eager=True).is_in(rows.implode())

@@ -1,0 +1,53 @@
+"""Sorts the rows of a chunk into those that are accepted and those that are quarantined."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from fdesl_tasks.ingest.source import SHOWN_CHARACTERS
+from fdesl_tasks.ingest.values.text import as_text
+
+REJECTED = pl.Schema({"line": pl.Int64, "reason": pl.String, "value": pl.String})
+
+
+def rejected_lines(lines: Iterable[tuple[int, str, str]]) -> pl.DataFrame:
+    cut = [(line, reason, value[:SHOWN_CHARACTERS]) for line, reason, value in lines]
+    return pl.DataFrame(cut, schema=REJECTED, orient="row")
+
+
+class Sieve:
+    """A row is rejected once, for the first reason that is found."""
+
+    def __init__(self, cells: pl.DataFrame) -> None:
+        self._cells = cells
+        self._failed: pl.Series | None = None
+        self._rejected = [REJECTED.to_frame()]
+
+    def reject(self, failing: pl.Series, reason: str, role: str) -> None:
+        if not failing.any():
+            return
+        failing = failing.fill_null(False)
+        fresh = failing if self._failed is None else failing & ~self._failed
+        self._failed = failing if self._failed is None else failing | self._failed
+        lines = self._cells["line"].filter(fresh).cast(pl.Int64)
+        values = as_text(self._cells[role].filter(fresh)).str.slice(0, SHOWN_CHARACTERS)
+        self._rejected.append(
+            lines.to_frame().with_columns(reason=pl.lit(reason), value=values),
+        )
+
+    def require(self, values: pl.Series, role: str, fault: str) -> pl.Series:
+        """Rejects the rows whose cell was empty or could not be read, and hands the values on."""
+        if values.has_nulls():
+            self.reject(values.is_null() & self.is_empty(role), f"no {role}", role)
+            self.reject(values.is_null(), f"{role} {fault}", role)
+        return values
+
+    def is_empty(self, role: str) -> pl.Series:
+        return as_text(self._cells[role]).str.strip_chars().fill_null("") == ""
+
+    def accepted(self, records: pl.DataFrame) -> pl.DataFrame:
+        records = records.with_columns(self._cells["line"])
+        return records if self._failed is None else records.filter(~self._failed)
+
+    def rejected(self) -> pl.DataFrame:
+        return pl.concat(self._rejected)

@@ -1,0 +1,43 @@
+"""One file while it is read: what has been assumed about it, and how to complain about it."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.errors import InputError
+from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.text import printable
+
+SHOWN_CHARACTERS = 80
+
+
+def quoted(value: str) -> str:
+    """A value from a file, cut short for a message."""
+    return f"'{value[:SHOWN_CHARACTERS]}{'...' if len(value) > SHOWN_CHARACTERS else ''}'"
+
+
+@dataclass
+class Source:
+    file: LandedFile
+    settings: InputSettings
+    day: date | None = None
+    assumed: dict[str, str] = field(default_factory=dict)
+    """Topic to choice, for `fdesl inspect`."""
+    warnings: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    """The name of the column that plays each role."""
+    title: str = ""
+    """The text above a header."""
+    delimiter: str | None = None
+    """None for formats whose numbers have one fixed spelling."""
+
+    def refusal(self, cause: str, line: int | None = None) -> InputError:
+        place = self.file.name if line is None else f"{self.file.name}, line {line}"
+        return InputError(printable(f"{place}: {cause}"))
+
+    def truncated(self, sign: str, line: int | None = None) -> InputError:
+        return self.refusal(f"{sign}, so the file looks truncated. Deliver it again.", line)
+
+    def warn(self, warning: str) -> None:
+        if (worded := printable(f"{self.file.name}: {warning}")) not in self.warnings:
+            self.warnings.append(worded)

@@ -1,0 +1,98 @@
+"""The answer to "can the old hardware be switched off yet?", as a record and in words."""
+
+from datetime import date
+
+from pydantic import computed_field
+
+from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.storage import Store, keys
+from fdesl_tasks.storage.records import Record, find
+from fdesl_tasks.text import abbreviate, counted
+
+# A class or a feature needs this many rows of the overlap in order to count as covered.
+COVERING_ROWS = 20
+# The overlap is still helping if its second half brought this much.
+HELPFUL_GAIN = 0.02
+# Uncovered features matter from this share of the new readings.
+_REAL_SHARE = 0.1
+
+
+class Forecast(Record):
+    """How a model of the new features alone would do, from the overlap so far."""
+
+    day: date
+    paired_rows: int
+    accuracy: float
+    interval: tuple[float, float]
+    accuracy_before: float | None = None
+    """The estimate for the model that was live before the overlap."""
+    gain: float | None
+    """What the overlap's later half added to `accuracy`. None if the earlier half alone gives no model."""
+    uncovered_classes: dict[str, int]
+    """With their rows in the overlap."""
+    uncovered_features: tuple[str, ...]
+    """The weightiest first."""
+    uncovered_share: float
+    """Their share of the new features' readings."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def still_helping(self) -> bool:
+        return self.gain is None or self.gain >= HELPFUL_GAIN
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ready(self) -> bool:
+        """Whether the overlap has given what it can."""
+        return not (self.still_helping or self.uncovered_classes or self.uncovered_share >= _REAL_SHARE)
+
+    @property
+    def answer(self) -> str:
+        if not self.ready:
+            return "Not yet."
+        if self.accuracy_before is not None and self.interval[1] < self.accuracy_before:
+            return f"Yes, at a cost of about {100 * (self.accuracy_before - self.accuracy):.0f} points."
+        return "Yes."
+
+    @property
+    def grounds(self) -> list[str]:
+        return [self._expectation(), self._classes(), self._features(), self._trend()]
+
+    def _expectation(self) -> str:
+        low, high = self.interval
+        before = "" if self.accuracy_before is None else f" The old ones gave {self.accuracy_before:.0%}."
+        return f"Expect {self.accuracy:.0%} ({low:.0%} to {high:.0%}) from the new features alone.{before}"
+
+    def _classes(self) -> str:
+        if not self.uncovered_classes:
+            return "The overlap has covered every class."
+        names = [f"{name} ({counted(rows, 'row')})" for name, rows in self.uncovered_classes.items()]
+        return f"Classes that the overlap has not covered: {abbreviate(names, 10)}."
+
+    def _features(self) -> str:
+        if not self.uncovered_features:
+            return "It has covered every new feature."
+        share = f"{self.uncovered_share:.0%}" if self.uncovered_share >= 0.01 else "under 1%"
+        return (
+            f"New features that it has not covered, with {share} of the new readings: "
+            f"{abbreviate(self.uncovered_features)}."
+        )
+
+    def _trend(self) -> str:
+        if self.gain is None:
+            return (
+                f"More overlap is still helping: half of its {self.paired_rows:,} rows would give no model."
+            )
+        return (
+            f"More overlap {'is still helping' if self.still_helping else 'has stopped helping'}: the later "
+            f"half of its {self.paired_rows:,} rows moved the forecast by {100 * self.gain:+.1f} points."
+        )
+
+
+def read_forecast(store: Store, ledger: Ledger) -> Forecast | None:
+    """The last accepted day's, if that day was in an overlap."""
+    last = next(iter(ledger.accepted().values()), None)
+    if last is None or last.verdict != Verdict.EVOLVING or last.attempt is None:
+        return None
+    return find(store, keys.forecast(last.attempt.version), Forecast)

@@ -1,0 +1,57 @@
+"""Writes small files and reads them, for the tests of the readers."""
+
+import tempfile
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.ingest import LandedFile, read_batch, read_labels
+
+DAY = date(2026, 3, 1)
+SAMPLES = Path(__file__).parent / "samples"
+RFID_HEADER = "timestamp,reader,antenna,rssi,epc\n"
+
+
+def at(hour=0, minute=0, second=0, microsecond=0, day=DAY):
+    return datetime(day.year, day.month, day.day, hour, minute, second, microsecond, UTC)
+
+
+def reads(count, start=0):
+    return "".join(f"{1772373600 + n},dock,1,-50.5,3008E5{n:018X}\n" for n in range(start, start + count))
+
+
+@contextmanager
+def landed(content):
+    """One file's content, or a dict of them by key. The paths give nothing away."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = []
+        for number, (name, data) in enumerate(
+            (content if isinstance(content, dict) else {"in.csv": content}).items()
+        ):
+            files.append(LandedFile(name, Path(folder, str(number))))
+            files[-1].path.write_bytes(data.encode() if isinstance(data, str) else data)
+        yield files
+
+
+def read(kind, content, day=DAY, **settings):
+    with landed(content) as files:
+        batch = read_batch(files, InputSettings(kind=kind, **settings), day)
+    assert batch.read == batch.accepted + batch.quarantined + batch.duplicates
+    assert batch.quarantined == len(batch.quarantine)
+    return batch
+
+
+def labels(content, kind="table", day=DAY, **settings):
+    with landed(content) as files:
+        result = read_labels(files, InputSettings(kind=kind, **settings), day)
+    assert result.read == len(result.table) + len(result.quarantine) + result.duplicates
+    return result
+
+
+def observed(batch):
+    return sorted(batch.observations.select("id", "time", "feature", "value").rows())
+
+
+def rejects(result):
+    return dict(result.quarantine.select("line", "reason").rows())
