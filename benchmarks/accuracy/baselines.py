@@ -15,9 +15,8 @@ from sklearn.model_selection import cross_val_predict
 
 from benchmarks.accuracy.datasets import Labels
 from benchmarks.accuracy.evolutions import Evolution
-from fdesl_tasks.learning.latecomers import with_latecomers
-from fdesl_tasks.learning.spaces import importance, pose_problem
-from fdesl_tasks.learning.stages import read_stages
+from fdesl_tasks.learning.edm.spaces import encode_problem, importance
+from fdesl_tasks.learning.stages import read_stages, with_late_columns
 from fdesl_tasks.serving.blueprint import Floats, Indices
 
 STRENGTHS = (0.01, 0.1, 1.0, 10.0)
@@ -43,7 +42,7 @@ class Inputs:
     def of(task: Evolution, rng: np.random.Generator) -> "Inputs":
         """Encodes the three stages, and leaves `truth` behind."""
         stages = read_stages(task.previous, task.labels, task.evolving, task.current, rng)
-        problem = pose_problem(with_latecomers(stages, rng), False, rng, torch.device("cpu"))
+        problem = encode_problem(with_late_columns(stages, rng), False, rng, torch.device("cpu"))
         parts = problem.old.source, problem.old.target, problem.new.source, problem.new.target
         return Inputs(stages.classes, stages.codes, *(part.numpy() for part in parts))
 

@@ -13,20 +13,8 @@ from numpy.typing import NDArray
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
-from fdesl_tasks.learning import inference
+from fdesl_tasks.learning import inference, tuning
 from fdesl_tasks.serving.blueprint import Block, Floats, Indices
-
-RARE = 0.1
-"""A column is rare when under this share of its rows holds something other than zero."""
-FEWEST_RARE_COLUMNS = 100
-SPARSE_COMPONENTS = 64
-MOST_DENSE_COLUMNS = 256
-GAPPY = 0.01
-"""Gaps in more than this share of a column's rows are part of how it behaves, and not accidents."""
-MOST_FITTING_ROWS = 4000
-MOST_TRIAL_ROWS = 1500
-BALANCES = ((1.0, 0.0), (1.0, 0.3), (1.0, 1.0), (0.3, 1.0), (0.0, 1.0))
-"""The weights to try for the dense and the sparse columns."""
 
 Encoding = tuple[Block, ...]
 
@@ -37,15 +25,15 @@ def fit_encoding(
     """Fits an encoding of `columns` on both sets of rows. Each of those columns must have a reading."""
     readings = np.vstack([labelled, unlabelled])
     readings = readings[_fitting_rows(readings[:, columns], rng)]
-    trial = rng.permutation(len(labelled))[:MOST_TRIAL_ROWS]
+    trial = rng.permutation(len(labelled))[: tuning.MOST_TRIAL_ROWS]
     labelled, codes = labelled[trial], codes[trial]
 
     busy = (np.nan_to_num(readings[:, columns]) != 0).mean(axis=0)
-    is_sparse = (busy < RARE).sum() >= FEWEST_RARE_COLUMNS
-    common = columns[busy >= RARE] if is_sparse else columns
+    is_sparse = (busy < tuning.RARE_COLUMN).sum() >= tuning.FEWEST_RARE_COLUMNS
+    common = columns[busy >= tuning.RARE_COLUMN] if is_sparse else columns
     dense: Encoding = ()
     if len(common):
-        gappy = np.isnan(readings[:, common]).mean(axis=0).max() > GAPPY
+        gappy = np.isnan(readings[:, common]).mean(axis=0).max() > tuning.USUAL_GAPS
         fillings = [
             dense_encoding(readings, common, faint, rng) for faint in ((True, False) if gappy else (False,))
         ]
@@ -55,7 +43,7 @@ def fit_encoding(
     sparse = (_sparse(readings, columns[busy < 0.7], rng),)
     if not dense:
         return sparse
-    return _best([_weighted(dense, a) + _weighted(sparse, b) for a, b in BALANCES], labelled, codes)
+    return _best([_weighted(dense, a) + _weighted(sparse, b) for a, b in tuning.BALANCES], labelled, codes)
 
 
 def inputs_of(encoding: Encoding, readings: Floats) -> Floats:
@@ -65,9 +53,9 @@ def inputs_of(encoding: Encoding, readings: Floats) -> Floats:
 
 def _fitting_rows(values: Floats, rng: np.random.Generator) -> Indices:
     """Draws a bounded sample, in which every column still has a reading."""
-    drawn = rng.permutation(len(values))[:MOST_FITTING_ROWS]
-    heard = np.isfinite(values)
-    return np.union1d(drawn, heard[:, ~heard[drawn].any(axis=0)].argmax(axis=0))
+    drawn = rng.permutation(len(values))[: tuning.MOST_FITTING_ROWS]
+    observed = np.isfinite(values)
+    return np.union1d(drawn, observed[:, ~observed[drawn].any(axis=0)].argmax(axis=0))
 
 
 def _best(candidates: Sequence[Encoding], labelled: Floats, codes: Indices, margin: float = 0.0) -> Encoding:
@@ -84,7 +72,7 @@ def _best(candidates: Sequence[Encoding], labelled: Floats, codes: Indices, marg
 def dense_encoding(readings: Floats, columns: Indices, faint: bool, rng: np.random.Generator) -> Encoding:
     """Standardises columns. With `faint`, a usual gap reads as just below the column's lowest reading."""
     values = readings[:, columns].astype(np.float64)
-    censored = (np.isnan(values).mean(axis=0) > GAPPY) & faint
+    censored = (np.isnan(values).mean(axis=0) > tuning.USUAL_GAPS) & faint
     spread = np.nanstd(values, axis=0)
     floor = np.nanmin(values, axis=0) - np.where(spread > 0, 0.2 * spread, 1)
     fill = np.where(censored, floor, np.nanmedian(values, axis=0))
@@ -94,13 +82,13 @@ def dense_encoding(readings: Floats, columns: Indices, faint: bool, rng: np.rand
     sizes[:, ~sizes.any(axis=0)] = 1
     knee = np.maximum(np.nanmedian(np.where(sizes > 0, sizes, np.nan), axis=0) / 2, 1e-20)
     compressed = np.sign(values) * np.log1p(np.abs(values) / knee)
-    is_wide = len(columns) > MOST_DENSE_COLUMNS
+    is_wide = len(columns) > tuning.MOST_DENSE_COLUMNS
     skewed = (_skewness(compressed) < _skewness(values) - 0.3) & ~censored & (not is_wide)
     values = np.where(skewed, compressed, values)
 
     center, spread = values.mean(axis=0), values.std(axis=0)
     if censored.any():
-        # A seldom heard column has a small spread, and dividing by it would turn each reading into a shout.
+        # A seldom observed column has a small spread, and dividing by it would inflate its readings.
         typical = np.median(spread[censored])
         spread = np.where(censored & (spread > typical / 20), np.maximum(spread, typical), spread)
     varies = spread > 1e-6 * np.abs(center) + 1e-30
@@ -112,7 +100,7 @@ def dense_encoding(readings: Floats, columns: Indices, faint: bool, rng: np.rand
         if chosen.any()
     )
     if is_wide:
-        return (_projected(blocks[0], readings, MOST_DENSE_COLUMNS // 2, rng),)
+        return (_projected(blocks[0], readings, tuning.MOST_DENSE_COLUMNS // 2, rng),)
     return blocks
 
 
@@ -132,7 +120,7 @@ def _sparse(readings: Floats, columns: Indices, rng: np.random.Generator) -> Blo
     base = np.full(len(columns), lowest - 1 if highest < 0 else 0, np.float32)
     scale = np.full_like(base, 1 / max(highest - base[0], base[0] - lowest, 1e-20))
     block = Block(columns, base, base, scale, root=not signed, unit_rows=True)
-    return _projected(block, readings, SPARSE_COMPONENTS, rng)
+    return _projected(block, readings, tuning.SPARSE_COMPONENTS, rng)
 
 
 def _projected(block: Block, readings: Floats, components: int, rng: np.random.Generator) -> Block:

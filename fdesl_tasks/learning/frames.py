@@ -9,14 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import FdeslError, TrainingError
+from fdesl_tasks.learning import tuning
 from fdesl_tasks.serving.blueprint import Floats, Indices
 
 Labels = Sequence[Any] | NDArray[Any] | pd.Series
-
-FEWEST_LABELS = 8
-ROWS_KEPT_OF_A_CLASS = 10
-MOST_ROWS = 10_000
-MOST_CELLS = 30_000_000
 
 
 def column_names(frame: pd.DataFrame, what: str, error: type[FdeslError] = TrainingError) -> list[str]:
@@ -29,7 +25,7 @@ def column_names(frame: pd.DataFrame, what: str, error: type[FdeslError] = Train
     return names
 
 
-def heard(values: Floats) -> NDArray[np.bool_]:
+def observed(values: Floats) -> NDArray[np.bool_]:
     """Finds the columns that have at least one reading."""
     return np.asarray(np.isfinite(values).any(axis=0))
 
@@ -67,8 +63,10 @@ def encode_labels(labels: Labels, row_count: int) -> tuple[NDArray[Any], Indices
     """Gives the sorted classes, and each row's index into them. Labels match rows by position."""
     if np.ndim(labels) != 1 or len(labels) != row_count:
         raise TrainingError(f"Expected one label for each of {row_count} rows, got shape {np.shape(labels)}.")
-    if row_count < FEWEST_LABELS:
-        raise TrainingError(f"Training needs at least {FEWEST_LABELS} labelled rows, and got {row_count}.")
+    if row_count < tuning.FEWEST_LABELS:
+        raise TrainingError(
+            f"Training needs at least {tuning.FEWEST_LABELS} labelled rows, and got {row_count}."
+        )
     codes, found = pd.factorize(pd.Series(labels).to_numpy(), sort=True)
     if missing := int((codes < 0).sum()):
         raise TrainingError(f"{missing} of {row_count} labels are missing. Leave those rows out.")
@@ -96,7 +94,7 @@ def bounded_sample(
     With `codes`, every class keeps some rows. With `half_life`, a row's chance halves for every that many
     rows after it, so that whatever trains on the sample obeys the decay.
     """
-    limit = max(1000, min(MOST_ROWS, MOST_CELLS // max(1, frame.shape[1])))
+    limit = max(1000, min(tuning.MOST_ROWS, tuning.MOST_CELLS // max(1, frame.shape[1])))
     chosen = np.arange(len(frame))
     if half_life is not None:
         chosen = chosen[rng.random(len(chosen)) < np.exp2(-chosen[::-1] / half_life)]
@@ -104,7 +102,7 @@ def bounded_sample(
         chosen = rng.choice(chosen, limit, replace=False)
     if codes is not None:
         for code in np.flatnonzero(
-            np.bincount(codes[chosen], minlength=codes.max() + 1) < ROWS_KEPT_OF_A_CLASS
+            np.bincount(codes[chosen], minlength=codes.max() + 1) < tuning.ROWS_KEPT_OF_A_CLASS
         ):
-            chosen = np.append(chosen, np.flatnonzero(codes == code)[-ROWS_KEPT_OF_A_CLASS:])
+            chosen = np.append(chosen, np.flatnonzero(codes == code)[-tuning.ROWS_KEPT_OF_A_CLASS :])
     return np.unique(chosen)

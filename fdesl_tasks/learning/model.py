@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import archive, frames, inference
-from fdesl_tasks.learning.accuracy import Estimate
+from fdesl_tasks.learning.estimation.accuracy import Estimate
 from fdesl_tasks.serving import export
 from fdesl_tasks.serving.blueprint import Floats, Mixture
 

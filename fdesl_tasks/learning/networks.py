@@ -1,4 +1,4 @@
-"""Small ReLU networks whose weights come from a private generator."""
+"""Small ReLU networks whose weights come from a private generator, and the steps that train them."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -34,34 +34,33 @@ class Ensemble(nn.Module):
         return tuple(Layer(*(part.numpy(force=True).copy() for part in layer)) for layer in self._layers)
 
 
-class Player(nn.Module):
-    """One space's feature layer, with its main classifier (g or h) and its auxiliary one (g' or h')."""
-
-    def __init__(
-        self, inputs: int, width: int, head_layers: int, classes: int, generator: torch.Generator
-    ) -> None:
-        super().__init__()
-        self.features = Ensemble([inputs, width], 1, generator)
-        self.main = Ensemble([*[width] * head_layers, classes], 1, generator)
-        self.auxiliary = Ensemble([*[width] * head_layers, classes], 1, generator)
-
-    def forward(self, inputs: Tensor, reversal: float = 0.0) -> tuple[Tensor, Tensor]:
-        """Maps [rows, inputs] to the main and the auxiliary logits, each [rows, classes]."""
-        features = self.features(inputs).relu()
-        return self.main(features).squeeze(0), self.auxiliary(reverse_gradient(features, reversal)).squeeze(0)
-
-    def layers(self) -> tuple[Layer, ...]:
-        """Copies the main classifier to the host. The auxiliary one only serves training."""
-        return self.features.layers() + self.main.layers()
-
-
-def reverse_gradient(value: Tensor, strength: float) -> Tensor:
-    """Passes `value` on unchanged, and its gradient back times `-strength`."""
-    return torch.lerp(value.detach(), value, -strength)
-
-
 def with_noise(inputs: Tensor, spread: float, generator: torch.Generator) -> Tensor:
     """Adds Gaussian noise, which pushes class boundaries away from the rows."""
     if not spread:
         return inputs
     return torch.empty_like(inputs).normal_(std=spread, generator=generator).add_(inputs)
+
+
+def draw_batches(odds: Tensor, steps: int, batch: int, generator: torch.Generator) -> tuple[Tensor, ...]:
+    """Draws every step's row numbers at once, in proportion to `odds` [rows] or [members, rows]."""
+    return odds.multinomial(steps * batch, replacement=True, generator=generator).chunk(steps, dim=-1)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
+    """Takes one step at the given learning rate."""
+    optimiser.param_groups[0]["lr"] = rate
+    optimiser.zero_grad()
+    torch.autograd.backward(loss)
+    optimiser.step()
+
+
+def tapered(rate: float, step: int, steps: int) -> float:
+    """Holds a rate, then takes it to zero over the last third, so that the last batches do not decide."""
+    return rate * min(1, 3 * (1 - step / (steps + 1)))
+
+
+def folds_of(codes: Tensor, folds: int) -> Tensor:
+    """Cuts each class into consecutive runs. Random folds would put a row's neighbours in time beside it."""
+    member = torch.nn.functional.one_hot(codes)
+    rank = (member.cumsum(dim=0) * member).sum(dim=1) - 1
+    return (rank * folds // member.sum(dim=0)[codes] + codes) % folds

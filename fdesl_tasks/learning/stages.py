@@ -1,24 +1,23 @@
 """The three stages of an evolution: checked, cut to a bounded size, and matched by column name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.metrics import pairwise_distances_argmin
 
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.learning import frames
+from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.learning.encoding import dense_encoding, inputs_of
 from fdesl_tasks.serving.blueprint import Floats, Indices
-
-FEWEST_PAIRS = 20
-PAIRS_A_CLASS = 3
 
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Stages:
+class StageReadings:
     """Readings, with NaN for none. `old_names` are the columns of the first two, `new_names` of the rest.
 
     Attributes:
@@ -56,7 +55,7 @@ def read_stages(
     current: pd.DataFrame | None,
     rng: np.random.Generator,
     half_life: float | None = None,
-) -> Stages:
+) -> StageReadings:
     """Reads the caller's frames, and raises TrainingError if they cannot carry a model across."""
     old_names = frames.column_names(previous, "previous")
     added = ~pd.Index(frames.column_names(evolving, "evolving")).isin(old_names)
@@ -74,19 +73,19 @@ def read_stages(
     pair_old, pair_new = (frames.readings(evolving, names, "evolving") for names in (old_names, new_names))
     after = frames.readings(current, new_names, "current")
 
-    old = frames.heard(before) & ~_silent(pair_old, before)
-    late = _silent(pair_new, after)
-    new = (frames.heard(pair_new) | frames.heard(after)) & ~late & ~_silent(after, pair_new)
+    old = frames.observed(before) & ~_mostly_missing(pair_old, before)
+    late = _mostly_missing(pair_new, after)
+    new = (frames.observed(pair_new) | frames.observed(after)) & ~late & ~_mostly_missing(after, pair_new)
     blank_old, blank_new = _blank(pair_old[:, old]), _blank(pair_new[:, new])
     _require_pairs(int((~blank_old & ~blank_new).sum()), len(classes))
     paired = ~_unpaired(blank_old, _blank(before[:, old])) & ~_unpaired(blank_new, _blank(after[:, new]))
     pair_old, pair_new = pair_old[paired], pair_new[paired]
-    new &= frames.heard(pair_new) | frames.heard(after)
+    new &= frames.observed(pair_new) | frames.observed(after)
 
     latest = after if len(after) else pair_new
-    surviving = frames.heard(before_new) & frames.heard(latest) & ~_silent(latest, before_new)
-    surviving &= ~_silent(before_new, latest)
-    return Stages(
+    surviving = frames.observed(before_new) & frames.observed(latest) & ~_mostly_missing(latest, before_new)
+    surviving &= ~_mostly_missing(before_new, latest)
+    return StageReadings(
         classes=classes,
         codes=codes[taken],
         old_names=old_names,
@@ -104,7 +103,7 @@ def read_stages(
 
 
 def _require_pairs(pairs: int, class_count: int) -> None:
-    needed = max(FEWEST_PAIRS, PAIRS_A_CLASS * class_count)
+    needed = max(tuning.FEWEST_PAIRS, tuning.PAIRS_A_CLASS * class_count)
     if pairs < needed:
         raise TrainingError(
             f"Too little overlap: {pairs} rows have readings of both old and new features, and "
@@ -116,7 +115,7 @@ def _blank(readings: Floats) -> Mask:
     return np.asarray(np.isnan(readings).all(axis=1))
 
 
-def _silent(readings: Floats, reference: Floats) -> Mask:
+def _mostly_missing(readings: Floats, reference: Floats) -> Mask:
     """Finds the columns with under a tenth of the readings that `reference` leads one to expect.
 
     A rare term may miss a short stage by chance, so at least five readings must have been due.
@@ -133,3 +132,24 @@ def _unpaired(blank: Mask, blank_elsewhere: Mask) -> Mask:
     """
     usual = blank_elsewhere.sum() / max(1, len(blank_elsewhere))
     return blank if blank.mean() > 2 * usual + 0.05 else np.zeros_like(blank)
+
+
+def with_late_columns(stages: StageReadings, rng: np.random.Generator) -> StageReadings:
+    """Gives each overlap row the late readings of the current row that is most like it in the other columns.
+
+    Left empty, those columns would tell the two stages apart, and self-training would learn that in place
+    of the classes.
+    """
+    if not len(stages.late_columns):
+        return stages
+    donors = stages.current[rng.permutation(len(stages.current))[: tuning.SAMPLE_ROWS]]
+    sample = np.vstack(
+        [stages.evolving_new[rng.permutation(len(stages.evolving_new))[: tuning.SAMPLE_ROWS]], donors]
+    )
+    bridged = stages.new_columns[np.isfinite(sample[:, stages.new_columns]).any(axis=0)]
+    encoding = dense_encoding(sample, bridged, faint=True, rng=rng)
+    nearest = pairwise_distances_argmin(inputs_of(encoding, stages.evolving_new), inputs_of(encoding, donors))
+    completed = stages.evolving_new.copy()
+    completed[:, stages.late_columns] = donors[:, stages.late_columns][nearest]
+    columns = np.concatenate([stages.new_columns, stages.late_columns])
+    return replace(stages, evolving_new=completed, new_columns=columns, late_columns=columns[:0])

@@ -7,7 +7,7 @@ from benchmarks.accuracy import simulated
 from benchmarks.accuracy.comparison import fit
 from fdesl_tasks.errors import ConfigError, ModelError
 from fdesl_tasks.learning import load_model
-from fdesl_tasks.learning.losses import LOSSES
+from fdesl_tasks.learning.edm.theory import LOSSES
 from tests.learning.streams import BRIEF, carried, evolution
 
 

@@ -8,12 +8,13 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fdesl_tasks.learning import frames, objective
-from fdesl_tasks.learning.committee import Committee
-from fdesl_tasks.learning.networks import reverse_gradient
-from fdesl_tasks.learning.spaces import WEIGHT_BOUND, importance, pose_problem
+from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.learning.edm import objective
+from fdesl_tasks.learning.edm.branches import reverse_gradient
+from fdesl_tasks.learning.edm.spaces import encode_problem, importance
+from fdesl_tasks.learning.edm.training import train
+from fdesl_tasks.learning.self_training.committee import Committee
 from fdesl_tasks.learning.stages import read_stages
-from fdesl_tasks.learning.training import train
 from fdesl_tasks.serving.parity import check_parity
 from tests.learning.streams import BRIEF, accuracy, carried, evolution
 
@@ -53,23 +54,23 @@ def test_importance_weights_lean_towards_the_later_stage_within_bounds():
     source, target = rng.normal(size=(300, 2)), rng.normal(3, size=(300, 2))
     weights = importance(source, target, rng)
     assert weights[source.sum(axis=1) > 1].mean() > 2 * weights[source.sum(axis=1) < -1].mean()
-    assert 1 / WEIGHT_BOUND - 1e-6 <= weights.min() < weights.max() <= WEIGHT_BOUND + 1e-6
+    assert 1 / tuning.WEIGHT_BOUND - 1e-6 <= weights.min() < weights.max() <= tuning.WEIGHT_BOUND + 1e-6
 
 
 def test_a_million_rows_are_sampled_and_a_rare_class_is_kept():
     codes = np.zeros(1_000_000, np.int64)
     codes[[5, 500_000]] = 1
     taken = frames.bounded_sample(pd.DataFrame({"x": codes}), np.random.default_rng(0), codes)
-    assert len(taken) <= frames.MOST_ROWS + 2
+    assert len(taken) <= tuning.MOST_ROWS + 2
     assert codes[taken].sum() == 2
 
 
 def test_steps_use_the_fused_optimiser_and_never_read_a_value_back():
     rng = np.random.default_rng(0)
-    problem = pose_problem(read_stages(**evolution()[0], rng=rng), False, rng, torch.device("cpu"))
-    guidance = Committee(problem, torch.Generator()).deliberate()
+    problem = encode_problem(read_stages(**evolution()[0], rng=rng), False, rng, torch.device("cpu"))
+    guidance = Committee(problem, torch.Generator()).pseudo_label()
     with Operators() as operators:
-        train(problem, guidance, replace(BRIEF, steps=5), torch.Generator())
+        train(problem, (guidance.evolving, guidance.current), replace(BRIEF, steps=5), torch.Generator())
     assert operators.names.count("_fused_adamw_") == 5
     assert not WAITS_FOR_THE_DEVICE & set(operators.names)
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-FOLDS = 5
-UNCHANGED_MIX = 0.2
-"""A class mix within this total variation of the labels' is taken for the same mix, seen through drift."""
-PULL = 0.9
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.networks import folds_of
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,10 @@ class Moments:
     squares: Tensor
 
     @staticmethod
-    def of(rows: Tensor, beliefs: Tensor, squares: Tensor | None = None) -> "Moments":
-        """Sums rows [members, rows, width] under beliefs [members or 1, rows, classes]."""
-        counts = beliefs.sum(dim=1).unsqueeze(-1)
-        return Moments(counts, beliefs.mT @ rows, rows.mT @ rows if squares is None else squares)
+    def of(rows: Tensor, soft: Tensor, squares: Tensor | None = None) -> "Moments":
+        """Sums rows [members, rows, width] under soft labels [members or 1, rows, classes]."""
+        counts = soft.sum(dim=1).unsqueeze(-1)
+        return Moments(counts, soft.mT @ rows, rows.mT @ rows if squares is None else squares)
 
     def plus(self, other: "Moments", weight: float = 1.0) -> "Moments":
         """Adds other rows, each counted `weight` times."""
@@ -64,7 +62,7 @@ class Discriminant:
         return torch.baddbmm(self.bias, rows, self.weight)
 
 
-def beliefs_of(scores: Tensor, prior: Tensor) -> Tensor:
+def posteriors(scores: Tensor, prior: Tensor) -> Tensor:
     """Turns scores [members, rows, classes] into probabilities, nudged towards the class mix `prior`.
 
     Drift moves rows across a boundary, and restoring the mix moves the boundary after them. But a mix far
@@ -76,31 +74,24 @@ def beliefs_of(scores: Tensor, prior: Tensor) -> Tensor:
     prior = prior.unsqueeze(-1)
     mix = scores.softmax(dim=1).mean(dim=2, keepdim=True)
     distance = (mix - prior).abs().sum(dim=1, keepdim=True) / 2
-    pull = PULL / (1 + (distance / UNCHANGED_MIX) ** 4)
+    pull = tuning.MIX_PULL / (1 + (distance / tuning.UNCHANGED_MIX) ** 4)
     shift = torch.zeros_like(mix)
     for _ in range(10):
         shift = pull * (shift + (prior / (mix + 1e-6)).log())
-        beliefs = (scores + shift).softmax(dim=1)
-        mix = beliefs.mean(dim=2, keepdim=True)
-    return beliefs.mT
+        soft = (scores + shift).softmax(dim=1)
+        mix = soft.mean(dim=2, keepdim=True)
+    return soft.mT
 
 
-def held_out_beliefs(rows: Tensor, beliefs: Tensor, shrinkage: Tensor) -> Tensor:
+def held_out_posteriors(rows: Tensor, soft: Tensor, shrinkage: Tensor) -> Tensor:
     """Gives each row the probabilities of a discriminant that was fitted without its fold."""
-    fold = folds_of(beliefs[0].argmax(dim=1), FOLDS)
-    everything = Moments.of(rows, beliefs)
-    scores = rows.new_empty(*rows.shape[:2], beliefs.shape[2])
-    for number in range(FOLDS):
+    fold = folds_of(soft[0].argmax(dim=1), tuning.COMMITTEE_FOLDS)
+    everything = Moments.of(rows, soft)
+    scores = rows.new_empty(*rows.shape[:2], soft.shape[2])
+    for number in range(tuning.COMMITTEE_FOLDS):
         held = fold == number
-        rest = everything.plus(Moments.of(rows[:, held], beliefs[:, held]), -1)
+        rest = everything.plus(Moments.of(rows[:, held], soft[:, held]), -1)
         scores[:, held] = (
             Discriminant.fit(rest, shrinkage)(rows[:, held]) + rest.counts.mT.clamp(min=1e-6).log()
         )
     return scores.softmax(dim=-1)
-
-
-def folds_of(codes: Tensor, folds: int) -> Tensor:
-    """Cuts each class into consecutive runs. Random folds would put a row's neighbours in time beside it."""
-    member = torch.nn.functional.one_hot(codes)
-    rank = (member.cumsum(dim=0) * member).sum(dim=1) - 1
-    return (rank * folds // member.sum(dim=0)[codes] + codes) % folds

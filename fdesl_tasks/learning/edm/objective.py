@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-MARGIN = 4.0
-STRONGEST_REVERSAL = 0.1
+from fdesl_tasks.learning import tuning
 
 
 def disparity(main: Tensor, auxiliary: Tensor) -> Tensor:
-    """The max player's loss for an outer term of the discrepancy, as margin disparity (Zhang et al., 2019).
+    """The adversary's loss for an outer term of the discrepancy, as margin disparity (Zhang et al., 2019).
 
         MARGIN * mean_source(-log p'(c)) + mean_target(-log(1 - p'(c)))
 
@@ -25,7 +24,7 @@ def disparity(main: Tensor, auxiliary: Tensor) -> Tensor:
     """
     chosen = main.detach().argmax(dim=1, keepdim=True)
     on_source, on_target = auxiliary.log_softmax(dim=1).gather(1, chosen).chunk(2)
-    return -MARGIN * on_source.mean() - torch.log(1 + 1e-4 - on_target.exp()).mean()
+    return -tuning.MARGIN * on_source.mean() - torch.log(1 + 1e-4 - on_target.exp()).mean()
 
 
 def alignment(new: Tensor, old: Tensor) -> Tensor:
@@ -44,4 +43,4 @@ def alignment(new: Tensor, old: Tensor) -> Tensor:
 
 def reversal_at(progress: float) -> float:
     """Warms gradient reversal up from zero, as `progress` goes from 0 to 1."""
-    return STRONGEST_REVERSAL * math.tanh(2 * progress)
+    return tuning.STRONGEST_REVERSAL * math.tanh(2 * progress)

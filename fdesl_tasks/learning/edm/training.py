@@ -12,22 +12,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from fdesl_tasks.learning import objective
-from fdesl_tasks.learning.committee import Guidance
-from fdesl_tasks.learning.networks import Player, with_noise
-from fdesl_tasks.learning.recipes import Recipe
-from fdesl_tasks.learning.spaces import Problem, Space
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.edm import objective
+from fdesl_tasks.learning.edm.branches import Branch
+from fdesl_tasks.learning.edm.recipes import Recipe
+from fdesl_tasks.learning.edm.spaces import Problem, Space
+from fdesl_tasks.learning.networks import descend, draw_batches, tapered, with_noise
 from fdesl_tasks.serving.blueprint import Floats
-
-CHECKPOINTS = 10
-PROBE_ROWS = 1000
 
 Rows = TypeVar("Rows", Tensor, Floats)
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """A player's view of its two stages: its probabilities, and its adversary's classes on the later one."""
+    """A network's view of its two stages: its probabilities, and its adversary's classes on the later one."""
 
     source: Tensor
     target: Tensor
@@ -36,27 +34,23 @@ class Outputs:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Both players' outputs on the probe rows, after `step` steps."""
+    """Both networks' outputs on the probe rows, after `step` steps."""
 
     step: int
     old: Outputs
     new: Outputs
 
 
-@dataclass(frozen=True)
-class Trained:
-    """The two players, and how they got there."""
+def train(
+    problem: Problem, guidance: tuple[Tensor, Tensor] | None, recipe: Recipe, generator: torch.Generator
+) -> tuple[Branch, Branch, list[Checkpoint]]:
+    """Minimises the weighted previous risk plus the evolving discrepancy.
 
-    g: Player
-    h: Player
-    checkpoints: list[Checkpoint]
-
-
-def train(problem: Problem, guidance: Guidance | None, recipe: Recipe, generator: torch.Generator) -> Trained:
-    """Minimises the weighted previous risk plus the evolving discrepancy, and follows `guidance` if given."""
+    `guidance` holds soft pseudo-labels of the overlap and the current stage, which g and h learn as well.
+    """
     old, new = problem.old, problem.new
     g, h = (
-        Player(space.source.shape[1], recipe.width, recipe.head_layers, problem.class_count, generator)
+        Branch(space.source.shape[1], recipe.width, recipe.head_layers, problem.class_count, generator)
         for space in (old, new)
     )
     optimiser = _optimiser([*g.parameters(), *h.parameters()], recipe)
@@ -86,37 +80,19 @@ def train(problem: Problem, guidance: Guidance | None, recipe: Recipe, generator
         if recipe.current_term and has_current:
             loss = loss + objective.disparity(h_main, h_auxiliary)
         if guidance is not None:
-            beliefs = (guidance.current if has_current else guidance.evolving)[after]
-            advice = cross_entropy(g_pairs, guidance.evolving[pairs]) + cross_entropy(h_current, beliefs)
-            loss = loss + recipe.guidance * advice
+            soft = guidance[1 if has_current else 0][after]
+            taught = cross_entropy(g_pairs, guidance[0][pairs]) + cross_entropy(h_current, soft)
+            loss = loss + recipe.guidance * taught
 
         descend(optimiser, loss, _rate_at(step, recipe))
-        if step % max(1, recipe.steps // CHECKPOINTS) == 0 or step == recipe.steps:
+        if step % max(1, recipe.steps // tuning.CHECKPOINTS) == 0 or step == recipe.steps:
             checkpoints.append(Checkpoint(step, _probe(g, old), _probe(h, new)))
-    return Trained(g, h, checkpoints)
-
-
-def draw_batches(odds: Tensor, steps: int, batch: int, generator: torch.Generator) -> tuple[Tensor, ...]:
-    """Draws every step's row numbers at once, in proportion to `odds` [rows] or [members, rows]."""
-    return odds.multinomial(steps * batch, replacement=True, generator=generator).chunk(steps, dim=-1)
-
-
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
-    """Takes one step at the given learning rate."""
-    optimiser.param_groups[0]["lr"] = rate
-    optimiser.zero_grad()
-    torch.autograd.backward(loss)
-    optimiser.step()
-
-
-def tapered(rate: float, step: int, steps: int) -> float:
-    """Holds a rate, then takes it to zero over the last third, so that the last batches do not decide."""
-    return rate * min(1, 3 * (1 - step / (steps + 1)))
+    return g, h, checkpoints
 
 
 def probe_rows(rows: Rows) -> Rows:
     """Takes at most `PROBE_ROWS` evenly spaced rows, the same ones at every call."""
-    return rows[:: len(rows) // (PROBE_ROWS + 1) + 1]
+    return rows[:: len(rows) // (tuning.PROBE_ROWS + 1) + 1]
 
 
 def _optimiser(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
@@ -134,7 +110,7 @@ def _rate_at(step: int, recipe: Recipe) -> float:
 
 
 @torch.no_grad()
-def _probe(player: Player, space: Space) -> Outputs:
-    source, _ = player(probe_rows(space.source))
-    target, adversary = player(probe_rows(space.target))
+def _probe(branch: Branch, space: Space) -> Outputs:
+    source, _ = branch(probe_rows(space.source))
+    target, adversary = branch(probe_rows(space.target))
     return Outputs(source.softmax(dim=1), target.softmax(dim=1), adversary.argmax(dim=1))

@@ -7,14 +7,10 @@ import torch
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from torch import Tensor
 
+from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.encoding import Encoding, fit_encoding, inputs_of
-from fdesl_tasks.learning.stages import Stages
+from fdesl_tasks.learning.stages import StageReadings
 from fdesl_tasks.serving.blueprint import Floats
-
-WEIGHT_BOUND = 3.0
-"""Before normalising, an importance weight lies between this and its inverse."""
-MOST_DOMAIN_ROWS = 2000
-UNCHANGED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,9 @@ class Problem:
     class_count: int
 
 
-def pose_problem(stages: Stages, weighted: bool, rng: np.random.Generator, device: torch.device) -> Problem:
+def encode_problem(
+    stages: StageReadings, weighted: bool, rng: np.random.Generator, device: torch.device
+) -> Problem:
     """Encodes both spaces and moves them to the device, where they stay."""
 
     def space(encoding: Encoding, source: Floats, target: Floats) -> Space:
@@ -66,8 +64,8 @@ def pose_problem(stages: Stages, weighted: bool, rng: np.random.Generator, devic
     rough = RidgeClassifier(alpha=10).fit(inputs_of(old, stages.previous), stages.codes)
     rough_codes = rough.predict(inputs_of(old, stages.evolving_old))
     new = fit_encoding(stages.evolving_new, rough_codes, stages.current, stages.new_columns, rng)
-    heard = np.isfinite(stages.latest).sum(axis=0)
-    unchanged = heard[stages.survivors].sum() >= UNCHANGED_SHARE * max(1, heard.sum())
+    observed = np.isfinite(stages.latest).sum(axis=0)
+    unchanged = observed[stages.survivors].sum() >= tuning.UNCHANGED_SHARE * max(1, observed.sum())
     anchors = inputs_of(new, stages.previous_new if unchanged else stages.previous_new[:0])
     return Problem(
         old=space(old, stages.previous, stages.evolving_old),
@@ -86,10 +84,10 @@ def importance(source: Floats, target: Floats, rng: np.random.Generator) -> Floa
     """
     if not len(target):
         return np.ones(len(source), np.float32)
-    parts = [part[rng.permutation(len(part))[:MOST_DOMAIN_ROWS]] for part in (source, target)]
+    parts = [part[rng.permutation(len(part))[: tuning.SAMPLE_ROWS]] for part in (source, target)]
     stage = np.repeat([0, 1], [len(part) for part in parts])
     judge = LogisticRegression(C=0.5 / source.shape[1], class_weight="balanced", max_iter=500)
     log_odds = judge.fit(np.vstack(parts), stage).decision_function(source)
-    bound = np.log(WEIGHT_BOUND)
+    bound = np.log(tuning.WEIGHT_BOUND)
     ratio: Floats = np.exp(np.clip((log_odds - np.median(log_odds)) / 2, -bound, bound))
     return ratio

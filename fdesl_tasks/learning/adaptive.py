@@ -1,4 +1,4 @@
-"""Evolving Discrepancy Minimization as a scikit-learn estimator."""
+"""The estimator that adapts a classifier to new features, and the loader of saved models."""
 
 from dataclasses import asdict
 from typing import Any, Self
@@ -9,11 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import ModelError, TrainingError
 from fdesl_tasks.learning import archive, devices, frames, inference
-from fdesl_tasks.learning.carrying import carry
+from fdesl_tasks.learning.adaptation import adapt
+from fdesl_tasks.learning.edm.recipes import Recipe, recipe_of
+from fdesl_tasks.learning.edm.theory import Theory, Trace, evaluate, training_curves
 from fdesl_tasks.learning.model import Model
-from fdesl_tasks.learning.recipes import Recipe, recipe_of
 from fdesl_tasks.learning.stages import read_stages
-from fdesl_tasks.learning.theory import Theory, Trace, evaluate, training_curves
+from fdesl_tasks.learning.supervised import SupervisedClassifier
 from fdesl_tasks.serving.blueprint import Expert, Indices
 
 ROWS_IN_A_CHUNK = 10_000
@@ -73,10 +74,10 @@ class EDMClassifier(Model):
         rng = np.random.default_rng(self.random_state)
         stages = read_stages(previous, labels, evolving, current, rng, self.half_life)
         with devices.one_thread():
-            carried = carry(stages, recipe, rng, device)
-            overlap_codes = _classify(carried.teacher, evolving, stages.old_names)
+            adapted = adapt(stages, recipe, rng, device)
+            overlap_codes = _classify(adapted.teacher, evolving, stages.old_names)
 
-        summary = self._common_facts("edm", stages.classes, carried.mixture, carried.estimate, device) | {
+        summary = self._common_facts("edm", stages.classes, adapted.mixture, adapted.estimate, device) | {
             "preset": self.preset if isinstance(self.preset, str) else "custom",
             "recipe": asdict(recipe),
             "rows": {
@@ -90,15 +91,15 @@ class EDMClassifier(Model):
                 "late": len(stages.late_columns),
                 "surviving": len(stages.survivors),
             },
-            "previous_accuracy": carried.evidence.previous_accuracy,
-            "overlap_agreement": carried.evidence.agreement,
-            "chance_agreement": carried.evidence.chance,
-            "survivors_share": carried.survivors_share,
-            "strangeness": carried.strangeness,
+            "previous_accuracy": adapted.evidence.previous_accuracy,
+            "overlap_agreement": adapted.evidence.agreement,
+            "chance_agreement": adapted.evidence.chance,
+            "survivors_share": adapted.survivors_share,
+            "strangeness": adapted.novelty,
         }
-        self._adopt(carried.mixture, stages.new_names, summary, device.type)
+        self._adopt(adapted.mixture, stages.new_names, summary, device.type)
         self._adopt_overlap(overlap_codes)
-        self._trace: Trace | None = carried.trace
+        self._trace: Trace | None = adapted.trace
         return self
 
     def theory(self, loss: str = "hinge", delta: float = 0.05) -> Theory:
@@ -167,3 +168,15 @@ def _classify(teacher: Expert, evolving: pd.DataFrame, old_names: list[str]) -> 
     )
     readings = (frames.readings(chunk, old_names, "evolving") for chunk in chunks)
     return np.concatenate([inference.probabilities((teacher,), part).argmax(axis=1) for part in readings])
+
+
+def load_model(blob: bytes) -> EDMClassifier | SupervisedClassifier:
+    """Gives the fitted estimator, on the CPU.
+
+    Raises:
+        ModelError: If the blob is damaged, or was not written by `to_bytes`.
+    """
+    saved = archive.unpack(blob)
+    if saved.facts["summary"]["method"] == "edm":
+        return EDMClassifier.from_archive(saved)
+    return SupervisedClassifier.from_archive(saved)

@@ -7,27 +7,26 @@ drift, and the committee follows them. The danger is rows that are far from it a
 import torch
 from torch import Tensor
 
-NEIGHBOUR = 3
-USUAL = 0.95
+from fdesl_tasks.learning import tuning
 
 
-def strangeness(overlap: Tensor, current: Tensor) -> float:
+def novelty(overlap: Tensor, current: Tensor) -> float:
     """Gives 0 for more of the same, and 1 for rows that have nothing in common with the overlap.
 
     Args:
         overlap: Encoded rows [rows, width], more than `NEIGHBOUR` of them.
         current: The same. Too few rows to tell by give 0.
     """
-    if len(current) <= NEIGHBOUR:
+    if len(current) <= tuning.NEIGHBOUR:
         return 0.0
     return _share_outside(overlap, current) * _variance_moved(overlap, current)
 
 
 def _share_outside(overlap: Tensor, current: Tensor) -> float:
     """The share of current rows that lie further from the overlap than nearly all of its own rows do."""
-    own = torch.cdist(overlap, overlap).kthvalue(NEIGHBOUR + 1).values  # a row is its own nearest
-    reach = torch.cdist(current, overlap).kthvalue(NEIGHBOUR).values
-    return float((reach > own.quantile(USUAL)).float().mean())
+    own = torch.cdist(overlap, overlap).kthvalue(tuning.NEIGHBOUR + 1).values  # a row is its own nearest
+    reach = torch.cdist(current, overlap).kthvalue(tuning.NEIGHBOUR).values
+    return float((reach > own.quantile(tuning.USUAL_DISTANCE)).float().mean())
 
 
 def _variance_moved(overlap: Tensor, current: Tensor) -> float:

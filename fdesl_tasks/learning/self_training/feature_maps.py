@@ -6,13 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from fdesl_tasks.learning.spaces import Space
-
-LANDMARKS = 256
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.edm.spaces import Space
 
 
 @dataclass(frozen=True)
-class Geometry:
+class FeatureMap:
     """How one member sees a space.
 
     Attributes:
@@ -28,11 +27,11 @@ class Geometry:
     shrinkage: float
 
 
-GEOMETRIES = (
-    Geometry(width=64, unit_rows=True, sharpness=None, shrinkage=0.05),
-    Geometry(width=96, unit_rows=True, sharpness=0.3, shrinkage=0.03),
-    Geometry(width=128, unit_rows=True, sharpness=1.0, shrinkage=0.05),
-    Geometry(width=128, unit_rows=False, sharpness=1.0, shrinkage=0.05),
+FEATURE_MAPS = (
+    FeatureMap(width=64, unit_rows=True, sharpness=None, shrinkage=0.05),
+    FeatureMap(width=96, unit_rows=True, sharpness=0.3, shrinkage=0.03),
+    FeatureMap(width=128, unit_rows=True, sharpness=1.0, shrinkage=0.05),
+    FeatureMap(width=128, unit_rows=False, sharpness=1.0, shrinkage=0.05),
 )
 
 
@@ -54,24 +53,24 @@ class Views:
 
 
 def view(space: Space, anchors: Tensor, generator: torch.Generator) -> Views:
-    """Maps both stages of a space, and any labelled `anchors` in it, with each geometry."""
+    """Maps both stages of a space, and any labelled `anchors` in it, with each feature map."""
     parts = [space.source, space.target, anchors]
     rows = torch.cat(parts)
-    maps = [_features(rows, geometry, generator) for geometry in GEOMETRIES]
+    maps = [_features(rows, feature_map, generator) for feature_map in FEATURE_MAPS]
     width = max(features.shape[1] for features in maps)
     stacked = torch.stack([pad(features, (0, width - features.shape[1])) for features in maps])
-    shrinkage = [one.shrinkage / features.shape[1] for one, features in zip(GEOMETRIES, maps, strict=True)]
+    shrinkage = [one.shrinkage / features.shape[1] for one, features in zip(FEATURE_MAPS, maps, strict=True)]
     source, target, anchors = (part.contiguous() for part in torch.split(stacked, [*map(len, parts)], dim=1))
     return Views(source, target, anchors, rows.new_tensor(shrinkage).view(-1, 1, 1))
 
 
-def _features(rows: Tensor, geometry: Geometry, generator: torch.Generator) -> Tensor:
-    rows = normalize(rows) if geometry.unit_rows else rows
-    if geometry.sharpness is None:
+def _features(rows: Tensor, feature_map: FeatureMap, generator: torch.Generator) -> Tensor:
+    rows = normalize(rows) if feature_map.unit_rows else rows
+    if feature_map.sharpness is None:
         rows = rows - rows.mean(dim=0)
-        features = rows @ torch.linalg.eigh((rows.T @ rows).double())[1][:, -geometry.width :].float()
+        features = rows @ torch.linalg.eigh((rows.T @ rows).double())[1][:, -feature_map.width :].float()
     else:
-        features = _nystroem(rows, geometry.sharpness, geometry.width, generator)
+        features = _nystroem(rows, feature_map.sharpness, feature_map.width, generator)
     features = features - features.mean(dim=0)
     scaled: Tensor = features / features.square().mean().sqrt().clamp(min=1e-4)
     return scaled
@@ -79,7 +78,7 @@ def _features(rows: Tensor, geometry: Geometry, generator: torch.Generator) -> T
 
 def _nystroem(rows: Tensor, sharpness: float, width: int, generator: torch.Generator) -> Tensor:
     """Approximates the RBF kernel's leading features from its values at some landmark rows."""
-    chosen = torch.randperm(len(rows), generator=generator, device=rows.device)[:LANDMARKS]
+    chosen = torch.randperm(len(rows), generator=generator, device=rows.device)[: tuning.LANDMARKS]
     distances = torch.cdist(rows, rows[chosen]).square()
     among = distances[chosen]
     typical = torch.maximum(among.median(), 0.2 * among.mean()).clamp(min=1e-6)

@@ -8,6 +8,7 @@ and distances are summed over the outputs. That extends the paper, whose theory 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 import torch
@@ -15,18 +16,39 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from fdesl_tasks.errors import ConfigError
-from fdesl_tasks.learning import objective
-from fdesl_tasks.learning.losses import LOSSES, Loss
-from fdesl_tasks.learning.networks import Ensemble
-from fdesl_tasks.learning.recipes import Recipe
-from fdesl_tasks.learning.spaces import Problem, Space
-from fdesl_tasks.learning.training import Checkpoint, Outputs, descend, draw_batches, probe_rows, tapered
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.edm import objective
+from fdesl_tasks.learning.edm.recipes import Recipe
+from fdesl_tasks.learning.edm.spaces import Problem, Space
+from fdesl_tasks.learning.edm.training import Checkpoint, Outputs, probe_rows
+from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered
 
-ADVERSARY_WIDTH = 32
-ADVERSARY_STEPS = 150
-ADVERSARY_BATCH = 128
-SIGN_DRAWS = 2
-SIGN_STEPS = 60
+EPSILON = 0.1
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A σ-admissible loss ℓ(output, label), for outputs in [-1, 1] and labels of -1 or +1.
+
+    Attributes:
+        sigma: σ in |ℓ(a, y) − ℓ(b, y)| ≤ σ·|a − b|. On this range it is also the Lipschitz constant L.
+        bound: M, the loss's largest value.
+    """
+
+    value: Callable[[Tensor, Tensor], Tensor]
+    sigma: float
+    bound: float
+
+
+LOSSES = {
+    "hinge": Loss(lambda output, label: (1 - output * label).relu(), sigma=1, bound=2),
+    "squared": Loss(lambda output, label: (output - label).square(), sigma=4, bound=4),
+    "epsilon_insensitive": Loss(
+        lambda output, label: ((output - label).abs() - EPSILON).relu(), sigma=1, bound=2 - EPSILON
+    ),
+}
+
+
 NOTE = (
     "A diagnostic, not a guarantee: its suprema are found by gradient steps, and adversaries stand in "
     "for the unknown labels. Compare it between evolutions of one stream."
@@ -182,25 +204,27 @@ def _with_adversary(
     if not len(on_target):
         return Outputs(on_source, on_target, on_target.argmax(dim=1))
     source, target = probe_rows(space.source), probe_rows(space.target)
-    adversary = Ensemble([source.shape[1], ADVERSARY_WIDTH, on_source.shape[1]], 1, generator)
+    adversary = Ensemble([source.shape[1], tuning.ADVERSARY_WIDTH, on_source.shape[1]], 1, generator)
     optimiser = torch.optim.AdamW(adversary.parameters(), fused=True)
     draws = [
-        draw_batches(odds, ADVERSARY_STEPS, ADVERSARY_BATCH, generator)
+        draw_batches(odds, tuning.ADVERSARY_STEPS, tuning.ADVERSARY_BATCH, generator)
         for odds in (probe_rows(space.weights) + 1e-30, target.new_ones(len(target)))
     ]
     for step, (earlier, later) in enumerate(zip(*draws, strict=True), start=1):
         logits = adversary(torch.cat([source[earlier], target[later]])).squeeze(0)
         loss = objective.disparity(torch.cat([on_source[earlier], on_target[later]]), logits)
-        descend(optimiser, loss, tapered(0.02, step, ADVERSARY_STEPS))
+        descend(optimiser, loss, tapered(0.02, step, tuning.ADVERSARY_STEPS))
     return Outputs(on_source, on_target, adversary(target).squeeze(0).argmax(dim=1))
 
 
 def _rademacher(rows: Tensor, recipe: Recipe, generator: torch.Generator) -> float:
     """Fits networks of h's shape to random signs, and gives their mean correlation with them."""
-    signs = 2.0 * torch.randint(2, (SIGN_DRAWS, len(rows), 1), generator=generator, device=rows.device) - 1
-    network = Ensemble([rows.shape[1], *[recipe.width] * recipe.head_layers, 1], SIGN_DRAWS, generator)
+    signs = (
+        2.0 * torch.randint(2, (tuning.SIGN_DRAWS, len(rows), 1), generator=generator, device=rows.device) - 1
+    )
+    network = Ensemble([rows.shape[1], *[recipe.width] * recipe.head_layers, 1], tuning.SIGN_DRAWS, generator)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
-    for _ in range(SIGN_STEPS):
+    for _ in range(tuning.SIGN_STEPS):
         descend(optimiser, -(signs * network(rows).tanh()).mean(), rate=2 / recipe.width)
     with torch.no_grad():
         return max(0.0, float((signs * network(rows).tanh()).mean()))

@@ -1,0 +1,1 @@
+"""The paper: its networks, objective, weights and theory."""

@@ -1,0 +1,1 @@
+"""How accurate a model is on rows that have no labels."""

@@ -1,0 +1,1 @@
+"""The learners that give pseudo-labels to the unlabelled stages."""

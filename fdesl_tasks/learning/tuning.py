@@ -1,0 +1,61 @@
+"""Every tuned constant of the estimators, with its reason. `Recipe` has those that a caller may set."""
+
+# The data
+FEWEST_LABELS = 8  # Two for each fold.
+FEWEST_PAIRS = 20  # With fewer overlap rows, agreement cannot be told from chance.
+PAIRS_A_CLASS = 3  # The fewest that give a class a mean once one is held out.
+MOST_ROWS = 10_000  # Of a stage. The networks draw about 25,000 rows in all, so more would go unseen.
+MOST_CELLS = 30_000_000  # Keeps a wide stage near 120 MB.
+ROWS_KEPT_OF_A_CLASS = 10  # Sampling must not lose a rare class.
+SAMPLE_ROWS = 2000  # Bounds the time of a search for neighbours, and of a model that tells stages apart.
+UNCHANGED_SHARE = 0.9  # With this share of readings from surviving columns, a change is only drift.
+
+# Encoding
+RARE_COLUMN = 0.1  # Terms and ratings are other than zero in under this share of rows.
+FEWEST_RARE_COLUMNS = 100  # Fewer are rarely observed sensors, and not a vocabulary.
+SPARSE_COMPONENTS = 64  # About as many as a few hundred overlap rows can support.
+MOST_DENSE_COLUMNS = 256  # More are projected to half this many, which bounds training time.
+USUAL_GAPS = 0.01  # Gaps in more than this share of a column's rows are how it behaves, and no accident.
+MOST_FITTING_ROWS = 4000  # Means, spreads and axes have settled by then.
+MOST_TRIAL_ROWS = 1500  # Bounds the time of comparing encodings by leave-one-out error.
+BALANCES = ((1.0, 0.0), (1.0, 0.3), (1.0, 1.0), (0.3, 1.0), (0.0, 1.0))  # Dense to sparse; either may drown.
+
+# Supervised training
+MEMBERS = 4  # Each leaves out one fold. More would slow scoring.
+WIDTH, STEPS, BATCH, RATE = 64, 400, 96, 0.01  # A small network that trains in under a second.
+OUTAGE_SHARE = 0.25  # Of each batch has columns hidden, so that a dead sensor is nothing new.
+OUTAGE_ROWS, OUTAGE_CELLS = 8000, 4_000_000  # Bound the memory of those rows.
+
+# EDM and its theory
+MARGIN, STRONGEST_REVERSAL = 4.0, 0.1  # As in margin disparity discrepancy (Zhang et al., 2019).
+WEIGHT_BOUND = 3.0  # The theory needs α and β bounded. They lie between this and its inverse.
+CHECKPOINTS, PROBE_ROWS = 10, 1000  # Enough for a curve, at a small share of training's time.
+ADVERSARY_WIDTH, ADVERSARY_STEPS, ADVERSARY_BATCH = 32, 150, 128  # Enough to order tasks by their shift.
+SIGN_DRAWS, SIGN_STEPS = 2, 60  # The Rademacher estimate is a diagnostic, so it is kept cheap.
+
+# The self-training committee
+ROUNDS, CONSENSUS_ROUNDS = 12, 3  # Alone, and then from the vote. Pseudo-labels settle within these.
+FIRST_TEMPERATURE = 3.0  # Soft pseudo-labels let a drifted class be found before its rows are claimed.
+NEW_SPACE_WEIGHT = 0.35  # Beside the old space, which has the labels. Double with no current stage.
+MAPPING_RIDGE = 0.3  # A short overlap cannot support a free map from the old space to the new.
+MAPPED_ROWS = 4.0  # A class's mapped mean counts as this many rows, so any real rows outweigh it.
+VOTE_POWER = 10  # A vote is held-out accuracy to this power, so a member that is 7% worse counts half.
+STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the only link between spaces.
+COMMITTEE_FOLDS = 5  # Leaves four fifths of a short overlap to learn from.
+UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
+MIX_PULL = 0.9  # Below one, so that the rows keep a say in their mix.
+LANDMARKS = 256  # Twice the widest kernel feature map.
+
+# Surviving columns
+MOST_LINEAR_ROWS = 2000  # With more labelled rows, a network seldom loses to a linear model.
+HANDICAP = 0.03  # What an adapted model tends to lose between the overlap and the current stage.
+DISAGREEMENT_COST = 0.3  # The share of the overlap's disagreements that cost accuracy. Most are hard rows.
+USUAL_DIFFERENCE = 0.03  # Two equally good models differ on this share of rows anyway.
+LEADS = (-0.03, 0.01)  # As the survivors' lead crosses this range, their vote goes from none to all.
+
+# The accuracy estimate
+SHARED_ERRORS = 0.8  # Teacher and student fail on the same rows, so their product is raised to this.
+AGREEMENT_SLACK = 0.15  # Self-training can end this much above the overlap's held-out agreement.
+INTERVAL_REACH = (0.04, 0.1, 0.4)  # Fixed, by error, and by 1/sqrt(pairs). Holds nine cases in ten.
+NEIGHBOUR = 3  # Distance to the third neighbour ignores a stray pair of rows.
+USUAL_DISTANCE = 0.95  # A row is novel when it lies further out than this share of known rows.

@@ -1,0 +1,23 @@
+"""Models that release 4e7cc37 saved, on simulated data, beside what they predicted. Never regenerate them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fdesl_tasks.learning import load_model
+from fdesl_tasks.serving.parity import check_parity
+
+SAVED = Path(__file__).parents[1] / "fixtures" / "models-v1"
+
+
+@pytest.mark.parametrize("name", ["edm", "survivors", "supervised"])
+def test_a_model_saved_by_the_first_release_predicts_as_it_did(name):
+    rows, expected = pd.read_csv(SAVED / "rows.csv"), pd.read_csv(SAVED / f"{name}.csv")
+    model = load_model((SAVED / f"{name}.safetensors").read_bytes())
+
+    assert list(model.classes_) == list(expected.columns)
+    np.testing.assert_allclose(model.predict_proba(rows), expected, atol=1e-5)
+    assert check_parity(model.to_onnx_bytes(), rows, expected.to_numpy()) < 1e-5
+    assert load_model(model.to_bytes()).summary() == model.summary()
