@@ -23,8 +23,8 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.features.rows import build_rows
-from fdesl_tasks.ingest import LandedFile, read_batch
+from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.kinds import kind_of
 
 Matrix = NDArray[np.float32]
 
@@ -102,12 +102,12 @@ def run_fdesl(folder: Path) -> pl.DataFrame:
 
 def stage_rows(folder: Path) -> list[pl.DataFrame]:
     """The same rows that the pipeline builds, for each stage."""
-    settings = InputSettings(kind="documents")
+    kind = kind_of(InputSettings(kind="documents"))
     vocabulary: dict[str, Any] = {}
     tables = {}
     for day in DAYS:
-        batch = read_batch([LandedFile("pages", folder / f"landing/{day}/pages.jsonl")], settings, day)
-        rows = build_rows(batch.observations, settings, day, [], vocabulary)
+        batch = kind.read_batch([LandedFile("pages", folder / f"landing/{day}/pages.jsonl")], day)
+        rows = kind.build_rows(batch.observations, day, [], vocabulary)
         tables[day], vocabulary = rows.table, rows.vocabulary
     return [pl.concat([tables[day] for day in days], how="diagonal") for days in STAGES.values()]
 

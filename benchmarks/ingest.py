@@ -16,9 +16,8 @@ import polars as pl
 
 from benchmarks.timing import cost, in_fresh_process
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.features.rows import build_rows
 from fdesl_tasks.ingest import LandedFile
-from fdesl_tasks.ingest.batch import read_records, settle
+from fdesl_tasks.kinds import kind_of
 
 DAY = date(2026, 3, 1)
 SETTINGS = InputSettings(kind="rfid")
@@ -65,8 +64,9 @@ def with_pandas(path: Path) -> pd.DataFrame:
 
 
 def with_fdesl(path: Path) -> pl.DataFrame:
-    stretches = settle(read_records([LandedFile(path.name, path)], SETTINGS, DAY), SETTINGS, DAY)
-    rows = [build_rows(observations, SETTINGS, DAY, [], {}).table for observations in stretches]
+    kind = kind_of(SETTINGS)
+    stretches = kind.observations(kind.read_records([LandedFile(path.name, path)], DAY), DAY)
+    rows = [kind.build_rows(observations, DAY, [], {}).table for observations in stretches]
     return pl.concat(rows, how="diagonal").drop("id", "time")
 
 

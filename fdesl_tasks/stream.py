@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from fdesl_tasks.config import Config, S3Settings, StreamSettings
 from fdesl_tasks.config.locations import DayLocation
 from fdesl_tasks.config.stream import Device
+from fdesl_tasks.kinds import Kind, kind_of
 from fdesl_tasks.storage import Store, open_store
 from fdesl_tasks.storage.records import fingerprint
 
@@ -40,6 +41,10 @@ class Stream:
         self.name = name
         self.settings: StreamSettings = config.stream(name)
         self._client_factory = client_factory
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.settings)
 
     @cached_property
     def store(self) -> Store:

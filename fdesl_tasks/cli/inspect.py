@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from fdesl_tasks.config.inputs import InputSettings
-    from fdesl_tasks.ingest.gathering import Account
+    from fdesl_tasks.ingest.batch import ReadSummary
 
 SHOWN_ROWS = 10
 SHOWN_REJECTS = 20
@@ -27,9 +27,7 @@ def _setting(description: str, metavar: str | None = None) -> Any:
 
 def inspect(
     file: Annotated[Path, typer.Argument(help="An input file, or with --labels a label file.")],
-    kind: Annotated[
-        Literal["rfid", "reviews", "table", "documents"], typer.Option(help="The stream's kind.")
-    ],
+    kind: Annotated[str, typer.Option(help="The stream's kind, such as rfid, reviews, table or documents.")],
     as_csv: Annotated[bool, typer.Option("--csv", help="Print only what was accepted, as CSV.")] = False,
     labels: Annotated[bool, typer.Option("--labels", help="Read the file as labels.")] = False,
     day: Annotated[
@@ -56,8 +54,9 @@ def inspect(
     ] = None,
 ) -> None:
     """Show what is read from a file, what was assumed about it, and which rows would be rejected."""
-    from fdesl_tasks.ingest import LandedFile, read_batch, read_labels
+    from fdesl_tasks.ingest import LandedFile
     from fdesl_tasks.ingest.names import is_data_file
+    from fdesl_tasks.kinds import kind_of
 
     flags = {
         "kind": kind,
@@ -81,22 +80,22 @@ def inspect(
         )
 
     files, date = [LandedFile(file.name, file)], day.date() if day else None
-    account: Account
+    summary: ReadSummary
     if labels:
-        account = read = read_labels(files, settings, date)
+        summary = read = kind_of(settings).read_labels(files, date)
         table = read.table
     else:
-        account = batch = read_batch(files, settings, date)
+        summary = batch = kind_of(settings).read_batch(files, date)
         table = batch.observations.select("id", "time", "feature", "value").sort(
             "time", "id", "feature", "value"
         )
     if as_csv:
         _print_csv(table)
-        _print(_problems(account), error=True)
+        _print(_problems(summary), error=True)
     else:
-        _print(_report(account, table))
-    if account.quarantined and not account.accepted:
-        reason = account.quarantine["reason"].mode().sort()[0]
+        _print(_report(summary, table))
+    if summary.quarantined and not summary.accepted:
+        reason = summary.quarantine["reason"].mode().sort()[0]
         raise InputError(printable(f"{file.name}: every row was rejected, most often for this: {reason}."))
 
 
@@ -111,8 +110,9 @@ def _settings(flags: dict[str, Any], others: dict[str, str]) -> "InputSettings":
     from fdesl_tasks.config.inputs import InputSettings
     from fdesl_tasks.config.loading import input_settings
 
+    own = type(input_settings(kind=flags["kind"]).kind_settings)
     for key, value in others.items():
-        known = InputSettings.model_fields.get(key)
+        known = (InputSettings.model_fields | own.model_fields).get(key)
         flags[key] = value.strip("[]").split(",") if known and isinstance(known.default, tuple) else value
     return input_settings(**flags)
 
@@ -141,14 +141,14 @@ def _print(lines: Iterator[str], *, error: bool = False) -> None:
         typer.echo(printable(line).encode(), err=error)
 
 
-def _report(account: "Account", table: "pl.DataFrame") -> Iterator[str]:
-    for name, assumed in account.assumed.items():
+def _report(summary: "ReadSummary", table: "pl.DataFrame") -> Iterator[str]:
+    for name, assumed in summary.assumed.items():
         yield name
         yield from (f"  {topic:<13} {choice}" for topic, choice in assumed.items())
     yield ""
     yield (
-        f"{counted(account.read, 'row')} read: {account.accepted:,} accepted, "
-        f"{account.quarantined:,} rejected, {counted(account.duplicates, 'duplicate')}"
+        f"{counted(summary.read, 'row')} read: {summary.accepted:,} accepted, "
+        f"{summary.quarantined:,} rejected, {counted(summary.duplicates, 'duplicate')}"
     )
     if len(table):
         column, noun = ("label", "different label") if "label" in table.columns else ("feature", "feature")
@@ -158,14 +158,14 @@ def _report(account: "Account", table: "pl.DataFrame") -> Iterator[str]:
         yield from _as_csv(table.head(SHOWN_ROWS)).removesuffix("\n").split("\n")
         if len(table) > SHOWN_ROWS:
             yield f"... and {len(table) - SHOWN_ROWS:,} more; --csv prints them all"
-    if account.warnings or account.quarantined:
+    if summary.warnings or summary.quarantined:
         yield ""
-        yield from _problems(account)
+        yield from _problems(summary)
 
 
-def _problems(account: "Account") -> Iterator[str]:
-    yield from (f"Warning: {warning}" for warning in account.warnings)
-    for _, line, reason, value in account.quarantine.head(SHOWN_REJECTS).iter_rows():
+def _problems(summary: "ReadSummary") -> Iterator[str]:
+    yield from (f"Warning: {warning}" for warning in summary.warnings)
+    for _, line, reason, value in summary.quarantine.head(SHOWN_REJECTS).iter_rows():
         yield f"Rejected line {line}: {reason}" + (f": {value}" if value else "")
-    if account.quarantined > SHOWN_REJECTS:
-        yield f"... and {counted(account.quarantined - SHOWN_REJECTS, 'more row')}"
+    if summary.quarantined > SHOWN_REJECTS:
+        yield f"... and {counted(summary.quarantined - SHOWN_REJECTS, 'more row')}"

@@ -1,16 +1,21 @@
 """Settings that say how a stream's files become observations and rows."""
 
 import codecs
-import re
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, field_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from fdesl_tasks.config.base import Settings
-
-Kind = Literal["rfid", "reviews", "table", "documents"]
+from fdesl_tasks.config.kinds import kind_class, kind_settings_class
 
 
 class Columns(Settings):
@@ -56,8 +61,8 @@ class LabelColumns(Settings):
 class InputSettings(Settings):
     """The keys of a stream that reading needs. `fdesl inspect` works from these alone."""
 
-    kind: Kind
-    """What the files hold."""
+    kind: str
+    """What the files hold: `rfid`, `reviews`, `table`, `documents`, or a kind that another package adds."""
     timezone: str = "UTC"
     """The zone of the stream's days, and of times that carry none."""
     spill_minutes: int = Field(default=60, ge=0, le=525_600)
@@ -84,30 +89,33 @@ class InputSettings(Settings):
     max_file_gb: float = Field(default=32, gt=0)
     """The most that one file may hold once it is decompressed."""
 
-    window_seconds: int = Field(default=60, ge=1, le=86_400)
-    """`rfid`: the length of the time window that makes one row of a tag."""
-    reader: str | None = Field(default=None, min_length=1)
-    """`rfid`: the reader of files that name none. By default it is taken from the file's key."""
-    reader_pattern: str | None = None
-    """`rfid`: a regular expression whose first group finds that reader in the file's key."""
-    rssi_scale: float = Field(default=1, gt=0)
-    """`rfid`: turns the RSSI column into dBm: 0.01 for hundredths. Impinj IoT events need no setting."""
+    kind_settings: Any = Field(default={}, validate_default=True)
+    """The keys that the kind adds. In `fdesl.yaml` and in dumps they stand among the others."""
 
-    rating_range: tuple[float, float] = (1, 5)
-    """`reviews`: the lowest and the highest rating. Reviews outside are quarantined."""
-    window_days: int = Field(default=30, ge=1, le=366)
-    """`reviews`: the days of reviews that make a product's row, its own day included."""
-    max_reviewers: int = Field(default=256, ge=1, le=10_000)
-    """`reviews`: the most reviewers who have a column at one time."""
-    reviewer_turnover: float = Field(default=0.4, gt=0, lt=1)
-    """`reviews`: newcomers get their columns together, once they would hold this share of the ratings."""
-    label_delay_days: int = Field(default=7, ge=1, le=366)
-    """`reviews` without label files: the days to wait before a day's products are labelled by rule."""
-    label_threshold: float | None = None
-    """`reviews` without label files: a product is `high` above this weighted rating, or the median."""
+    @model_validator(mode="before")
+    @classmethod
+    def _nest(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        common = {key: keys[key] for key in keys if key in cls.model_fields and key != "kind_settings"}
+        return common | {"kind_settings": {key: keys[key] for key in keys if key not in common}}
 
-    max_terms: int = Field(default=2000, ge=1, le=20_000)
-    """`documents`: the most terms of one language that have a column."""
+    @model_serializer(mode="wrap")
+    def _flatten(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        keys: dict[str, Any] = dump(self)
+        keys.update(keys.pop("kind_settings", {}))
+        return keys
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, name: str) -> str:
+        kind_class(name)
+        return name
+
+    @field_validator("kind_settings", mode="before")
+    @classmethod
+    def _fit_the_kind(cls, keys: dict[str, Any], info: ValidationInfo) -> Settings:
+        return kind_settings_class(info.data["kind"])(**keys) if "kind" in info.data else Settings()
 
     @field_validator("timezone")
     @classmethod
@@ -128,23 +136,6 @@ class InputSettings(Settings):
         except (LookupError, ValueError):
             raise ValueError(f"{name!r} is not a text encoding; use a name such as cp1251") from None
         return codecs.lookup(name).name
-
-    @field_validator("reader_pattern")
-    @classmethod
-    def _has_group(cls, pattern: str | None) -> str | None:
-        try:
-            if pattern is not None and not re.compile(pattern).groups:
-                raise ValueError("put the reader's name in a group, as in ^([^_]+)_")
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from None
-        return pattern
-
-    @field_validator("rating_range")
-    @classmethod
-    def _rises(cls, bounds: tuple[float, float]) -> tuple[float, float]:
-        if bounds[0] >= bounds[1]:
-            raise ValueError("give the lowest rating first, as in [1, 5]")
-        return bounds
 
     @property
     def zone(self) -> ZoneInfo:

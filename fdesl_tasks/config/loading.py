@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from fdesl_tasks.config.base import Settings
-from fdesl_tasks.config.documents import read_yaml
 from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.config.kinds import added_keys
 from fdesl_tasks.config.project import Config
+from fdesl_tasks.config.yaml_files import read_yaml
 from fdesl_tasks.errors import ConfigError
 
 
@@ -41,7 +42,7 @@ def input_settings(**flags: Any) -> InputSettings:
 
 
 def _describe(fault: ErrorDetails, root: type[Settings]) -> str:
-    *parents, key = (str(part) for part in fault["loc"] or ("settings",))
+    *parents, key = (str(part) for part in fault["loc"] or ("settings",) if part != "kind_settings")
     place = ".".join([*parents, key])
     match fault["type"]:
         case "extra_forbidden":
@@ -69,7 +70,9 @@ def _suggest(key: str, parents: list[str], root: type[Settings]) -> str:
     for part in parents:
         inner = group.get("properties", {}).get(part) or group.get("additionalProperties")
         group = resolved(inner or group.get("items", {}))
-    keys = group.get("properties", {})
+    keys = dict(group.get("properties", {}))
+    if keys.pop("kind_settings", None):
+        keys |= {name: {} for name in sorted(added_keys)}
     if close := get_close_matches(key.strip().lower(), keys, n=1):
         return f"Did you mean {close[0]!r}?"
     for name, inner in keys.items():

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from fdesl_tasks.config.kinds import BUILT_IN, kind_class
 from fdesl_tasks.config.project import Config
 
 _INTRODUCTION = """\
@@ -34,7 +35,13 @@ streams:
 
 
 def reference() -> str:
-    return "\n".join([_INTRODUCTION, *_sections(Config, "", {})])
+    return "\n".join([_INTRODUCTION, *_sections(Config, "", {}), *_kinds()])
+
+
+def _kinds() -> Iterator[str]:
+    for name in BUILT_IN:
+        if (group := kind_class(name).settings_class).model_fields:
+            yield from _sections(group, f"kind: {name}", {})
 
 
 def _sections(group: type[BaseModel], path: str, seen: dict[type[BaseModel], str]) -> Iterator[str]:
@@ -43,8 +50,9 @@ def _sections(group: type[BaseModel], path: str, seen: dict[type[BaseModel], str
         yield f"The same keys as `{seen[group]}`.\n"
         return
     seen[group] = path
-    inner = {name: found for name, field in group.model_fields.items() if (found := _group(field.annotation))}
-    lines = [_line(name, field) for name, field in group.model_fields.items() if name not in inner]
+    fields = {name: field for name, field in group.model_fields.items() if name != "kind_settings"}
+    inner = {name: found for name, field in fields.items() if (found := _group(field.annotation))}
+    lines = [_line(name, field) for name, field in fields.items() if name not in inner]
     yield "\n".join(
         [_flat(group.__doc__), "", "| key | default | meaning |", "| --- | --- | --- |", *lines, ""]
     )

@@ -175,11 +175,6 @@ class StreamSettings(InputSettings):
         return template
 
     @property
-    def turns_over(self) -> bool:
-        """Whether features come and go as a matter of course, so that their silence is no outage."""
-        return self.kind == "reviews"
-
-    @property
     def reading(self) -> dict[str, object]:
         """The settings that can change what is read. Without defaults, so a new one changes no hash."""
         return self.model_dump(include=set(InputSettings.model_fields), exclude_defaults=True)

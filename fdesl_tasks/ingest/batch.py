@@ -1,92 +1,160 @@
-"""A day's landed files to observations."""
+"""Gathers a day's files, and accounts for every row: accepted, quarantined or a duplicate."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
-from itertools import pairwise
+from datetime import date
 
+import numpy as np
 import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest.clocks import reject_wrong_times, settle_repeated_hour
-from fdesl_tasks.ingest.gathering import Account, Gathering
-from fdesl_tasks.ingest.kinds import READERS
-from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.ingest.names import LandedFile, is_data_file
+from fdesl_tasks.ingest.quarantine import REJECTED
+from fdesl_tasks.ingest.reader import FileReader
+from fdesl_tasks.ingest.source import SHOWN_CHARACTERS, InputFile
 
-STRETCH_READS = 4_000_000
-"""About how many tag reads are worked on at once, which bounds the memory beyond the reads themselves."""
-_ALWAYS = timedelta(days=1000)
+QUARANTINE = pl.Schema({"file": pl.String(), **REJECTED})
+PLACE = ("file", "line")
 
 
 @dataclass(frozen=True)
-class Batch(Account):
+class ReadSummary:
+    """What became of the rows of some files. `read` is `accepted + quarantined + duplicates`."""
+
+    quarantine: pl.DataFrame
+    """`file`, `line`, `reason` and `value`, for each row that was set aside."""
+    read: int
+    accepted: int
+    quarantined: int
+    duplicates: int
+    warnings: tuple[str, ...]
+    assumed: dict[str, dict[str, str]]
+    """For each file, the format, units and zone that it was read with."""
+
+
+@dataclass(frozen=True)
+class Observations(ReadSummary):
     observations: pl.DataFrame
     """`id`, `time`, `feature`, `value`, and what the kind adds. Ids and features are categorical."""
 
 
-def read_batch(files: Iterable[LandedFile], settings: InputSettings, day: date | None) -> Batch:
-    """Reads the files one by one. Their order makes no difference to the result.
+class BatchReader:
+    """The records of all files, in the order of their names. `file` is a record's place in `names`."""
 
-    Bad rows are quarantined. A file that is unreadable, truncated or ambiguous raises `InputError`.
-    """
-    gathered = read_records(files, settings, day)
-    observations = pl.concat(settle(gathered, settings, day))
-    return Batch(observations=observations, **vars(gathered.account()))
+    def __init__(
+        self, reader: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
+    ) -> None:
+        self.reader, self._settings = reader, settings
+        results = []
+        for file in files:
+            if is_data_file(file.name):
+                source = InputFile(file, settings, day)
+                results.append((source, *reader(source).read()))
+        results.sort(key=lambda result: result[0].file.name)
+        self.sources = [source for source, _, _ in results]
+        self.names = [source.file.name for source in self.sources]
+        self.warnings: list[str] = []
+        self._quarantine = [QUARANTINE.to_frame()]
+        self._duplicates = self._handed_over = 0
+        chunks: list[pl.DataFrame] = []
+        for number, (source, records, rejected) in enumerate(results):
+            chunks += (chunk.with_columns(file=pl.lit(number, pl.UInt32)) for chunk in records)
+            self._quarantine.append(rejected.with_columns(file=pl.lit(source.file.name))[QUARANTINE.names()])
+        self.records = pl.concat(chunks, how="diagonal", rechunk=False) if chunks else pl.DataFrame()
+        self._read = len(self.records) + sum(map(len, self._quarantine))
 
+    def absorb(
+        self, names: Sequence[str], records: pl.DataFrame, quarantine: pl.DataFrame, warnings: Sequence[str]
+    ) -> None:
+        """Adds what another reader has read from files with later names."""
+        if len(records):
+            renumbered = records.with_columns(pl.col("file") + len(self.names))
+            both = [self.records, renumbered] if len(self.records) else [renumbered]
+            self.records = pl.concat(both, how="diagonal", rechunk=False)
+        self.names += names
+        self.warnings += warnings
+        self._quarantine.append(quarantine)
+        self._read += len(records) + len(quarantine)
 
-def read_records(files: Iterable[LandedFile], settings: InputSettings, day: date | None) -> Gathering:
-    """The half of reading that needs no other file, so that several tasks can share it."""
-    reader = READERS[settings.kind]
-    gathered = Gathering(reader, files, settings, day)
-    if len(gathered.records):
-        settle_repeated_hour(gathered, settings, one_row_a_time="time" in reader.key)
-        reject_wrong_times(gathered, settings, day)
-    return gathered
+    def observations(self, day: date | None) -> Iterator[pl.DataFrame]:
+        """Gives up the records, without duplicates and contradictions."""
+        reader, nothing = self.reader, self.reader.schema.to_frame()
+        if self.records.is_empty():
+            yield nothing
+            return
+        for part in reader.parts(self.records, self._settings, day):
+            self.records = part
+            self.drop_duplicates()
+            if reader.key:
+                self.reject_contradictions(reader.key)
+            records, self.records = self.records, self.records.clear()
+            self._handed_over += len(records)
+            yield reader.observations(records).select(nothing.columns) if len(records) else nothing
 
+    def finish(self, day: date | None) -> Observations:
+        observations = pl.concat(self.observations(day))
+        return Observations(observations=observations, **vars(self.summary()))
 
-def settle(gathered: Gathering, settings: InputSettings, day: date | None) -> Iterator[pl.DataFrame]:
-    """The observations, without duplicates and contradictions. Once all are taken, the account is final.
+    def reject(self, failing: pl.Series, reason: str, value: pl.Expr) -> None:
+        if not failing.any():
+            return
+        failing = failing.fill_null(False)
+        names = pl.Series(self.names)
+        self._quarantine.append(
+            self.records.filter(failing).select(
+                file=pl.lit(names).gather(pl.col("file")),
+                line=pl.col("line").cast(pl.Int64),
+                reason=pl.lit(reason),
+                value=value.cast(pl.String).str.slice(0, SHOWN_CHARACTERS),
+            )
+        )
+        self.records = self.records.filter(~failing)
 
-    Very many tag reads come in stretches of whole windows, in order of time. All else comes at once.
-    """
-    reader = READERS[settings.kind]
-    if gathered.records.is_empty():
-        yield reader.schema.to_frame()
-        return
-    for stretch in _stretches(gathered.records, settings, day):
-        gathered.records = stretch
-        gathered.drop_duplicates()
-        if reader.key:
-            gathered.reject_contradictions(reader.key)
-        records = gathered.hand_over()
-        yield (
-            reader.observations(records).select(reader.schema.names())
-            if len(records)
-            else reader.schema.to_frame()
+    def drop_duplicates(self) -> None:
+        """Keeps the first of the records that say exactly the same."""
+        content = self.records.drop(PLACE)
+        suspects = _sharing_a_hash(content)
+        if len(suspects):
+            is_first = content[suspects].select(pl.struct(pl.all()).is_first_distinct()).to_series()
+            keep = np.ones(len(content), bool)
+            keep[suspects] = is_first.to_numpy()
+            self._duplicates += int((~is_first).sum())
+            self.records = self.records.filter(keep)
+
+    def reject_contradictions(self, key: Sequence[str]) -> None:
+        """Records with one key may fill each other's gaps. If they disagree, none of them is trusted."""
+        repeated = self.records[_sharing_a_hash(self.records.select(key))]
+        others = [name for name in repeated.columns if name not in (*key, *PLACE, "time")]
+        if len(repeated) and others:
+            differ = pl.any_horizontal(pl.col(name).drop_nulls().n_unique() > 1 for name in others)
+            disputed = repeated.group_by(key).agg(disputed=differ)
+            marked = self.records.select(key).join(
+                disputed, key, "left", nulls_equal=True, maintain_order="left"
+            )
+            self.reject(
+                marked["disputed"],
+                f"another row has the same {' and '.join(key)}, but other values",
+                pl.col("id"),
+            )
+
+    def summary(self) -> ReadSummary:
+        quarantine = pl.concat(self._quarantine).sort(*PLACE, maintain_order=True)
+        return ReadSummary(
+            quarantine=quarantine,
+            read=self._read,
+            accepted=self._handed_over + len(self.records),
+            quarantined=len(quarantine),
+            duplicates=self._duplicates,
+            warnings=(*(warning for source in self.sources for warning in source.warnings), *self.warnings),
+            assumed={source.file.name: source.assumed for source in self.sources},
         )
 
 
-def _stretches(records: pl.DataFrame, settings: InputSettings, day: date | None) -> Iterator[pl.DataFrame]:
-    count = -(-len(records) // STRETCH_READS)
-    if settings.kind != "rfid" or day is None or count == 1:
-        yield records
-        return
-    midnight, window = settings.day_span(day)[0], timedelta(seconds=settings.window_seconds)
-    sample = records["time"].gather_every(max(STRETCH_READS // 1000, 1)).sort()
-    marks = (sample[len(sample) * number // count] for number in range(1, count))
-    edges = sorted({midnight + (mark - midnight) // window * window for mark in marks})
-    # Files are mostly in order of time, so most blocks lie wholly inside a stretch or wholly outside it.
-    blocks = [
-        (block, block["time"].min(), block["time"].max())
-        for block in records.iter_slices(STRETCH_READS // 32 + 1)
-    ]
-    for start, end in pairwise([sample[0] - _ALWAYS, *edges, sample[-1] + _ALWAYS]):
-        inside = [
-            block
-            if start <= first and last < end
-            else block.filter(pl.col("time").is_between(start, end, "left"))
-            for block, first, last in blocks
-            if first < end and start <= last
-        ]
-        if inside:
-            yield pl.concat(inside, rechunk=False)
+def _sharing_a_hash(frame: pl.DataFrame) -> np.typing.NDArray[np.intp]:
+    """The rows that may have a twin. Sorting hashes takes a fraction of the time and memory of `unique`."""
+    hashes = frame.select(pl.exclude(pl.Categorical), pl.col(pl.Categorical).to_physical()).hash_rows()
+    ordered = np.sort(hashes.to_numpy())
+    shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    if shared.is_empty():
+        return np.empty(0, np.intp)
+    return np.flatnonzero(hashes.is_in(shared.implode()).to_numpy())

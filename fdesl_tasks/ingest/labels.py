@@ -9,56 +9,53 @@ import polars as pl
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
-from fdesl_tasks.ingest.gathering import Account, Gathering
-from fdesl_tasks.ingest.kinds.base import FileReader
-from fdesl_tasks.ingest.kinds.reviews import PRODUCT_NAMES
-from fdesl_tasks.ingest.kinds.rfid import EPC_FAULT, EPC_NAMES
-from fdesl_tasks.ingest.layouts import Catalogue, Layout
+from fdesl_tasks.ingest.batch import BatchReader, ReadSummary
+from fdesl_tasks.ingest.layouts import Layout, LayoutSet
 from fdesl_tasks.ingest.names import LandedFile
-from fdesl_tasks.ingest.sieve import Sieve
+from fdesl_tasks.ingest.quarantine import QuarantineFilter
+from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import quoted
-from fdesl_tasks.ingest.values.text import as_text, by_distinct, epcs, whole_names, without_placeholders
+from fdesl_tasks.ingest.values.text import as_text, whole_names, without_placeholders
 from fdesl_tasks.ingest.values.times import TIME
 from fdesl_tasks.text import abbreviate, printable
 
 LABELS = pl.Schema({"id": pl.String(), "label": pl.String(), "start": TIME, "end": TIME})
 
-_ID_NAMES = {"rfid": EPC_NAMES, "reviews": PRODUCT_NAMES}
 _ALWAYS = (datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
 
 @dataclass(frozen=True)
-class Labels(Account):
+class Labels(ReadSummary):
     table: pl.DataFrame
     """`id`, `label`, `start` and `end`. A label holds from `start` until just before `end`, or all day."""
 
 
 class _LabelReader(FileReader):
-    def catalogue(self) -> Catalogue:
+    inputs: type[FileReader]
+    """The reader of the stream's input files, which knows its ids."""
+
+    def layouts(self) -> LayoutSet:
         own_id = [self.settings.columns.id] if self.settings.columns.id else []
         layout = Layout(
             "labels",
             needs={
-                "id": ["id", *own_id, *_ID_NAMES.get(self.settings.kind, ())],
+                "id": ["id", *own_id, *self.inputs.id_names],
                 "label": ["label", "class"],
             },
             may_have={"start": ["start", "start_time", "from"], "end": ["end", "end_time", "to", "until"]},
         )
-        return Catalogue([layout], self.settings.label_columns.model_dump(exclude_none=True), "label_columns")
+        return LayoutSet([layout], self.settings.label_columns.model_dump(exclude_none=True), "label_columns")
 
-    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
-        if self.settings.kind == "rfid":
-            ids = sieve.require(by_distinct(cells["id"], epcs), "id", EPC_FAULT)
-        else:
-            ids = self.names(cells, sieve, "id")
-        self.reject_totals(cells, sieve)
-        labels = as_text(self.names(cells, sieve, "label"))
-        labels = sieve.require(without_placeholders(labels), "label", "stands for a missing value")
+    def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        ids = self.inputs.ids(cells, quarantine)
+        self.reject_totals(cells, quarantine)
+        labels = as_text(self.names(cells, quarantine, "label"))
+        labels = quarantine.require(without_placeholders(labels), "label", "stands for a missing value")
         if (whole := whole_names(labels)).str.contains(r"^-?\d+$").all():
             labels = whole
         records = pl.DataFrame({"id": as_text(ids), "label": labels})
         records = records.with_columns(
-            **self._bound(cells, sieve, "start"), **self._bound(cells, sieve, "end")
+            **self._bound(cells, quarantine, "start"), **self._bound(cells, quarantine, "end")
         )
         start, end = pl.col("start"), pl.col("end")
         # 02:50 to 02:10 can only end in the second pass of an hour that the clocks repeat.
@@ -72,12 +69,14 @@ class _LabelReader(FileReader):
                 pl.when(is_interval).then(start.fill_null(first)),
                 pl.when(is_interval).then(end.fill_null(last)),
             )
-        sieve.reject(records["end"] <= records["start"], "the interval does not end after its start", "id")
+        quarantine.reject(
+            records["end"] <= records["start"], "the interval does not end after its start", "id"
+        )
         return records.select(LABELS.names())
 
-    def _bound(self, cells: pl.DataFrame, sieve: Sieve, role: str) -> dict[str, pl.Series]:
+    def _bound(self, cells: pl.DataFrame, quarantine: QuarantineFilter, role: str) -> dict[str, pl.Series]:
         nothing = pl.repeat(None, len(cells), dtype=TIME, eager=True)
-        times = self.times(cells, sieve, role, needed=False) if role in cells.columns else pl.DataFrame()
+        times = self.times(cells, quarantine, role, needed=False) if role in cells.columns else pl.DataFrame()
         if "second_time" in times.columns:
             self.source.warn(
                 f"has times in the hour that {self.settings.timezone} repeats; give them an offset"
@@ -88,23 +87,25 @@ class _LabelReader(FileReader):
         }
 
 
-def read_labels(files: Iterable[LandedFile], settings: InputSettings, day: date | None) -> Labels:
-    """Reads label files by the rules of `read_batch`. Labels that contradict each other are quarantined."""
-    gathered = Gathering(_LabelReader, files, settings, day)
-    if gathered.records.is_empty():
-        return Labels(table=LABELS.to_frame(), **vars(gathered.account()))
-    _check_classes(gathered)
-    gathered.drop_duplicates()
+def read_labels(
+    inputs: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
+) -> Labels:
+    """Reads label files by the rules of input files. Labels that contradict each other are quarantined."""
+    batch = BatchReader(type("Reader", (_LabelReader,), {"inputs": inputs}), files, settings, day)
+    if batch.records.is_empty():
+        return Labels(table=LABELS.to_frame(), **vars(batch.summary()))
+    _check_classes(batch)
+    batch.drop_duplicates()
     reason = "another row gives this id another label for the same time"
-    gathered.reject(_contradicted(gathered.records), reason, pl.format("{}: {}", "id", "label"))
-    table = gathered.records.select(LABELS.names()).sort("id", "start", "end")
-    return Labels(table=table, **vars(gathered.account()))
+    batch.reject(_contradicted(batch.records), reason, pl.format("{}: {}", "id", "label"))
+    table = batch.records.select(LABELS.names()).sort("id", "start", "end")
+    return Labels(table=table, **vars(batch.summary()))
 
 
-def _check_classes(gathered: Gathering) -> None:
-    classes = gathered.records["label"].unique().sort()
+def _check_classes(batch: BatchReader) -> None:
+    classes = batch.records["label"].unique().sort()
     if len(classes) > limits.CLASSES:
-        files = abbreviate([source.file.name for source in gathered.sources])
+        files = abbreviate([source.file.name for source in batch.sources])
         raise InputError(
             printable(
                 f"{files}: {len(classes):,} different labels are more than the limit of {limits.CLASSES:,} "
@@ -117,7 +118,7 @@ def _check_classes(gathered: Gathering) -> None:
         )
     ):
         listed = abbreviate([quoted(label) for label in alike])
-        gathered.warnings.append(printable(f"the labels {listed} look alike, but are separate classes"))
+        batch.warnings.append(printable(f"the labels {listed} look alike, but are separate classes"))
 
 
 def _contradicted(records: pl.DataFrame) -> pl.Series:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
-from fdesl_tasks.ingest.source import Source, quoted
+from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.text import abbreviate
 
 Hint = Literal["category", "number", "time"]
@@ -43,7 +43,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class LayoutSet:
     """All that a format's reader must know about the files it is to expect."""
 
     layouts: Sequence[Layout]
@@ -54,7 +54,7 @@ class Catalogue:
     """Where the user can give those names."""
     features: Callable[[Sequence[str]], Mapping[int, str]] | None = None
     """For wide tables: names the features among the columns. Those that play a role are passed as blanks."""
-    headerless: Callable[[Source, Sequence[Sequence[str]]], Sequence[str]] | None = None
+    headerless: Callable[[InputFile, Sequence[Sequence[str]]], Sequence[str]] | None = None
     """Names the columns of a file without a header, from its first rows."""
     is_other_event: Callable[[Mapping[str, Any]], bool] | None = None
     """Tells the JSON records that are not meant as observations."""
@@ -67,7 +67,7 @@ class Catalogue:
         """Whether a line of names can be the header."""
         return any(self._roles(layout, names) for layout in self.layouts)
 
-    def assign(self, source: Source, names: Sequence[str], line: int | None = None) -> dict[str, int]:
+    def assign(self, source: InputFile, names: Sequence[str], line: int | None = None) -> dict[str, int]:
         """The position of each role's column."""
         if len(names) > limits.COLUMNS:
             raise source.refusal(f"has {len(names):,} columns; the limit is {limits.COLUMNS:,}.", line)
@@ -96,7 +96,7 @@ class Catalogue:
                 raise source.refusal(f"two columns are named {quoted(names[at])}. Rename one.", line)
         return roles
 
-    def unrecognised(self, source: Source, names: Sequence[str], line: int | None = None) -> InputError:
+    def unrecognised(self, source: InputFile, names: Sequence[str], line: int | None = None) -> InputError:
         general = self.layouts[-1]
         present = {folded(name) for name in names}
         missing = [r for r, known in general.needs.items() if present.isdisjoint(self._names(r, known))]

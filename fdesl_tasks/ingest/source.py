@@ -17,7 +17,7 @@ def quoted(value: str) -> str:
 
 
 @dataclass
-class Source:
+class InputFile:
     file: LandedFile
     settings: InputSettings
     day: date | None = None

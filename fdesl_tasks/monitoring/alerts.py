@@ -12,6 +12,7 @@ from typing import Literal
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.monitoring.falls import standing_fall
 from fdesl_tasks.monitoring.status import IMPAIRED, sentence
 from fdesl_tasks.registry.ledger import Day, Ledger
@@ -98,7 +99,7 @@ class _Night:
         elif days := self._spell(_is_degraded, among=_is_accepted):
             detail = reasons if self.entry.verdict == Verdict.DEGRADED else (IMPAIRED, *reasons)
             yield self._alert("degraded", days[-1], "the day is degraded", detail, self.status)
-        elif self.settings.alerts.notices and not self.settings.turns_over:
+        elif self.settings.alerts.notices and not kind_of(self.settings).turns_over:
             days = self._spell(
                 lambda past: past.verdict == Verdict.EVOLVING,
                 among=lambda past: _is_accepted(past) and not _is_degraded(past),
@@ -132,7 +133,7 @@ class _Night:
     def _has_candidate(self, entry: Day) -> bool:
         """Where features turn over, EDM is tried as a matter of course, and may well lose."""
         attempt = entry.accepted.attempt if entry.accepted and _is_accepted(entry) else None
-        return attempt is not None and not (self.settings.turns_over and attempt.method == "edm")
+        return attempt is not None and not (kind_of(self.settings).turns_over and attempt.method == "edm")
 
     def _spell(self, holds: Callable[[Day], bool], among: Callable[[Day], bool] = bool) -> list[date]:
         """The days, from tonight backwards, for which something has held. Only those `among` count."""

@@ -8,6 +8,7 @@ from statistics import median
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry.ledger import Ledger
 
 # The usual level is the median of this many days. A fall that lasts as long has become the usual level.
@@ -49,7 +50,7 @@ def standing_fall(ledger: Ledger, settings: StreamSettings) -> Fall | None:
                 measured.append(Reading(day, entry.grade.accuracy, entry.grade.labelled))
     drop = settings.alerts.accuracy_drop
     by_labels = last_fall(measured, drop)
-    by_estimate = None if settings.turns_over else last_fall(estimated, drop)
+    by_estimate = None if kind_of(settings).turns_over else last_fall(estimated, drop)
     if by_estimate and (not measured or measured[-1].day < by_estimate.first.day):
         return by_labels or by_estimate
     return by_labels

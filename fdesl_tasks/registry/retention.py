@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.features.rows import history_days
+from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
 from fdesl_tasks.storage import Entry, Store, keys
 
@@ -66,7 +66,8 @@ def _days_needed(ledger: Ledger, settings: StreamSettings) -> set[date]:
     if not days:
         return set()
     recent = settings.days_scanned(rules.current_days)
-    reach = timedelta(days=history_days(settings) + settings.label_delay_days * settings.turns_over)
+    kind = kind_of(settings)
+    reach = timedelta(days=kind.history_days + (kind.label_delay_days or 0))
     needed = {*days[:recent], *(day for day in days if day >= days[0] - reach)}
     needed.update(
         [day for day in days if ledger.days[day].grade][: settings.days_scanned(rules.labelled_days)]

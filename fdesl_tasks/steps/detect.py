@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from fdesl_tasks.features.drift import drift
 from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Outcome, Verdict, judge
+from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.steps.notes import Basis, Judgement
@@ -35,7 +36,7 @@ def detect(stream: Stream, run: keys.Run) -> Verdict:
         earlier = records.load(stream.store, keys.Run(run.day, own.run).judgement, Judgement)
         outcome = Outcome(earlier.verdict, earlier.reasons, earlier.state)
     else:
-        outcome = judge(state, today, settings.features, turns_over=settings.turns_over)
+        outcome = judge(state, today, settings.features, turns_over=kind_of(settings).turns_over)
         if outcome.verdict == Verdict.DEGRADED and _can_start_anew(tonight, today):
             reason = (
                 "No known feature is left, but labels have come for the new ones: the stream starts anew."

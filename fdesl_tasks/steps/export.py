@@ -7,7 +7,6 @@ from importlib.metadata import distributions
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.drift import pool
-from fdesl_tasks.features.rows import row_recipe
 from fdesl_tasks.learning import load_model
 from fdesl_tasks.registry.cards import Card, Metrics, Source, find_card, read_card
 from fdesl_tasks.registry.labels import copies_for
@@ -43,7 +42,7 @@ def export(stream: Stream, run: keys.Run) -> None:
     files = keys.Model(plan.version)
     model = load_model(store.read(files.weights))
     vocabulary = records.load(store, keys.Run(run.day, tonight.rows.run).vocabulary, Vocabulary)
-    store.create(files.onnx, model.to_onnx_bytes(row_recipe(stream.settings, vocabulary.entries)))
+    store.create(files.onnx, model.to_onnx_bytes(stream.kind.row_recipe(vocabulary.entries)))
     onnx, features = store.read(files.onnx), [str(name) for name in model.feature_names_in_]
 
     rows = frame(tonight.sample(run.day, _CHECKED_ROWS), features)

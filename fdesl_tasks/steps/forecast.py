@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def forecast(tonight: Tonight) -> None:
     """Stores the forecast of an `evolving` day, under the name of the day's candidate."""
     plan, key = tonight.plan, keys.forecast(tonight.plan.version)
-    if tonight.settings.turns_over or plan.window is None or tonight.store.get(key):
+    if tonight.stream.kind.turns_over or plan.window is None or tonight.store.get(key):
         return
     stages, rules, new = gather(tonight), tonight.settings.training, list(plan.window.new)
     old = [name for name in stages.old if name not in new]

@@ -6,9 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.features.rows import build_rows, history_days
 from fdesl_tasks.features.tables import profile
-from fdesl_tasks.ingest.batch import settle
 from fdesl_tasks.registry.days import StoredProfile, write_rows
 from fdesl_tasks.registry.ledger import Counts, Ledger
 from fdesl_tasks.steps.notes import Batch, Vocabulary
@@ -54,17 +52,17 @@ def _with_rows(stream: Stream, ledger: Ledger, run: keys.Run, batch: Batch, file
         made = records.load(store, keys.Run(run.day, entry.accepted.rows.run).batch, Batch)
         return batch.replace(rows=entry.accepted.rows, counts=made.counts, warnings=made.warnings)
 
-    first = run.day - timedelta(days=history_days(settings))
+    first = run.day - timedelta(days=stream.kind.history_days)
     history, vocabulary = (
         stored_observations(store, ledger, first, run.day),
         vocabulary_before(store, ledger, run.day),
     )
     read, stretches = files.read(), []
-    for observations in settle(read, settings, run.day):
-        stretches.append(build_rows(observations, settings, run.day, history, vocabulary))
+    for observations in stream.kind.observations(read, run.day):
+        stretches.append(stream.kind.build_rows(observations, run.day, history, vocabulary))
         if first < run.day:
             write_table(store, run.observations, observations)
-    table, account = pl.concat([rows.table for rows in stretches], how="diagonal"), read.account()
+    table, account = pl.concat([rows.table for rows in stretches], how="diagonal"), read.summary()
     if account.quarantined:
         write_table(store, run.quarantine, account.quarantine)
     records.save(store, run.vocabulary, Vocabulary(entries=stretches[-1].vocabulary))

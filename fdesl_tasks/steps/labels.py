@@ -7,8 +7,6 @@ from datetime import date, timedelta
 import polars as pl
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.features.rows import derive_labels, history_days
-from fdesl_tasks.ingest import read_labels
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.ledger import LabelSet, Ledger, Seen, read_ledger
 from fdesl_tasks.steps.ingest import stored_observations
@@ -32,7 +30,7 @@ def take_labels(stream: Stream, run: keys.Run) -> None:
                 known = ledger.labels.get(day)
                 if listing.files and not (known and is_unchanged(stream, listing, known)):
                     taken[day] = _read(stream, run, day, listing, known)
-        elif stream.settings.kind == "reviews":
+        elif stream.kind.label_delay_days is not None:
             taken = _derive(stream, run, ledger)
     records.save(stream.store, run.intake, Intake(labels=taken))
     log.info("Labels were taken in for: %s", ", ".join(map(str, taken)) or "no day")
@@ -85,7 +83,7 @@ def _read(stream: Stream, run: keys.Run, day: date, listing: Listing, known: Lab
 
 
 def _parse(stream: Stream, copy: keys.LabelCopy, fetched: Fetched) -> pl.DataFrame:
-    labels = read_labels(fetched.files, stream.settings, copy.day)
+    labels = stream.kind.read_labels(fetched.files, copy.day)
     for warning in labels.warnings:
         log.warning("Labels of %s: %s", copy.day, warning)
     if bad := labels.quarantine.height:
@@ -121,14 +119,14 @@ def _keep(
 
 def _derive(stream: Stream, run: keys.Run, ledger: Ledger) -> dict[date, LabelSet]:
     """Reviews without label files are labelled by their helpfulness, once it has had time to gather."""
-    settings, taken = stream.settings, {}
-    delay = timedelta(days=max(settings.label_delay_days, 1))
+    kind, taken = stream.kind, {}
+    delay = timedelta(days=kind.label_delay_days or 1)
     for day, entry in ledger.accepted(run.day).items():
         if day in ledger.labels or day + delay > run.day or ledger.days[day].pruned:
             continue
-        first = day - timedelta(days=history_days(settings))
+        first = day - timedelta(days=kind.history_days)
         observations = stored_observations(stream.store, ledger, first, day + delay)
-        table = derive_labels(observations, read_rows(stream.store, day, entry.rows, ["id"])["id"], settings)
+        table = kind.derive_labels(observations, read_rows(stream.store, day, entry.rows, ["id"])["id"])
         seen = Seen(listing="derived", content=entry.rows.source)
         taken[day] = _keep(stream, run, keys.LabelCopy(day, run.id), table, seen, [])
     return taken

@@ -82,7 +82,7 @@ def _label_cause(tonight: Tonight, last_day: date, last: Attempt | None) -> str 
 
 def _drift_cause(tonight: Tonight) -> str | None:
     found, rules = tonight.judgement.drift, tonight.settings.features
-    if found is None or tonight.parent is None or tonight.settings.turns_over:
+    if found is None or tonight.parent is None or tonight.stream.kind.turns_over:
         return None
     today = tonight.profile(tonight.day)
     lost = silences(tonight.parent.reference.rates, today.rates, today.rows)

@@ -11,6 +11,7 @@ from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.features.tables import KEY, gaps_as_nan, observed
 from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import part_key, read_profile
 from fdesl_tasks.registry.ledger import Ledger, Rows, Scores
@@ -118,7 +119,7 @@ class PartScorer:
             mix=dict(sorted(sum((Counter(tally.mix) for tally in tallies), Counter()).items())),
             blind_rows=sum(tally.blind_rows for tally in tallies),
             earlier_version=job.earlier_version if any(tally.used_earlier for tally in tallies) else None,
-            impaired=lost.share >= settings.features.change_share and not settings.turns_over,
+            impaired=lost.share >= settings.features.change_share and not kind_of(settings).turns_over,
             unreliable=card.metrics.interval[0] <= 1 / len(card.classes),
             saw_labels=job.day in card.labelled_days,
         )

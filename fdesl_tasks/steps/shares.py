@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest.batch import read_records
-from fdesl_tasks.ingest.gathering import Gathering
+from fdesl_tasks.ingest import BatchReader
 from fdesl_tasks.registry.cards import Source
 from fdesl_tasks.registry.ledger import Seen
 from fdesl_tasks.steps.landing import Listing, fetch
@@ -32,7 +31,7 @@ class Delivery:
 
     seen: Seen
     sources: tuple[Source, ...]
-    read: Callable[[], Gathering]
+    read: Callable[[], BatchReader]
 
 
 def ingest_part(stream: Stream, day: date, number: int) -> None:
@@ -42,11 +41,11 @@ def ingest_part(stream: Stream, day: date, number: int) -> None:
         return
     with fetch(shares[number]) as fetched:
         try:
-            read = read_records(fetched.files, stream.settings, day)
+            read = stream.kind.read_records(fetched.files, day)
         except InputError as error:
             log.warning("The day will be rejected. %s", error)
             return
-    account = read.account()
+    account = read.summary()
     write_table(stream.store, run.shard(number, _RECORDS), read.records)
     write_table(stream.store, run.shard(number, _QUARANTINE), account.quarantine)
     sources = dict(zip(fetched.paths, fetched.sources, strict=True))
@@ -64,8 +63,8 @@ def delivery(stream: Stream, day: date, listing: Listing) -> Iterator[Delivery]:
         if count > 1 and (found := records.find(store, run.shard(number, _NOTE), Share))
     ]
 
-    def join() -> Gathering:
-        joined = read_records([], stream.settings, day)
+    def join() -> BatchReader:
+        joined = stream.kind.read_records([], day)
         for number, share in enumerate(shares):
             read, quarantine = (
                 read_table(store, run.shard(number, name)) for name in (_RECORDS, _QUARANTINE)
@@ -79,7 +78,7 @@ def delivery(stream: Stream, day: date, listing: Listing) -> Iterator[Delivery]:
     else:
         with fetch(listing) as fetched:
             yield Delivery(
-                fetched.seen, fetched.sources, lambda: read_records(fetched.files, stream.settings, day)
+                fetched.seen, fetched.sources, lambda: stream.kind.read_records(fetched.files, day)
             )
 
 

@@ -62,7 +62,9 @@ def gather(tonight: Tonight) -> Stages:
         old = window.old.keys() - found.stopped_early
         if not plan.current:  # the window is open, so today's features still hold the old ones
             # Outside RFID, where a tag may just be out of range, such rows need a model without them.
-            without_old = tonight.settings.kind != "rfid" and (~observed(overlap, old)).mean() >= share
+            without_old = (
+                not tonight.stream.kind.silence_is_a_reading and (~observed(overlap, old)).mean() >= share
+            )
             features -= window.old.keys() if without_old else found.stopped
         current = _stack([overlap.filter(found.after), current])
         overlap = overlap.filter(~found.after)
@@ -88,7 +90,7 @@ def _labelled(tonight: Tonight) -> tuple[Labelled, Labelled | None]:
             )
     # A product's rows on different days repeat the same reviews, so it is one example, and cannot be held
     # out once it has been taught.
-    one_each = tonight.settings.kind == "reviews"
+    one_each = tonight.stream.kind.one_example_per_id
     kept = None
     if plan.held_out:
         last = tables[-1]

@@ -69,7 +69,7 @@ class Tonight:
 
     def had(self, day: date, rates: Rates) -> bool:
         """Whether nearly all of these features were heard on a day. Where they turn over, any day will do."""
-        if self.settings.turns_over:
+        if self.stream.kind.turns_over:
             return True
         return arrivals(self.profile(day).rates, rates).share < 2 * self.settings.features.change_share
 

@@ -9,7 +9,7 @@ from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.expectations.registry import list_registered_expectation_implementations
 
-from fdesl_tasks.config.documents import read_yaml
+from fdesl_tasks.config.yaml_files import read_yaml
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.shipped import shipped
 from fdesl_tasks.validation import expectations  # noqa: F401  (registers the custom types)

@@ -67,7 +67,9 @@ def test_the_nearest_device_wins(load):
         (PLAIN + "    kind: table\n", "line 7: 'kind' comes twice"),
         (PLAIN + "\tlabels: x\n", "Indent with spaces"),
         (PLAIN + "    gate:\n", "streams.dock.gate: needs keys of its own"),
-        (PLAIN.replace("rfid", "radio"), "'rfid', 'reviews', 'table' or 'documents', not 'radio'"),
+        (PLAIN.replace("rfid", "radio"), "'radio' is not a kind; use one of rfid, reviews, table, documents"),
+        (PLAIN + "    window_second: 5\n", "dock.window_second: unknown key. Did you mean 'window_seconds'?"),
+        (PLAIN + "    window_seconds: 0\n", "streams.dock.window_seconds: Input should be greater"),
         (PLAIN.replace("{day}", "today"), "must hold {day}"),
         (PLAIN.replace("{day}", "{day:%m/%d}"), "a place of its own"),
         (PLAIN.replace("{day}/", "{day:%Y/%m/%-d}"), "a place of its own"),
@@ -96,3 +98,10 @@ def test_a_fault_is_named_with_its_remedy(load, text, message):
 def test_a_location_splits_at_the_day(template, root, prefix):
     location = DayLocation.parse(template)
     assert (location.root, location.prefix(date(2026, 3, 1))) == (root, prefix)
+
+
+def test_the_settings_of_a_kind_are_fingerprinted_flat_and_without_defaults(load):
+    stream = load(PLAIN + "    window_seconds: 5\n    rssi_scale: 1\n    max_terms: 9\n").stream("dock")
+    assert stream.reading == {"kind": "rfid", "window_seconds": 5, "max_terms": 9}
+    assert type(stream).model_validate(stream.model_dump()) == stream
+    assert load(PLAIN).stream("dock").reading == {"kind": "rfid"}

@@ -6,7 +6,8 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest import LandedFile, read_batch, read_labels
+from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.kinds import kind_of
 
 DAY = date(2026, 3, 1)
 SAMPLES = Path(__file__).parent / "samples"
@@ -34,9 +35,13 @@ def landed(content):
         yield files
 
 
+def bound(kind, **settings):
+    return kind_of(InputSettings(kind=kind, **settings))
+
+
 def read(kind, content, day=DAY, **settings):
     with landed(content) as files:
-        batch = read_batch(files, InputSettings(kind=kind, **settings), day)
+        batch = bound(kind, **settings).read_batch(files, day)
     assert batch.read == batch.accepted + batch.quarantined + batch.duplicates
     assert batch.quarantined == len(batch.quarantine)
     return batch
@@ -44,7 +49,7 @@ def read(kind, content, day=DAY, **settings):
 
 def labels(content, kind="table", day=DAY, **settings):
     with landed(content) as files:
-        result = read_labels(files, InputSettings(kind=kind, **settings), day)
+        result = bound(kind, **settings).read_labels(files, day)
     assert result.read == len(result.table) + len(result.quarantine) + result.duplicates
     return result
 

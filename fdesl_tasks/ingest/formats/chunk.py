@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from fdesl_tasks.ingest.sieve import REJECTED
+from fdesl_tasks.ingest.quarantine import REJECTED
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from fdesl_tasks.ingest import limits
-from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.source import InputFile
 
 BLOCK_BYTES = 8 * 2**20
 """Below the longest line, so that a line that is too long always reaches into a second block."""
@@ -47,7 +47,7 @@ def count(block: bytes, character: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
-def text_blocks(source: Source, stream: BinaryIO) -> Iterator[bytes]:
+def text_blocks(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
     blocks = _decompressed(source, stream)
     head = next(blocks, b"")
     encoding = _marked_encoding(head) or source.settings.encoding or _unmarked_utf16(head)
@@ -62,7 +62,7 @@ def text_blocks(source: Source, stream: BinaryIO) -> Iterator[bytes]:
     return _with_lf(_utf8_or_windows(source, blocks))
 
 
-def whole_lines(source: Source, blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+def whole_lines(source: InputFile, blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     """Blocks cut at line ends, each with the number of its first line. Only the last can lack its end."""
     line, rest = 1, b""
     for block in blocks:
@@ -80,17 +80,17 @@ def whole_lines(source: Source, blocks: Iterable[bytes]) -> Iterator[tuple[int, 
         yield line, rest
 
 
-def too_long(source: Source, line: int) -> Exception:
+def too_long(source: InputFile, line: int) -> Exception:
     return source.refusal(f"the record is longer than the limit of {limits.LINE_BYTES // 2**20} MB.", line)
 
 
-def check_size(source: Source, size: int) -> None:
+def check_size(source: InputFile, size: int) -> None:
     if size > source.settings.max_file_gb * 1e9:
         limit = f"{source.settings.max_file_gb:g} GB"
         raise source.refusal(f"holds more than the limit of {limit}. Split it, or raise `max_file_gb`.")
 
 
-def _decompressed(source: Source, stream: BinaryIO) -> Iterator[bytes]:
+def _decompressed(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
     start, stored = stream.read(16), source.file.path.stat().st_size
     stream.seek(0)
     check_size(source, stored)
@@ -125,7 +125,7 @@ def _unmarked_utf16(head: bytes) -> str | None:
     return "utf-16-be" if 2 * even.count(0) > len(even) and odd and 0 not in odd else None
 
 
-def _decoded(source: Source, blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+def _decoded(source: InputFile, blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     source.assumed["encoding"] = encoding
     decoder = codecs.getincrementaldecoder(encoding)()
     line = 1
@@ -142,7 +142,7 @@ def _decoded(source: Source, blocks: Iterable[bytes], encoding: str) -> Iterator
         raise source.truncated("it ends in the middle of a character", line)
 
 
-def _utf8_or_windows(source: Source, blocks: Iterable[bytes]) -> Iterator[bytes]:
+def _utf8_or_windows(source: InputFile, blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The first text that is not ASCII decides. Stray bytes in UTF-8 become U+FFFD, which spoils a name."""
     source.assumed["encoding"] = "utf-8"
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -168,7 +168,7 @@ def _utf8_or_windows(source: Source, blocks: Iterable[bytes]) -> Iterator[bytes]
         yield _as_windows(source, rest, mixed=False).encode()
 
 
-def _as_windows(source: Source, block: bytes, *, mixed: bool) -> str:
+def _as_windows(source: InputFile, block: bytes, *, mixed: bool) -> str:
     """Western text has an accent here and there. Whole words of high bytes are some other script."""
     high = len(block) - len(block.decode("ascii", "ignore"))
     in_words = sum(map(len, re.findall(rb"[\x80-\xff]{4,}|(?:[\x81-\x9f][\x40-\xfc]){3,}", block)))

@@ -17,9 +17,9 @@ from fdesl_tasks.ingest.formats.chunk import Chunk
 from fdesl_tasks.ingest.formats.decoding import count, too_long, whole_lines
 from fdesl_tasks.ingest.formats.header import DELIMITERS, SAMPLE_ROWS, Header, find_header, is_blank, split
 from fdesl_tasks.ingest.formats.lines import cut_lines
-from fdesl_tasks.ingest.layouts import Catalogue
-from fdesl_tasks.ingest.sieve import rejected_lines
-from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.layouts import LayoutSet
+from fdesl_tasks.ingest.quarantine import rejected_lines
+from fdesl_tasks.ingest.source import InputFile
 from fdesl_tasks.ingest.values.text import as_text, distinct
 
 Row = tuple[int, list[str]]
@@ -30,7 +30,7 @@ _CODE = r"^(b')?[0-9A-Fa-fTZ:.+ -]{20,}'?$"
 """An EPC or a time. Where those all have one length, a shorter last one was cut."""
 
 
-def delimited_chunks(source: Source, blocks: Iterable[bytes], catalogue: Catalogue) -> Iterator[Chunk]:
+def delimited_chunks(source: InputFile, blocks: Iterable[bytes], layouts: LayoutSet) -> Iterator[Chunk]:
     csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.LINE_BYTES))
     numbered = whole_lines(source, blocks)
     head = _head(numbered)
@@ -39,12 +39,12 @@ def delimited_chunks(source: Source, blocks: Iterable[bytes], catalogue: Catalog
         if not all(is_blank(rest.decode().replace("\n", "")) for _, rest in chain([(1, head)], numbered)):
             raise source.refusal(f"has no header in its first {limits.TITLE_LINES} lines.")
         return
-    header = find_header(source, lines, catalogue)
+    header = find_header(source, lines, layouts)
     source.delimiter = header.delimiter
     source.title = "\n".join(lines[: max(header.lines - 1, 0)])
     source.assumed["format"] = f"text with {DELIMITERS[header.delimiter]}"
     source.assumed.setdefault("header", f"line {header.lines}")
-    cutter = _Cutter(source, header, catalogue)
+    cutter = _Cutter(source, header, layouts)
     body = b"".join(head.split(b"\n", header.lines)[header.lines :])
     rest = chain([(header.lines + 1, body)] if body else [], numbered)
     for line, block, quick in _ahead(cutter.cut_quickly, rest):
@@ -78,12 +78,12 @@ def _ahead(
 
 
 class _Cutter:
-    def __init__(self, source: Source, header: Header, catalogue: Catalogue) -> None:
+    def __init__(self, source: InputFile, header: Header, layouts: LayoutSet) -> None:
         self._source, self._header = source, header
         self._names, self._delimiter = header.names, header.delimiter
-        self._roles = roles = catalogue.assign(source, header.names, header.lines or 1)
-        self._keep_empty = catalogue.verbatim and "id" not in roles
-        self._hints = catalogue.hints
+        self._roles = roles = layouts.assign(source, header.names, header.lines or 1)
+        self._keep_empty = layouts.verbatim and "id" not in roles
+        self._hints = layouts.hints
         self._last_role = next((role for role, at in roles.items() if at == len(header.names) - 1), None)
         self._last_cells = pl.Series(dtype=pl.String)
         self._open_line = 0

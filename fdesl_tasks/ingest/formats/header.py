@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fdesl_tasks.ingest import limits
-from fdesl_tasks.ingest.layouts import Catalogue
-from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.layouts import LayoutSet
+from fdesl_tasks.ingest.source import InputFile
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 SAMPLE_ROWS = 20
@@ -36,19 +36,19 @@ def is_blank(line: str) -> bool:
     return line.strip(' \t,;|"\x00\x1a\u00a0') in ("", "```", "```csv")
 
 
-def find_header(source: Source, lines: Sequence[str], catalogue: Catalogue) -> Header:
+def find_header(source: InputFile, lines: Sequence[str], layouts: LayoutSet) -> Header:
     """The first line that has the expected names, preferring one that is as wide as the rows below."""
     filled = [(at, line) for at, line in enumerate(lines) if not is_blank(line)]
     narrow = None
     for place, (at, line) in enumerate(filled[: limits.TITLE_LINES]):
         names, delimiter = _as_names(line)
-        if len(names) > limits.COLUMNS or catalogue.recognises(names):
+        if len(names) > limits.COLUMNS or layouts.recognises(names):
             below = [row for _, row in filled[place + 1 : place + 1 + SAMPLE_ROWS]]
             fitting = _fitting_delimiter(below, len(names), delimiter)
             if fitting and not _is_title(names, below, fitting):
                 return Header(names, fitting, at + 1)
             narrow = narrow or Header(names, delimiter, at + 1)
-    return narrow or _without_known_names(source, filled[: limits.TITLE_LINES], catalogue)
+    return narrow or _without_known_names(source, filled[: limits.TITLE_LINES], layouts)
 
 
 def _as_names(line: str) -> tuple[list[str], str]:
@@ -81,7 +81,7 @@ def _fitting_delimiter(rows: Sequence[str], width: int, own: str) -> str | None:
     return best if fitting(best) or not rows else None
 
 
-def _without_known_names(source: Source, filled: Sequence[tuple[int, str]], catalogue: Catalogue) -> Header:
+def _without_known_names(source: InputFile, filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Header:
     """Takes the table to start at the first line that has the usual width."""
 
     def usual_width(delimiter: str) -> tuple[bool, int, int]:
@@ -93,11 +93,11 @@ def _without_known_names(source: Source, filled: Sequence[tuple[int, str]], cata
     table = [(at, cells) for at, line in filled if len(cells := split(line, delimiter)) == width]
     at, first = next(((at, cells) for at, cells in table if 2 * _width(cells) > width), table[0])
     source.delimiter = delimiter
-    if catalogue.headerless and (names := catalogue.headerless(source, [cells for _, cells in table])):
+    if layouts.headerless and (names := layouts.headerless(source, [cells for _, cells in table])):
         source.assumed["header"] = f"none; taken as {', '.join(names)}"
         return Header(names, delimiter, 0)
-    any_names_will_do = not catalogue.layouts[-1].needs
-    if any_names_will_do and not catalogue.verbatim and any(map(_NUMBER.fullmatch, first)):
+    any_names_will_do = not layouts.layouts[-1].needs
+    if any_names_will_do and not layouts.verbatim and any(map(_NUMBER.fullmatch, first)):
         raise source.refusal(
             "found no header: this line holds numbers, and no line names an id or a time. "
             "Add a header line, or set `header` or `columns.id`.",

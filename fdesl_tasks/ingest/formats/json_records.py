@@ -17,9 +17,9 @@ import polars as pl
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.formats.chunk import Chunk
 from fdesl_tasks.ingest.formats.decoding import too_long, whole_lines
-from fdesl_tasks.ingest.layouts import Catalogue, feature_name
-from fdesl_tasks.ingest.sieve import rejected_lines
-from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.layouts import LayoutSet, feature_name
+from fdesl_tasks.ingest.quarantine import rejected_lines
+from fdesl_tasks.ingest.source import InputFile
 
 CHUNK_RECORDS = 20_000
 
@@ -55,7 +55,7 @@ def is_json(head: bytes) -> bool:
     return bool(_JSON_START.match(head) or _LATE_JSON_LINES.match(head))
 
 
-def json_chunks(source: Source, blocks: Iterator[bytes], catalogue: Catalogue) -> Iterator[Chunk]:
+def json_chunks(source: InputFile, blocks: Iterator[bytes], layouts: LayoutSet) -> Iterator[Chunk]:
     head = next(blocks)
     spread = _SPREAD_START.match(head)
     source.assumed["format"] = "JSON" if spread else "JSON Lines"
@@ -67,15 +67,15 @@ def json_chunks(source: Source, blocks: Iterator[bytes], catalogue: Catalogue) -
             (line, "is not a valid JSON object", text) for line, text in some if isinstance(text, str)
         ]
         objects = [(line, record) for line, record in some if isinstance(record, dict)]
-        if is_other := catalogue.is_other_event:
+        if is_other := layouts.is_other_event:
             objects = [(line, record) for line, record in objects if not is_other(record)]
         if other_events := other_events + len(some) - len(malformed) - len(objects):
             source.assumed["other events"] = f"{other_events:,} passed over"
-        columns = _columns(source, [record for _, record in objects], names, verbatim=catalogue.verbatim)
+        columns = _columns(source, [record for _, record in objects], names, verbatim=layouts.verbatim)
         cells = [pl.Series("line", [line for line, _ in objects], pl.UInt32)]
         if objects:
             keys = list(names)
-            for role, at in catalogue.assign(source, list(names.values()), objects[0][0]).items():
+            for role, at in layouts.assign(source, list(names.values()), objects[0][0]).items():
                 cells.append(_series(role, columns.get(keys[at]) or [None] * len(objects)))
         yield Chunk(
             pl.DataFrame(cells), rejected_lines((n, why, _encodable(text)) for n, why, text in malformed)
@@ -83,7 +83,7 @@ def json_chunks(source: Source, blocks: Iterator[bytes], catalogue: Catalogue) -
 
 
 def _columns(
-    source: Source, records: list[dict[str, Any]], names: dict[str, str], *, verbatim: bool
+    source: InputFile, records: list[dict[str, Any]], names: dict[str, str], *, verbatim: bool
 ) -> dict[str, list[Any]]:
     """Values by dotted key. Keys that differ only in case are one column; `names` gathers their spellings."""
     columns: dict[str, list[Any]] = {}
@@ -135,18 +135,18 @@ def _encodable(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
 
 
-def _check_nesting(source: Source, text: str, line: int) -> None:
+def _check_nesting(source: InputFile, text: str, line: int) -> None:
     if text.count("[") + text.count("{") > limits.NESTING:
         brackets = re.findall(r"[][{}]", _STRING.sub("", text))
         if any(depth > limits.NESTING for depth in accumulate(1 if b in "[{" else -1 for b in brackets)):
             raise _too_deep(source, line)
 
 
-def _too_deep(source: Source, line: int) -> Exception:
+def _too_deep(source: InputFile, line: int) -> Exception:
     return source.refusal(f"the record is nested deeper than the limit of {limits.NESTING} levels.", line)
 
 
-def _line_records(source: Source, blocks: Iterable[bytes]) -> Iterator[Record]:
+def _line_records(source: InputFile, blocks: Iterable[bytes]) -> Iterator[Record]:
     for first, block in whole_lines(source, blocks):
         for line, written in enumerate(block.decode().split("\n"), first):
             text = written.strip(" \t,\x00\x1a\ufeff")
@@ -202,7 +202,7 @@ def _after_gap(text: str, at: int) -> int:
     return gap.end() if gap else at
 
 
-def _spread_records(source: Source, blocks: Iterable[bytes]) -> Iterator[Record]:
+def _spread_records(source: InputFile, blocks: Iterable[bytes]) -> Iterator[Record]:
     """Objects that may span lines, alone or in arrays. After a fault there is no safe place to go on."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     text, line, open_arrays = "", 1, 0

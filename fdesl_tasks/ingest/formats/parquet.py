@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.formats.chunk import Chunk
 from fdesl_tasks.ingest.formats.decoding import check_size
-from fdesl_tasks.ingest.layouts import Catalogue
-from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.layouts import LayoutSet
+from fdesl_tasks.ingest.source import InputFile
 
 CHUNK_CELLS = 4_000_000
 
@@ -22,7 +22,7 @@ def is_parquet(stream: BinaryIO) -> bool:
     return start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable()
 
 
-def parquet_chunks(source: Source, stream: BinaryIO, catalogue: Catalogue) -> Iterator[Chunk]:
+def parquet_chunks(source: InputFile, stream: BinaryIO, layouts: LayoutSet) -> Iterator[Chunk]:
     source.assumed["format"] = "Parquet"
     try:
         file = pq.ParquetFile(stream)
@@ -31,7 +31,7 @@ def parquet_chunks(source: Source, stream: BinaryIO, catalogue: Catalogue) -> It
         check_size(source, max(stored, about.num_rows * about.num_columns))
         empty = _flat(source, file.schema_arrow.empty_table())
         names = ["" if name.startswith("__index_level_") else name for name in empty.column_names]
-        roles = catalogue.assign(source, names)
+        roles = layouts.assign(source, names)
         tables = (
             _flat(source, pa.Table.from_batches([batch]))
             for batch in file.iter_batches(max(CHUNK_CELLS // max(len(names), 1), 1))
@@ -46,7 +46,7 @@ def parquet_chunks(source: Source, stream: BinaryIO, catalogue: Catalogue) -> It
         raise source.refusal(f"is truncated or damaged ({cause}). Deliver it again.") from None
 
 
-def _flat(source: Source, table: pa.Table) -> pa.Table:
+def _flat(source: InputFile, table: pa.Table) -> pa.Table:
     """Nested fields become columns named `outer.inner`, as in JSON."""
     for _ in range(limits.NESTING):
         if not any(map(pa.types.is_struct, table.schema.types)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fdesl_tasks.ingest.source import Source, quoted
+from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.text import as_text
 
 _EXPONENT = r"(?:[eE][+-]?\d+)?$"
@@ -86,7 +86,7 @@ def is_no_reading(cells: pl.Series, marks: Sequence[float | str]) -> pl.Series:
 class NumberReader:
     """Numbers of any size. `1,234` is settled by the setting or by the file's other numbers, or refused."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._source = source
         self._marks_seen: set[str] = set()
         self._taken_as_point: tuple[str, int] | None = None

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 import pyarrow as pa
 
-from fdesl_tasks.ingest.source import Source, quoted
+from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values import dates
 from fdesl_tasks.ingest.values.numbers import plain, small_numbers
 from fdesl_tasks.ingest.values.text import as_text
@@ -49,7 +49,7 @@ def _moments(utc: pl.Series | None = None, clock: pl.Series | None = None) -> pl
 class TimeReader:
     """Reads a file's times. `03/04/2026` is settled by the setting or the file's other dates, or refused."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._source = source
         self._orders_seen: set[str] = set()
 

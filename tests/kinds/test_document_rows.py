@@ -4,18 +4,17 @@ import json
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.features.rows import build_rows, documents, row_recipe
-from tests.ingest.landing import DAY, read
+from fdesl_tasks.kinds.documents.rows import SETTLED_DOCUMENTS
+from tests.ingest.landing import DAY, bound, read
 
-SETTINGS = InputSettings(kind="documents", max_terms=5)
+KIND = bound("documents", max_terms=5)
 
 
 def rows(*lines, vocabulary=None):
     observations = read(
         "documents", "id,language,text\n" + "".join(f"{line}\n" for line in lines)
     ).observations
-    return build_rows(observations, SETTINGS, DAY, [], vocabulary or {})
+    return KIND.build_rows(observations, DAY, [], vocabulary or {})
 
 
 def test_the_weights_are_those_of_scikit_learn():
@@ -36,13 +35,13 @@ def test_a_young_vocabulary_grows_up_to_its_bound_and_keeps_its_weights():
     before = copy.deepcopy(first)
     second = rows("3,en,bb cc dd ee ff", vocabulary=first).vocabulary
     assert first == before
-    idf = row_recipe(SETTINGS, second)["idf"]["en"]
+    idf = KIND.row_recipe(second)["idf"]["en"]
     assert sorted(idf) == ["aa", "bb", "cc", "dd", "ee"]
-    assert idf.items() >= row_recipe(SETTINGS, first)["idf"]["en"].items()
+    assert idf.items() >= KIND.row_recipe(first)["idf"]["en"].items()
 
 
 def test_a_settled_vocabulary_gives_the_same_columns_every_day():
-    settled = rows(*(f"{n},en,aa bb" for n in range(documents.SETTLED_DOCUMENTS))).vocabulary
+    settled = rows(*(f"{n},en,aa bb" for n in range(SETTLED_DOCUMENTS))).vocabulary
     later = rows("x,en,unheard words", vocabulary=settled)
     assert later.vocabulary == settled
     assert later.table.drop("time").rows(named=True) == [{"id": "x", "en:aa": 0, "en:bb": 0}]

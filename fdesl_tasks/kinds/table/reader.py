@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from fdesl_tasks.ingest.kinds.base import FileReader
-from fdesl_tasks.ingest.layouts import FEATURE, Catalogue, Layout, feature_name
-from fdesl_tasks.ingest.sieve import Sieve
-from fdesl_tasks.ingest.source import Source, quoted
-from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
+from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name
+from fdesl_tasks.ingest.quarantine import QuarantineFilter
+from fdesl_tasks.ingest.reader import FileReader
+from fdesl_tasks.ingest.source import InputFile, quoted
+from fdesl_tasks.ingest.values.numbers import NumberReader
 from fdesl_tasks.ingest.values.text import as_text
+from fdesl_tasks.ingest.wide import read_features, without_marks
 
 LAYOUTS = (
     Layout(
@@ -21,60 +22,18 @@ LAYOUTS = (
 )
 
 _LIKE_A_NUMBER = r"^\W*(\d|(?i:inf))"
-_TRUTH_VALUES = {
-    spell(word): bit for word, bit in (("true", "1"), ("false", "0")) for spell in (str, str.title, str.upper)
-}
-
-
-def read_features(
-    source: Source, numbers: NumberReader, cells: pl.DataFrame, sieve: Sieve, remedy: str = ""
-) -> list[pl.Series]:
-    """The feature columns as numbers, with null for no reading."""
-    marks = source.settings.no_reading
-    roles = [role for role in cells.columns if role.startswith(FEATURE)]
-    typed = [role for role in roles if cells[role].dtype.is_numeric()]
-    values = {role: cells[role].cast(pl.Float64).fill_nan(None) for role in typed}
-    faults = {role: values[role].cast(pl.Float32).is_infinite() for role in typed}
-    if written := [role for role in roles if role not in values]:
-        text = pl.concat([as_text(cells[role]).alias("") for role in written], rechunk=True)
-        text = _without_marks(text, marks)
-        read = numbers.read(text, cells["line"])
-        unread = read.is_null() & text.is_not_null()
-        for at, role in enumerate(written):
-            values[role], faults[role] = (
-                column.slice(at * len(cells), len(cells)) for column in (read, unread)
-            )
-    for role in roles:
-        sieve.reject(faults[role], f"{quoted(role.removeprefix(FEATURE))} is not a number{remedy}", role)
-    numeric_marks = (
-        pl.Series([str(mark) for mark in marks], dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    )
-    if len(numeric_marks):
-        marked = numeric_marks.cast(pl.Float32).implode()
-        values = {
-            role: v.set(v.cast(pl.Float32).is_in(marked).fill_null(False), None) for role, v in values.items()
-        }
-    return [values[role].alias(role) for role in roles]
-
-
-def _without_marks(text: pl.Series, marks: Sequence[float | str]) -> pl.Series:
-    """Turns the marks for no reading into null, and true and false into 1 and 0."""
-    words = text.filter(text.cast(pl.Float64, strict=False).fill_nan(None).is_null()).unique().drop_nulls()
-    meanings: dict[str, str | None] = dict.fromkeys(words.filter(is_no_reading(words, marks)))
-    meanings |= {word: _TRUTH_VALUES[word.strip()] for word in words if word.strip() in _TRUTH_VALUES}
-    return text.replace(meanings) if meanings else text
 
 
 class TableReader(FileReader):
     key = ("id", "time")
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         super().__init__(source)
         self._numbers = NumberReader(source)
         self._numeric: set[str] = set()
 
-    def catalogue(self) -> Catalogue:
-        return Catalogue(LAYOUTS, self.own_names(), features=self._features, headerless=self.headerless)
+    def layouts(self) -> LayoutSet:
+        return LayoutSet(LAYOUTS, self.own_names(), features=self._features, headerless=self.headerless)
 
     def _features(self, columns: Sequence[str]) -> dict[int, str]:
         ignored = {"", *map(feature_name, self.settings.ignore_columns)}
@@ -86,17 +45,19 @@ class TableReader(FileReader):
         self.source.assumed["features"] = f"{len(names):,} columns"
         return {at: f"column:{name}" if name in self.key else name for at, name in names.items()}
 
-    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
+    def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         if "id" in cells.columns:
-            ids = self.names(cells, sieve, "id")
-            self.reject_totals(cells, sieve)
+            ids = self.names(cells, quarantine, "id")
+            self.reject_totals(cells, quarantine)
         else:
             self.source.warn("has no id column, so each row is named after its line (see `columns.id`)")
             ids = (f"{self.source.file.name}:" + cells["line"].cast(pl.String)).cast(pl.Categorical)
-        times = self.times(cells, sieve)
+        times = self.times(cells, quarantine)
         cells = cells.drop(self._text_columns(cells))
         remedy = " (see `no_reading` and `ignore_columns`)"
-        return times.with_columns(*read_features(self.source, self._numbers, cells, sieve, remedy), id=ids)
+        return times.with_columns(
+            *read_features(self.source, self._numbers, cells, quarantine, remedy), id=ids
+        )
 
     def _text_columns(self, cells: pl.DataFrame) -> set[str]:
         """The columns that hold words, such as remarks, and have held nothing like a number so far."""
@@ -109,7 +70,7 @@ class TableReader(FileReader):
         text = pl.concat([as_text(cells[role]).alias("") for role in undecided], rechunk=True)
         places = pl.int_range(len(text), eager=True) // len(cells)
         tally = (
-            pl.DataFrame({"column": places, "text": _without_marks(text, self.settings.no_reading)})
+            pl.DataFrame({"column": places, "text": without_marks(text, self.settings.no_reading)})
             .drop_nulls()
             .group_by("column")
             .agg(cells=pl.len(), numeric=pl.col("text").str.contains(_LIKE_A_NUMBER).any())

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from fdesl_tasks.ingest.kinds.base import OBSERVATIONS, TIME_NAMES, FileReader
-from fdesl_tasks.ingest.layouts import Catalogue, Layout
-from fdesl_tasks.ingest.sieve import Sieve
+from fdesl_tasks.ingest.layouts import Layout, LayoutSet
+from fdesl_tasks.ingest.quarantine import QuarantineFilter
+from fdesl_tasks.ingest.reader import OBSERVATIONS, TIME_NAMES, FileReader
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, names
 
 LAYOUTS = (
@@ -54,19 +54,19 @@ class DocumentReader(FileReader):
     schema = pl.Schema({**OBSERVATIONS, "language": pl.Categorical()})
     key = ("id", "language")
 
-    def catalogue(self) -> Catalogue:
-        return Catalogue(LAYOUTS, self.own_names(), headerless=self.headerless)
+    def layouts(self) -> LayoutSet:
+        return LayoutSet(LAYOUTS, self.own_names(), headerless=self.headerless)
 
-    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
-        records = self.times(cells, sieve).with_columns(
-            id=self.names(cells, sieve, "id"),
-            language=sieve.require(
+    def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        records = self.times(cells, quarantine).with_columns(
+            id=self.names(cells, quarantine, "id"),
+            language=quarantine.require(
                 by_distinct(cells["language"], _languages), "language", "is not a code or a name"
             ),
             text=as_text(cells["text"]).str.replace_all(_MARKUP, " ").str.strip_chars(),
         )
         has_terms = records["text"].str.contains(f"{_WORD}|[{_UNSPACED}]").fill_null(False)
-        sieve.reject(~has_terms, "text has no words", "text")
+        quarantine.reject(~has_terms, "text has no words", "text")
         return records
 
     @classmethod

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fdesl_tasks.config.inputs import InputSettings
-
 SETTLED_DOCUMENTS = 100
 """Until a language has brought this many documents, it can still gain terms."""
 
 
 def document_rows(
-    observations: pl.DataFrame, settings: InputSettings, vocabulary: dict[str, Any]
+    observations: pl.DataFrame, max_terms: int, vocabulary: dict[str, Any]
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """A term that a document lacks is 0. The terms of a language that it does not come in are null."""
     counts = observations.cast({"id": pl.String, "feature": pl.String, "language": pl.String})
@@ -23,9 +21,7 @@ def document_rows(
     columns = keys.get_columns()
     for (language,), part in sorted(counts.partition_by("language", as_dict=True).items()):
         part = part.with_columns(term=pl.col("feature").str.strip_prefix(f"{language}:"))
-        languages[language] = _grown(
-            languages.get(language, {"documents": 0, "idf": {}}), part, settings.max_terms
-        )
+        languages[language] = _grown(languages.get(language, {"documents": 0, "idf": {}}), part, max_terms)
         idf = languages[language]["idf"]
         for term, weights in zip(sorted(idf), _weights(part, idf, len(keys)), strict=True):
             columns.append(pl.Series(f"{language}:{term}", weights, nan_to_null=True))
@@ -60,12 +56,3 @@ def _weights(counts: pl.DataFrame, idf: dict[str, float], rows: int) -> np.typin
     ).to_numpy()
     weights /= np.maximum(np.linalg.norm(weights, axis=0), 1e-12)
     return weights
-
-
-def recipe(vocabulary: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "feature": "language:term",
-        "terms": "NFKC, lower case; words of 2 to 40 characters; character pairs in scripts without spaces",
-        "value": "(1 + ln count) * idf, scaled to length 1 within each language; 0 for an absent term",
-        "idf": {language: known["idf"] for language, known in vocabulary.get("languages", {}).items()},
-    }

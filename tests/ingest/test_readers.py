@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest.kinds.rfid import reader_in_key
+from fdesl_tasks.kinds.rfid.reader import reader_in_key
 from tests.ingest.landing import RFID_HEADER, SAMPLES, at, observed, read, rejects
 
 ZEBRA = (SAMPLES / "rfid/zebra-iot.json").read_text()

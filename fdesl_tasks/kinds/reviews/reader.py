@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fdesl_tasks.ingest.kinds.base import OBSERVATIONS, TIME_NAMES, FileReader
-from fdesl_tasks.ingest.layouts import Catalogue, Layout
-from fdesl_tasks.ingest.sieve import Sieve
-from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.layouts import Layout, LayoutSet
+from fdesl_tasks.ingest.quarantine import QuarantineFilter
+from fdesl_tasks.ingest.reader import OBSERVATIONS, TIME_NAMES, FileReader
+from fdesl_tasks.ingest.source import InputFile
 from fdesl_tasks.ingest.values.numbers import is_no_reading, large_numbers, small_numbers
 from fdesl_tasks.ingest.values.text import as_text
 
@@ -52,12 +52,13 @@ def _most(flags: Sequence[object]) -> bool:
 
 
 class ReviewReader(FileReader):
+    id_names = PRODUCT_NAMES
     schema = pl.Schema({**OBSERVATIONS, "helpful": pl.Int64(), "votes": pl.Int64()})
 
-    def catalogue(self) -> Catalogue:
-        return Catalogue(LAYOUTS, self.own_names(), headerless=self.headerless)
+    def layouts(self) -> LayoutSet:
+        return LayoutSet(LAYOUTS, self.own_names(), headerless=self.headerless)
 
-    def headerless(self, source: Source, rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    def headerless(self, source: InputFile, rows: Sequence[Sequence[str]]) -> Sequence[str]:
         """The ratings-only files: 2014 starts with the reviewer, and 2018 with the product."""
         tails = [" ".join(cell.strip() for cell in row[2:]).strip() for row in rows]
         if self.settings.header or not _most([_RATING_AND_TIME.fullmatch(tail) for tail in tails]):
@@ -78,19 +79,19 @@ class ReviewReader(FileReader):
             pl.when(~pl.col("value").str.contains(r"\p{L}{2}")).then("value")
         )
 
-    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
-        records = self.times(cells, sieve).with_columns(
-            id=self.names(cells, sieve, "id"),
-            feature=self.names(cells, sieve, "reviewer"),
-            value=sieve.require(small_numbers(cells["rating"]), "rating", "is not a number"),
+    def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        records = self.times(cells, quarantine).with_columns(
+            id=self.names(cells, quarantine, "id"),
+            feature=self.names(cells, quarantine, "reviewer"),
+            value=quarantine.require(small_numbers(cells["rating"]), "rating", "is not a number"),
         )
-        lowest, highest = self.settings.rating_range
+        lowest, highest = self.own.rating_range
         self.source.assumed["unit"] = f"ratings from {lowest:g} to {highest:g}"
         reason = f"rating is outside {lowest:g} to {highest:g} (see `rating_range`)"
-        sieve.reject(~records["value"].is_between(lowest, highest), reason, "rating")
-        return records.with_columns(**self._votes(cells, sieve))
+        quarantine.reject(~records["value"].is_between(lowest, highest), reason, "rating")
+        return records.with_columns(**self._votes(cells, quarantine))
 
-    def _votes(self, cells: pl.DataFrame, sieve: Sieve) -> dict[str, pl.Series]:
+    def _votes(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> dict[str, pl.Series]:
         """Later dumps count only the helpful votes, which are then all the votes that are known."""
         nothing = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
         written = {role: as_text(cells.get_column(role, default=nothing)) for role in ("helpful", "votes")}
@@ -101,6 +102,6 @@ class ReviewReader(FileReader):
             number = large_numbers(text)
             counts[role] = number.cast(pl.Int64, strict=False)
             failing = (counts[role].ne_missing(number) | number.is_null()) & ~is_no_reading(text, ())
-            sieve.reject(failing, f"{role} is not a count", role if role in cells.columns else "helpful")
+            quarantine.reject(failing, f"{role} is not a count", role if role in cells.columns else "helpful")
         helpful = counts["helpful"].fill_null(0).clip(0)
         return {"helpful": helpful, "votes": counts["votes"].fill_null(0).clip(helpful)}

@@ -4,12 +4,10 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.demo.reviews import write_reviews
-from fdesl_tasks.features.rows import build_rows, derive_labels
-from tests.ingest.landing import DAY, at, read
+from tests.ingest.landing import DAY, at, bound, read
 
-SETTINGS = InputSettings(kind="reviews", window_days=3, max_reviewers=4)
+KIND = bound("reviews", window_days=3, max_reviewers=4)
 
 
 def reviews(*rows, days=0.0):
@@ -22,7 +20,7 @@ def reviews(*rows, days=0.0):
 
 def test_a_product_reviewed_today_gets_one_row_from_its_trailing_window():
     history = [reviews("p,old,1,0,0", days=-3), reviews("p,a,2,8,8", "p,b,1,0,0", "q,a,5,0,0", days=-2)]
-    table = build_rows(reviews("p,b,5,0,0", days=0.5), SETTINGS, DAY, history, {}).table
+    table = KIND.build_rows(reviews("p,b,5,0,0", days=0.5), DAY, history, {}).table
     assert table.select("id", "time").rows() == [("p", at())]
     assert table.drop("id", "time").row(0, named=True) == pytest.approx(
         {
@@ -36,15 +34,15 @@ def test_a_product_reviewed_today_gets_one_row_from_its_trailing_window():
 
 def test_a_review_from_after_midnight_counts_on_the_next_day_and_not_before():
     today = pl.concat([reviews("p,a,5,0,0"), reviews("p,b,1,0,0", "q,b,1,0,0", days=1.001)])
-    assert build_rows(today, SETTINGS, DAY, [], {}).table.select("id", "summary:mean").rows() == [("p", 5)]
-    tomorrow = build_rows(reviews(), SETTINGS, DAY + timedelta(days=1), [today], {}).table
+    assert KIND.build_rows(today, DAY, [], {}).table.select("id", "summary:mean").rows() == [("p", 5)]
+    tomorrow = KIND.build_rows(reviews(), DAY + timedelta(days=1), [today], {}).table
     assert tomorrow.select("id", "summary:mean").rows() == [("p", 3), ("q", 1)]
 
 
 def test_the_panel_is_bounded_and_stands_until_turnover_has_built_up():
     def panel(raters, seated):
         today = reviews(*(f"p{n},{rater},4,0,0" for n, rater in enumerate(raters)))
-        rows = build_rows(today, SETTINGS, DAY, [], {"reviewers": list(seated)})
+        rows = KIND.build_rows(today, DAY, [], {"reviewers": list(seated)})
         assert {name[-1] for name in rows.table.columns if name.startswith("reviewer:")} <= set(
             rows.vocabulary["reviewers"]
         )
@@ -60,15 +58,15 @@ def test_labels_follow_the_helpful_reviewers():
         reviews("p,sage,5,98,98", "q,sage,1,0,0", days=-1),
         reviews("p,fool,1,0,98", "q,fool,5,0,0", "r,x,3,0,0"),
     ]
-    labels = derive_labels(days, pl.Series(["p", "q", "unknown"]), SETTINGS)
+    labels = KIND.derive_labels(days, pl.Series(["p", "q", "unknown"]))
     assert labels.rows() == [("p", "high", None, None), ("q", "low", None, None)]
-    strict = InputSettings(kind="reviews", label_threshold=4.99)
-    assert derive_labels(days, pl.Series(["p"]), strict)["label"].to_list() == ["low"]
+    strict = bound("reviews", label_threshold=4.99)
+    assert strict.derive_labels(days, pl.Series(["p"]))["label"].to_list() == ["low"]
 
 
 def test_labels_have_two_classes_even_if_most_products_have_full_marks():
     day = reviews("p,a,5,0,0", "q,b,5,1,3", "r,c,2,0,0")
-    assert derive_labels([day], day["id"], SETTINGS)["label"].to_list() == ["high", "high", "low"]
+    assert KIND.derive_labels([day], day["id"])["label"].to_list() == ["high", "high", "low"]
 
 
 def test_the_simulated_stream_replaces_its_reviewers_after_its_labels_stop(tmp_path):

@@ -5,14 +5,13 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.features.rows import build_rows, history_days, pivoting, row_recipe
-from tests.ingest.landing import DAY, RFID_HEADER, at, read
+from fdesl_tasks.kinds import pivoting
+from tests.ingest.landing import DAY, RFID_HEADER, at, bound, read
 
 
 def rows(kind, content, **settings):
     observations = read(kind, content, **settings).observations
-    return build_rows(observations, InputSettings(kind=kind, **settings), DAY, [], {}).table
+    return bound(kind, **settings).build_rows(observations, DAY, [], {}).table
 
 
 def test_a_row_is_a_tag_in_a_window_with_its_mean_rssi():
@@ -61,7 +60,6 @@ def test_the_pivot_agrees_with_that_of_polars(cells_at_once, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["rfid", "table", "reviews", "documents"])
 def test_every_kind_copes_with_an_empty_day_and_has_a_recipe(kind):
-    settings = InputSettings(kind=kind)
     assert rows(kind, "").select("id", "time").is_empty()
-    assert json.loads(json.dumps(row_recipe(settings, {})))["kind"] == kind
-    assert history_days(settings) == (29 if kind == "reviews" else 0)
+    assert json.loads(json.dumps(bound(kind).row_recipe({})))["kind"] == kind
+    assert bound(kind).history_days == (29 if kind == "reviews" else 0)

@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.features.rows.pivoting import pivot
-from fdesl_tasks.features.rows.quality import WEIGHTED_RATING, gathered, weighted
+from fdesl_tasks.kinds.pivoting import pivot
+from fdesl_tasks.kinds.reviews import ReviewsSettings
+from fdesl_tasks.kinds.reviews.quality import WEIGHTED_RATING, stacked, weighted
 
 REVIEWER = "reviewer:"
 
@@ -31,17 +32,17 @@ def product_rows(
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """A review that spills past the day's end waits in the history, and counts from the next day."""
     start, end = settings.day_span(day)
-    opens = settings.day_span(day - timedelta(days=settings.window_days - 1))[0]
+    opens = settings.day_span(day - timedelta(days=settings.kind_settings.window_days - 1))[0]
     time = pl.col("time")
     arrived, earlier = (
-        gathered([today]).filter(time < end),
-        gathered(history).filter(time >= opens, time < end),
+        stacked([today]).filter(time < end),
+        stacked(history).filter(time >= opens, time < end),
     )
     reviewed = pl.concat([arrived["id"], earlier.filter(time >= start)["id"]]).implode()
-    reviews = weighted(gathered([earlier, arrived])).filter(pl.col("id").is_in(reviewed))
+    reviews = weighted(stacked([earlier, arrived])).filter(pl.col("id").is_in(reviewed))
     reviews = reviews.with_columns(time=pl.lit(start, reviews.schema["time"]))
 
-    panel = _panel(reviews["feature"], vocabulary.get("reviewers", []), settings)
+    panel = _panel(reviews["feature"], vocabulary.get("reviewers", []), settings.kind_settings)
     summaries = reviews.group_by("id", "time").agg(
         summary.cast(pl.Float32).alias(name) for name, (_, summary) in _SUMMARIES.items()
     )
@@ -51,7 +52,7 @@ def product_rows(
     return summaries.join(ratings, ["id", "time"], "left").sort("id"), {"reviewers": panel}
 
 
-def _panel(raters: pl.Series, seated: Sequence[str], settings: InputSettings) -> list[str]:
+def _panel(raters: pl.Series, seated: Sequence[str], settings: ReviewsSettings) -> list[str]:
     """The reviewers who have a column.
 
     People come and go every day, and columns that did the same would never settle. So the panel stands
@@ -69,7 +70,7 @@ def _panel(raters: pl.Series, seated: Sequence[str], settings: InputSettings) ->
     return sorted([*staying["feature"], *joining["feature"]])
 
 
-def recipe(settings: InputSettings, vocabulary: dict[str, Any]) -> dict[str, Any]:
+def recipe(settings: ReviewsSettings, vocabulary: dict[str, Any]) -> dict[str, Any]:
     return {
         "window_days": settings.window_days,
         "feature": f"{REVIEWER}ID",

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fdesl_tasks.config.inputs import InputSettings
-
 _TIME = pl.Datetime("us", "UTC")
 _REVIEWS = pl.Schema(
     {
@@ -21,7 +19,7 @@ _REVIEWS = pl.Schema(
 WEIGHTED_RATING = (pl.col("value") * pl.col("weight")).sum() / pl.col("weight").sum()
 
 
-def gathered(days: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def stacked(days: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The reviews of several days as one table, in order of time."""
     tables = [day.select(_REVIEWS.names()).cast(_REVIEWS) for day in days]
     return pl.concat([_REVIEWS.to_frame(), *tables]).sort(
@@ -37,13 +35,13 @@ def weighted(reviews: pl.DataFrame) -> pl.DataFrame:
 
 
 def derive_labels(
-    observations: Sequence[pl.DataFrame], ids: pl.Series, settings: InputSettings
+    observations: Sequence[pl.DataFrame], ids: pl.Series, threshold: float | None
 ) -> pl.DataFrame:
     """Labels the products in `ids` as `high` or `low`, against the threshold or the median product."""
-    products = weighted(gathered(observations)).group_by("id").agg(quality=WEIGHTED_RATING.round(9))
+    products = weighted(stacked(observations)).group_by("id").agg(quality=WEIGHTED_RATING.round(9))
     quality = pl.col("quality")
-    if settings.label_threshold is not None:
-        is_high = quality > settings.label_threshold
+    if threshold is not None:
+        is_high = quality > threshold
     else:
         # Where most products have full marks, nothing lies above the median.
         is_high = (quality > quality.median()) | ((quality == quality.max()) & (quality > quality.min()))

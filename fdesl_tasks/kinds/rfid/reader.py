@@ -2,14 +2,17 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
 
-from fdesl_tasks.ingest.kinds.base import TIME_NAMES, FileReader
-from fdesl_tasks.ingest.layouts import Catalogue, Hint, Layout, folded
-from fdesl_tasks.ingest.sieve import Sieve
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.ingest.layouts import Hint, Layout, LayoutSet, folded
+from fdesl_tasks.ingest.quarantine import QuarantineFilter
+from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.values.numbers import large_numbers, small_numbers
 from fdesl_tasks.ingest.values.text import (
     NAME_FAULT,
@@ -28,6 +31,9 @@ _READER_NAMES = ("reader", "reader_name", "hostname", "reader_id", "host")
 _ANTENNA_NAMES = ("antenna", "antenna_port", "antenna_id", "ant", "port")
 _TIME_NAMES = ("first_seen_timestamp", "first_seen_timestamp_utc", *TIME_NAMES, "read_time", "first_seen")
 _LARGEST_RSSI = 255
+STRETCH_READS = 4_000_000
+"""About how many tag reads are worked on at once, which bounds the memory beyond the reads themselves."""
+_ALWAYS = timedelta(days=1000)
 _HINTS: dict[str, Hint] = {
     "id": "category",
     "reader": "category",
@@ -136,8 +142,48 @@ def _antennas(cells: pl.Series) -> pl.Series:
 
 
 class RfidReader(FileReader):
-    def catalogue(self) -> Catalogue:
-        return Catalogue(
+    id_names = EPC_NAMES
+    earliest = datetime(2001, 1, 1, tzinfo=UTC)  # a reader that has lost the time starts from 1970 or 2000
+
+    @classmethod
+    def parts(
+        cls, records: pl.DataFrame, settings: InputSettings, day: date | None
+    ) -> Iterator[pl.DataFrame]:
+        """Very many reads come in stretches of whole windows, in order of time."""
+        count = -(-len(records) // STRETCH_READS)
+        if day is None or count == 1:
+            yield records
+            return
+        midnight, window = settings.day_span(day)[0], timedelta(seconds=settings.kind_settings.window_seconds)
+        sample = records["time"].gather_every(max(STRETCH_READS // 1000, 1)).sort()
+        marks = (sample[len(sample) * number // count] for number in range(1, count))
+        edges = sorted({midnight + (mark - midnight) // window * window for mark in marks})
+        # Files are mostly in order of time, so most blocks lie wholly inside a stretch or wholly outside it.
+        blocks = [
+            (block, block["time"].min(), block["time"].max())
+            for block in records.iter_slices(STRETCH_READS // 32 + 1)
+        ]
+        for start, end in pairwise([sample[0] - _ALWAYS, *edges, sample[-1] + _ALWAYS]):
+            inside = [
+                block
+                if start <= first and last < end
+                else block.filter(pl.col("time").is_between(start, end, "left"))
+                for block, first, last in blocks
+                if first < end and start <= last
+            ]
+            if inside:
+                yield pl.concat(inside, rechunk=False)
+
+    @classmethod
+    def origins(cls, records: pl.DataFrame) -> list[str]:
+        return [f"reader {feature.rpartition(':')[0]}" for feature in records["feature"].unique()]
+
+    @classmethod
+    def ids(cls, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
+        return quarantine.require(by_distinct(cells["id"], epcs), "id", EPC_FAULT)
+
+    def layouts(self) -> LayoutSet:
+        return LayoutSet(
             LAYOUTS,
             self.own_names(),
             headerless=self.headerless,
@@ -145,39 +191,43 @@ class RfidReader(FileReader):
             hints={} if self.settings.time_format else _HINTS,
         )
 
-    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
-        return self.times(cells, sieve).with_columns(
-            id=self._tags(cells, sieve), feature=self._features(cells, sieve), value=self._rssi(cells, sieve)
+    def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        return self.times(cells, quarantine).with_columns(
+            id=self._tags(cells, quarantine),
+            feature=self._features(cells, quarantine),
+            value=self._rssi(cells, quarantine),
         )
 
-    def _tags(self, cells: pl.DataFrame, sieve: Sieve) -> pl.Series:
+    def _tags(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
         tags = by_distinct(cells["id"], epcs) if "id" in cells.columns else None
         if "base64 id" in cells.columns:
             decoded = by_distinct(cells["base64 id"], _from_base64)
-            return sieve.require(
+            return quarantine.require(
                 decoded if tags is None else tags.fill_null(decoded), "base64 id", "is damaged"
             )
         if tags is None:
             raise self.source.refusal("its events hold no EPC. Have the reader report `epc` or `epcHex`.")
-        return sieve.require(tags, "id", EPC_FAULT)
+        return quarantine.require(tags, "id", EPC_FAULT)
 
-    def _features(self, cells: pl.DataFrame, sieve: Sieve) -> pl.Series:
-        antennas = sieve.require(by_distinct(cells["antenna"], _antennas), "antenna", "is no port or name")
+    def _features(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
+        antennas = quarantine.require(
+            by_distinct(cells["antenna"], _antennas), "antenna", "is no port or name"
+        )
         readers = by_distinct(cells["reader"], names) if "reader" in cells.columns else None
         if readers is None or readers.null_count() == len(readers):
             reader = self._unnamed_reader()
             return by_distinct(antennas, lambda antenna: f"{reader}:" + antenna)
-        sieve.require(readers, "reader", NAME_FAULT)
+        quarantine.require(readers, "reader", NAME_FAULT)
         return joined(readers, ":", antennas)
 
     def _unnamed_reader(self) -> str:
         key = self.source.file.name
-        if self.settings.reader_pattern:
-            if not ((found := re.search(self.settings.reader_pattern, key)) and found[1]):
+        if self.own.reader_pattern:
+            if not ((found := re.search(self.own.reader_pattern, key)) and found[1]):
                 raise self.source.refusal("names no reader, and `reader_pattern` finds none in its key.")
             reader, origin = found[1], "`reader_pattern`"
-        elif self.settings.reader:
-            reader, origin = self.settings.reader, "`reader`"
+        elif self.own.reader:
+            reader, origin = self.own.reader, "`reader`"
         elif found := re.search(r"ReaderName=([^,;\n]+)", self.source.title):
             reader, origin = found[1].strip(), "the title lines"
         else:
@@ -185,10 +235,10 @@ class RfidReader(FileReader):
         self.source.assumed["reader"] = f"{reader} (from {origin})"
         return reader
 
-    def _rssi(self, cells: pl.DataFrame, sieve: Sieve) -> pl.Series:
-        scale = 0.01 if folded(self.source.columns["rssi"]).endswith("rssicdbm") else self.settings.rssi_scale
+    def _rssi(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
+        scale = 0.01 if folded(self.source.columns["rssi"]).endswith("rssicdbm") else self.own.rssi_scale
         self.source.assumed["unit"] = "dBm" if scale == 1 else f"{scale:g} dBm"
         rssi = small_numbers(cells["rssi"]) if scale == 1 else (large_numbers(cells["rssi"]) * scale).round(6)
-        sieve.require(rssi, "rssi", "is not a number")
-        sieve.reject(rssi.abs() > _LARGEST_RSSI, "rssi is too large for dBm (see `rssi_scale`)", "rssi")
+        quarantine.require(rssi, "rssi", "is not a number")
+        quarantine.reject(rssi.abs() > _LARGEST_RSSI, "rssi is too large for dBm (see `rssi_scale`)", "rssi")
         return rssi

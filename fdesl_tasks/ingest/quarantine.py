@@ -15,7 +15,7 @@ def rejected_lines(lines: Iterable[tuple[int, str, str]]) -> pl.DataFrame:
     return pl.DataFrame(cut, schema=REJECTED, orient="row")
 
 
-class Sieve:
+class QuarantineFilter:
     """A row is rejected once, for the first reason that is found."""
 
     def __init__(self, cells: pl.DataFrame) -> None:

@@ -1,13 +1,11 @@
 """Long observations to wide rows."""
 
-from datetime import date
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
-
-from fdesl_tasks.config.inputs import InputSettings
 
 Places = NDArray[np.int32]
 
@@ -15,10 +13,10 @@ _CELLS_AT_ONCE = 16_000_000
 """Bounds the memory of the sums, which are wider than the means that are kept."""
 
 
-def window_starts(times: pl.Series, settings: InputSettings, day: date) -> pl.Series:
+def window_starts(times: pl.Series, midnight: datetime, seconds: int) -> pl.Series:
     """Windows are counted from the day's start, so that none straddles it, in any zone."""
-    start = int(settings.day_span(day)[0].timestamp()) * 1_000_000
-    length = settings.window_seconds * 1_000_000
+    start = int(midnight.timestamp()) * 1_000_000
+    length = seconds * 1_000_000
     return (
         times.to_frame()
         .select(((pl.first().to_physical() - start) // length * length + start).cast(times.dtype))

@@ -1,15 +1,17 @@
 """What the readers of all kinds share: the way through a file, and the handling of its times."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from typing import ClassVar
 
 import polars as pl
 
+from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.formats import read_chunks
-from fdesl_tasks.ingest.layouts import Catalogue
-from fdesl_tasks.ingest.sieve import REJECTED, Sieve
-from fdesl_tasks.ingest.source import Source
+from fdesl_tasks.ingest.layouts import LayoutSet
+from fdesl_tasks.ingest.quarantine import REJECTED, QuarantineFilter
+from fdesl_tasks.ingest.source import InputFile
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, names
 from fdesl_tasks.ingest.values.times import TIME, TIME_FAULT, TimeReader
 
@@ -29,32 +31,55 @@ class FileReader(ABC):
     """The columns of the observations."""
     key: ClassVar[tuple[str, ...]] = ()
     """Records that agree in these columns must not contradict each other in the rest."""
+    id_names: ClassVar[Sequence[str]] = ()
+    """What label files may call the id, besides `id`."""
+    earliest: ClassVar[datetime | None] = None
+    """Times before this come from a clock that was never set."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self.source, self.settings = source, source.settings
+        self.own = source.settings.kind_settings
         self._times = TimeReader(source)
 
     @abstractmethod
-    def catalogue(self) -> Catalogue:
+    def layouts(self) -> LayoutSet:
         """The layouts that this kind comes in."""
 
     @abstractmethod
-    def parse(self, cells: pl.DataFrame, sieve: Sieve) -> pl.DataFrame:
-        """One record for each row of cells. The rows that are no good are told to the sieve."""
+    def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        """One record for each row of cells. The rows that are no good are told to the quarantine."""
 
     @classmethod
     def observations(cls, records: pl.DataFrame) -> pl.DataFrame:
+        """The observations in records that are free of duplicates and contradictions."""
         return records
+
+    @classmethod
+    def parts(
+        cls, records: pl.DataFrame, settings: InputSettings, day: date | None
+    ) -> Iterator[pl.DataFrame]:
+        """Cuts a day's records into parts that share no row, so that each can be worked on alone."""
+        yield records
+
+    @classmethod
+    def origins(cls, records: pl.DataFrame) -> list[str]:
+        """The devices that some records came from, for a warning. By default the files are named."""
+        return []
+
+    @classmethod
+    def ids(cls, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
+        """The ids, as both input files and label files spell them."""
+        return cls.names(cells, quarantine, "id")
 
     def read(self) -> tuple[list[pl.DataFrame], pl.DataFrame]:
         """The records, chunk by chunk, and the rejected rows."""
         records, rejected = [], [REJECTED.to_frame()]
-        for chunk in read_chunks(self.source, self.catalogue()):
+        for chunk in read_chunks(self.source, self.layouts()):
             rejected.append(chunk.malformed)
             if len(chunk.cells):
-                sieve = Sieve(chunk.cells)
-                records.append(sieve.accepted(self.parse(chunk.cells, sieve)))
-                rejected.append(sieve.rejected())
+                quarantine = QuarantineFilter(chunk.cells)
+                records.append(quarantine.accepted(self.parse(chunk.cells, quarantine)))
+                rejected.append(quarantine.rejected())
         if not records and not any(map(len, rejected)):
             self.source.warn("holds no rows" if "format" in self.source.assumed else "is empty")
         return records, pl.concat(rejected)
@@ -62,18 +87,19 @@ class FileReader(ABC):
     def own_names(self) -> dict[str, str]:
         return self.settings.columns.model_dump(exclude_none=True)
 
-    def headerless(self, source: Source, rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    def headerless(self, source: InputFile, rows: Sequence[Sequence[str]]) -> Sequence[str]:
         return self.settings.header
 
-    def names(self, cells: pl.DataFrame, sieve: Sieve, role: str) -> pl.Series:
-        return sieve.require(by_distinct(cells[role], names), role, NAME_FAULT)
+    @staticmethod
+    def names(cells: pl.DataFrame, quarantine: QuarantineFilter, role: str) -> pl.Series:
+        return quarantine.require(by_distinct(cells[role], names), role, NAME_FAULT)
 
-    def reject_totals(self, cells: pl.DataFrame, sieve: Sieve) -> None:
+    def reject_totals(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> None:
         if as_text(cells["id"].tail(1)).str.contains(_TOTALS).any():
-            sieve.reject(cells["line"] == cells["line"][-1], "is a row of totals", "id")
+            quarantine.reject(cells["line"] == cells["line"][-1], "is a row of totals", "id")
 
     def times(
-        self, cells: pl.DataFrame, sieve: Sieve, role: str = "time", *, needed: bool = True
+        self, cells: pl.DataFrame, quarantine: QuarantineFilter, role: str = "time", *, needed: bool = True
     ) -> pl.DataFrame:
         """`time`, and `second_time` where clocks showed it twice. Without such a column, the day's start."""
         if role not in cells.columns:
@@ -86,11 +112,13 @@ class FileReader(ABC):
         times = self._times.read(written, cells["line"])
         if "skipped" in times.columns:
             reason = f"{role} does not exist in {self.settings.timezone}, where the clocks went forward"
-            sieve.reject(times.drop_in_place("skipped"), reason, role)
+            quarantine.reject(times.drop_in_place("skipped"), reason, role)
             if times["second_time"].null_count() == len(times):
                 times = times.drop("second_time")
         if needed:
-            sieve.require(times["time"], role, TIME_FAULT)
+            quarantine.require(times["time"], role, TIME_FAULT)
         else:
-            sieve.reject(times["time"].is_null() & ~sieve.is_empty(role), f"{role} {TIME_FAULT}", role)
+            quarantine.reject(
+                times["time"].is_null() & ~quarantine.is_empty(role), f"{role} {TIME_FAULT}", role
+            )
         return times

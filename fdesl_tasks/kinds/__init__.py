@@ -1,0 +1,99 @@
+"""The kinds of stream. A kind says which files a stream takes, and how they become rows.
+
+Parsing a DAG imports the class of each stream's kind, so those modules import polars only as it is needed.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from fdesl_tasks import ingest
+from fdesl_tasks.config.base import Settings
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.config.kinds import kind_class
+
+if TYPE_CHECKING:
+    import polars as pl
+
+__all__ = ["DayRows", "Kind", "Settings", "Vocabulary", "kind_of"]
+
+Vocabulary = dict[str, Any]
+"""A kind's choice of columns, as JSON. One day's is handed to `build_rows` on the next."""
+
+
+@dataclass(frozen=True)
+class DayRows:
+    table: pl.DataFrame
+    """`id`, `time` and a Float32 column for each feature, null for no reading; sorted by time and id."""
+    vocabulary: Vocabulary = field(default_factory=dict)
+
+
+class Kind(ABC):
+    """A kind, bound to one stream's settings. Only `reader` has no default."""
+
+    settings_class: ClassVar[type[Settings]] = Settings
+    """The keys that the kind adds to a stream in `fdesl.yaml`. Their values are in `own`."""
+    turns_over: ClassVar[bool] = False
+    """Whether features come and go as a matter of course, so that their silence is no outage."""
+    silence_is_a_reading: ClassVar[bool] = False
+    """Whether a row can lack a working feature, as when a tag is out of an antenna's range."""
+    one_example_per_id: ClassVar[bool] = False
+    """Whether an id's rows on different days repeat each other, and so count as one example."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self.settings = settings
+        self.own: Any = settings.kind_settings
+
+    @abstractmethod
+    def reader(self) -> type[ingest.FileReader]:
+        """The class that turns one file into records."""
+
+    @property
+    def history_days(self) -> int:
+        """How many earlier days' observations `build_rows` needs."""
+        return 0
+
+    @property
+    def label_delay_days(self) -> int | None:
+        """The days to wait before `derive_labels` is called. None if the kind derives no labels."""
+        return None
+
+    def derive_labels(self, observations: Sequence[pl.DataFrame], ids: pl.Series) -> pl.DataFrame:
+        """`id`, `label`, `start` and `end` for a stream without label files."""
+        raise NotImplementedError
+
+    def build_rows(
+        self, observations: pl.DataFrame, day: date, history: Sequence[pl.DataFrame], vocabulary: Vocabulary
+    ) -> DayRows:
+        """By default, one row for each id and time, with the mean value of each feature."""
+        from fdesl_tasks.kinds.pivoting import pivot
+
+        return DayRows(pivot(observations))
+
+    def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
+        """All that it takes to turn observations into a model's rows, for the model's metadata."""
+        return {"kind": self.settings.kind, "timezone": self.settings.timezone}
+
+    def read_records(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.BatchReader:
+        """The half of reading that needs no other file, so that several tasks can share it."""
+        return ingest.read_records(self.reader(), files, self.settings, day)
+
+    def observations(self, reader: ingest.BatchReader, day: date | None) -> Iterator[pl.DataFrame]:
+        """The other half, in one or more parts. Once all are taken, the reader's summary is final."""
+        return reader.observations(day)
+
+    def read_batch(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.Observations:
+        """Both halves at once. Bad rows are quarantined, and an unreadable file raises `InputError`."""
+        return self.read_records(files, day).finish(day)
+
+    def read_labels(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.Labels:
+        return ingest.read_labels(self.reader(), files, self.settings, day)
+
+
+def kind_of(settings: InputSettings) -> Kind:
+    kind: Kind = kind_class(settings.kind)(settings)
+    return kind
