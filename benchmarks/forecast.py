@@ -15,7 +15,7 @@ from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES, Evolution
 from fdesl_tasks import EDMClassifier
 from fdesl_tasks.learning.devices import one_thread
-from fdesl_tasks.steps.forecast import assess
+from fdesl_tasks.training.forecasting import assess
 
 # Reviewers are no hardware, and get no forecast.
 HARDWARE = [name for name in FAMILIES if name != "reviews"]

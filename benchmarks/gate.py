@@ -20,10 +20,12 @@ from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES, Evolution
 from benchmarks.tables import table_stream
 from fdesl_tasks.errors import DayFailedError
+from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.ledger import read_ledger
+from fdesl_tasks.serving.batch import predict
 from fdesl_tasks.steps import detect, ingest, labels, promote, score, validate
-from fdesl_tasks.steps.models import load_scorer, predict
+from fdesl_tasks.steps.inputs import call
 from fdesl_tasks.steps.night import run_day
 from fdesl_tasks.stream import Stream
 
@@ -48,9 +50,9 @@ def spoil(task: Evolution, how: str, seed: int) -> Evolution:
 
 
 def run_without_training(stream: Stream, day: date) -> None:
-    if run := ingest.ingest(stream, day):
+    if ingested := ingest.ingest(stream, day):
         for step in (validate.validate, labels.take_labels, detect.detect, promote.promote):
-            step(stream, run)
+            call(step, stream, ingested[0])
         score.score(stream, day)
 
 
@@ -68,7 +70,7 @@ def trial(folder: Path, task: Evolution) -> dict[str, object]:
         raise SystemExit(f"There was no candidate on a day that was {accepted.verdict}.")
     rows, attempt = read_rows(stream.store, CURRENT, accepted.rows), accepted.attempt
     candidate, live = (
-        100 * float(np.mean(predict(load_scorer(stream, str(version)), rows) == task.truth.astype(str)))
+        100 * float(np.mean(predict(load_scorer(stream.store, str(version)), rows) == task.truth.astype(str)))
         for version in (attempt.version, attempt.parent)
     )
     return {"passed": attempt.outcome == "promoted", "candidate": candidate, "live": live}

@@ -31,7 +31,7 @@ from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.orchestration.server import LocalAirflow
 from fdesl_tasks.registry.cards import Metrics
 from fdesl_tasks.registry.days import StoredProfile
-from fdesl_tasks.registry.ledger import Accepted, Attempt, Counts, Day, Grade, Ledger, Rows, Scores
+from fdesl_tasks.registry.ledger import Accepted, Attempt, Counts, Day, Evaluation, Ledger, Scores, StoredRows
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.stream import Stream
 
@@ -87,8 +87,8 @@ def write_day(store: Store, day: date, number: int, names: list[str], training: 
         ),
         training=training,
     )
-    records.save(store, keys.Model(version).card, card)
-    rows = Rows(run=run.id, parts=1, count=ROWS, source=run.id)
+    records.save(store, keys.ModelFiles(version).card, card)
+    rows = StoredRows(run=run.id, parts=1, count=ROWS, source=run.id)
     verdict = Verdict.EVOLVING if number > 2 and number % 250 < 2 else Verdict.STABLE
     reasons = ("On 2,500 held-out labels it gets 90.1%, and the live model 90.0%.",)
     return Day(
@@ -124,7 +124,7 @@ def write_day(store: Store, day: date, number: int, names: list[str], training: 
             blind_rows=0,
             accepted_run=run.id,
         ),
-        grade=Grade(labelled=ROWS, accuracy=rng.normal(accuracy, 0.01)),
+        grade=Evaluation(labelled=ROWS, accuracy=rng.normal(accuracy, 0.01)),
     )
 
 

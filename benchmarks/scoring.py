@@ -57,7 +57,7 @@ def with_fdesl(folder: Path) -> Cost:
 
 def with_a_loop(folder: Path) -> Cost:
     store = table_stream(folder).store
-    model = store.url(keys.Model(str(read_ledger(store).live)).onnx)
+    model = store.url(keys.ModelFiles(str(read_ledger(store).live)).onnx)
 
     def loop() -> None:
         options = onnxruntime.SessionOptions()

@@ -16,9 +16,10 @@ import pandas as pd
 from benchmarks.accuracy import datasets
 from benchmarks.tables import table_stream
 from benchmarks.timing import seconds
+from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.steps.models import load_scorer, score_table
+from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.steps.night import run_day
 from fdesl_tasks.stream import Stream
 
@@ -96,7 +97,9 @@ def grade(stream: Stream, truth: pd.DataFrame, version: str | None = None) -> fl
         if scores := ledger.days[day].scores:
             table = read_scores(stream.store, day, scores)
             if version:
-                table = score_table(load_scorer(stream, version), read_rows(stream.store, day, scores.rows))
+                table = score_table(
+                    load_scorer(stream.store, version), read_rows(stream.store, day, scores.rows)
+                )
             tables.append(table["id", "prediction"].to_pandas().assign(day=day))
     both = truth.merge(pd.concat(tables), on=["day", "id"], how="left", validate="one_to_one")
     return float((both["prediction"] == both["label"]).mean())

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from benchmarks.tables import land, table_stream
 from benchmarks.timing import seconds
-from fdesl_tasks.features.tables import feature_names
+from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.steps.detect import detect
 from fdesl_tasks.steps.ingest import ingest
 from fdesl_tasks.steps.labels import take_labels
 from fdesl_tasks.steps.night import run_day
-from fdesl_tasks.steps.tonight import Tonight
 from fdesl_tasks.steps.validate import validate
+from fdesl_tasks.tables import feature_names
 from fdesl_tasks.validation.engine import run_suite
 
 EVE, DAY = date(2026, 3, 1), date(2026, 3, 2)
@@ -32,12 +32,14 @@ def main() -> None:
         land(folder, DAY, args.rows, args.features, labelled=False)
         stream = table_stream(folder)
         run_day(stream, EVE)
-        run = ingest(stream, DAY)
-        if run is None:
+        ingested = ingest(stream, DAY)
+        if ingested is None:
             raise SystemExit("No rows were stored.")
-        take_labels(stream, run)
-        ours = seconds(lambda: validate(stream, run), 3) + seconds(lambda: detect(stream, run), 3)
-        rows = Tonight(stream, run).whole_day()
+        run, batch = ingested
+        intake = take_labels(stream, run)
+        ours = seconds(lambda: validate(stream, run, batch), 3)
+        ours += seconds(lambda: detect(stream, run, batch, intake), 3)
+        rows = read_rows(stream.store, DAY, batch.rows)
     each = [
         ExpectColumnValuesToBeBetween(column=name, min_value=-130, max_value=0)
         for name in feature_names(rows)

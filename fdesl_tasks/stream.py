@@ -1,7 +1,6 @@
 """A configured stream, with its stores opened."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 from fdesl_tasks.config import Config, S3Settings, StreamSettings
 from fdesl_tasks.config.locations import DayLocation
 from fdesl_tasks.config.stream import Device
+from fdesl_tasks.ingest.landing import Landing
 from fdesl_tasks.kinds import Kind, kind_of
 from fdesl_tasks.storage import Store, open_store
 from fdesl_tasks.storage.records import fingerprint
@@ -23,14 +23,6 @@ def default_client(settings: S3Settings) -> "S3Client":
     from fdesl_tasks.storage import s3
 
     return s3.default_client(settings)
-
-
-@dataclass(frozen=True)
-class Landing:
-    """A place where someone else's files land, a day at a time. It is only ever read."""
-
-    store: Store
-    location: DayLocation
 
 
 class Stream:

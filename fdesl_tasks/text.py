@@ -20,3 +20,8 @@ def abbreviate(names: Sequence[str], most: int = 5) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sentence(reason: str) -> str:
+    """A reason that ends in a list of names has no full stop of its own."""
+    return reason if reason.endswith((".", "…")) else f"{reason}."

@@ -1,14 +1,15 @@
 """What a release stored must open whole in every later one. The fixtures are never made anew."""
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from fdesl_tasks.registry import controls
-from fdesl_tasks.registry.cards import read_card
-from fdesl_tasks.steps.models import load_scorer, predict
+from fdesl_tasks.registry.cards import load_scorer, read_card
+from fdesl_tasks.serving.batch import predict
 from tests.support.site import NEW, THIRD
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -41,17 +42,30 @@ def test_it_opens_whole_and_unchanged(stored):
             read_card(stored.stream.store, move.version).model_dump(mode="json"), stored.card(move.version)
         )
     for number in (2, 3, 4, 7):
-        scorer = load_scorer(stored.stream, stored.day(number).model_version)
+        scorer = load_scorer(stored.stream.store, stored.day(number).model_version)
         assert list(predict(scorer, stored.scores(number, "rows"))) == list(
             stored.scores(number)["prediction"]
         )
     assert stored.snapshot("") == before
 
 
+def test_its_days_run_again_without_training(stored, monkeypatch):
+    before, status = stored.snapshot(), stored.status
+    monkeypatch.setattr("fdesl_tasks.steps.night.train", lambda *_: pytest.fail("It trained"))
+    stored.run(1, 2, 3, 4, 7)
+    assert (stored.snapshot(), stored.status) == (before, status)
+
+
+def test_the_same_files_give_versions_of_the_same_names(stored, tmp_path):
+    anew = stored.copy(tmp_path / "anew")
+    shutil.rmtree(anew.folder / "store")
+    anew.run(1, 2, 3, 4)
+    assert [move.version for move in anew.ledger.history] == [
+        move.version for move in stored.ledger.history[:3]
+    ]
+
+
 def test_its_stream_goes_on(stored):
-    scores = stored.snapshot("scores/")
-    stored.run(4, 7)
-    assert stored.snapshot("scores/") == scores
     controls.unpin(stored.stream.store)
     stored.land(8, NEW + THIRD)
     stored.land(9, THIRD)

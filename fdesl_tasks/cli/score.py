@@ -26,8 +26,8 @@ def score(
 ) -> None:
     """Score a wide CSV or Parquet file with one ONNX file, and no settings."""
     with terminal.status("Scoring"):
+        from fdesl_tasks.cli.score_file import score_file
         from fdesl_tasks.config.loading import input_settings
-        from fdesl_tasks.steps.score_file import score_file
 
         scored = score_file(
             model, file, out, device, input_settings(kind="table", decimal=decimal, encoding=encoding)

@@ -19,7 +19,7 @@ from fdesl_tasks.cli.common import (
 if TYPE_CHECKING:
     from fdesl_tasks.monitoring.status import DayStatus
 
-_MOOD_STYLES = {"good": "bold green", "late": "bold yellow", "bad": "bold red"}
+_SEVERITY_STYLES = {"good": "bold green", "late": "bold yellow", "bad": "bold red"}
 
 
 def status(
@@ -29,14 +29,14 @@ def status(
     config: ConfigFile = None,
 ) -> None:
     """Show a stream's live model, its days, and what needs attention."""
-    from fdesl_tasks.monitoring import status as reports
-    from fdesl_tasks.monitoring.forecast import read_forecast
-    from fdesl_tasks.monitoring.outlook import outlook
+    from fdesl_tasks.monitoring.health import health
+    from fdesl_tasks.monitoring.status import status as status_of
     from fdesl_tasks.registry.ledger import read_ledger
+    from fdesl_tasks.training.forecast import read_forecast
 
     stream = open_stream(name, config)
     ledger = read_ledger(stream.store)
-    found = reports.status(name, ledger, read_forecast(stream.store, ledger))
+    found = status_of(stream, ledger, read_forecast(stream.store, ledger))
     if as_json:
         typer.echo(found.model_dump_json(indent=2, ensure_ascii=True))
         return
@@ -49,11 +49,11 @@ def status(
     if found.forecast:
         say("")
         say(f"Can the old hardware be switched off yet? {found.forecast.answer}", "bold cyan")
-        for ground in found.forecast.grounds:
-            say(f"  {ground}")
-    now = outlook(name, stream.settings, ledger)
+        for reason in found.forecast.reasons:
+            say(f"  {reason}")
+    now = health(stream, ledger)
     say("")
-    say(now.headline, _MOOD_STYLES[now.mood])
+    say(now.headline, _SEVERITY_STYLES[now.severity])
     for concern in now.attention:
         say(f"! {f'{concern.day}: ' if concern.day else ''}{concern.problem}", "yellow")
         if concern.command:

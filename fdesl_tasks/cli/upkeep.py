@@ -25,7 +25,7 @@ def check(
     say(f"ok    {settings.path}: {counted(len(settings.streams), 'stream')}")
     faults = 0
     with out.status("Checking"):
-        from fdesl_tasks.steps.preflight import preflight
+        from fdesl_tasks.monitoring.preflight import preflight
 
         for stream in (Stream(settings, each) for each in ([name] if name else settings.streams)):
             for found in preflight(stream, day or stream.settings.last_ended_day(datetime.now(UTC))):

@@ -8,9 +8,10 @@ import polars as pl
 from fdesl_tasks.config import Config
 from fdesl_tasks.demo.project import Story
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.steps.models import load_scorer, score_table
+from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.stream import Stream
 
 
@@ -36,7 +37,7 @@ def compare(config: Config, story: Story) -> list[Line]:
             unadapted = unadapted if changed and unadapted else entry.scores.version
             truth = story.truth.filter(day=day)
             kept = score_table(
-                load_scorer(stream, unadapted), read_rows(stream.store, day, entry.scores.rows)
+                load_scorer(stream.store, unadapted), read_rows(stream.store, day, entry.scores.rows)
             )
             figures = [
                 _accuracy(scores, truth) for scores in (read_scores(stream.store, day, entry.scores), kept)

@@ -1,1 +1,1 @@
-"""From observations to rows, and the life of their features, as pure functions."""
+"""The life of a stream's features, their drift and their labels, as pure functions."""

@@ -33,12 +33,12 @@ def _change(names: list[str], rates: Rates) -> Change:
 
 
 def arrivals(known: Rates, today: Rates) -> Change:
-    """The features that are heard today and hardly were before, with their share of today's readings."""
+    """The features that are observed today and hardly were before, with their share of today's readings."""
     return _change([name for name, rate in today.items() if rate > _FACTOR * known.get(name, 0)], today)
 
 
 def silences(known: Rates, today: Rates, rows: int) -> Change:
-    """The known features that are hardly heard today, with their share of the usual readings."""
+    """The known features that are hardly observed today, with their share of the usual readings."""
     return _change(
         [
             name
@@ -47,3 +47,8 @@ def silences(known: Rates, today: Rates, rows: int) -> Change:
         ],
         known,
     )
+
+
+def covers(day: Rates, wanted: Rates, change_share: float) -> bool:
+    """Whether a day had nearly all of the wanted features."""
+    return arrivals(day, wanted).share < 2 * change_share

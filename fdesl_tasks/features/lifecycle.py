@@ -84,7 +84,7 @@ class Comparison:
 
     @property
     def survivors(self) -> set[str]:
-        """Known features that are still heard."""
+        """Known features that are still observed."""
         return self.rates.keys() - {*self.arrived.features, *self.silent.features}
 
 
@@ -95,7 +95,9 @@ class Outcome:
     state: FeatureState
 
 
-def judge(state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_over: bool = False) -> Outcome:
+def decide_verdict(
+    state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_over: bool = False
+) -> Outcome:
     """The verdict of a day that passed validation, and the state that it leaves."""
     if not state.known:
         reason = f"The first day: {counted(len(today.rates), 'feature')}."
@@ -120,6 +122,12 @@ def judge(state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_ove
     if today.silent.real or today.arrived.real:
         return _degraded(state, today, rules, "No overlap bridges the change.")
     return _stable(state, today)
+
+
+def start_anew(today: Comparison) -> Outcome:
+    """For a day that no overlap reaches, once its features have labels of their own."""
+    reason = "No known feature is left, but labels have come for the new ones: the stream starts anew."
+    return Outcome(Verdict.STABLE, (reason,), FeatureState(known=dict(today.rates)))
 
 
 def _bridged(state: FeatureState, window: Window, today: Comparison, rules: Lifecycle) -> bool:
@@ -189,12 +197,12 @@ def _degraded(state: FeatureState, today: Comparison, rules: Lifecycle, why: str
 
 def _stable(state: FeatureState, today: Comparison) -> Outcome:
     newcomers = {name: today.rates[name] for name in today.arrived.features}
-    heard = {**state.newcomers, **today.rates}  # a newcomer that has left again only flickers
+    observed = {**state.newcomers, **today.rates}  # a newcomer that has left again only flickers
     known = {}
-    for name in sorted(state.known.keys() | heard.keys()):
+    for name in sorted(state.known.keys() | observed.keys()):
         rate = state.known.get(name, 0.0)
         if name not in newcomers:
-            rate += _DAY_WEIGHT * (heard.get(name, 0) - rate)
+            rate += _DAY_WEIGHT * (observed.get(name, 0) - rate)
         if rate > _FORGOTTEN:
             known[name] = round(rate, 6)
     reasons = ("The silent features are back.",) if state.degraded_days else ()

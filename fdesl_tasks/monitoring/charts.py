@@ -23,9 +23,12 @@ _LABEL_CHARACTERS = 22
 def timeline(days: Days, bands: Sequence[Band], *, sampled: bool) -> Figure:
     """A cell's colour tells its band's fate, and its strength the band's readings against their peak."""
 
-    def where_heard(band: Band, values: np.typing.NDArray[np.float64]) -> Values:
-        heard = (band.shares > 0).tolist()
-        return [value if is_heard else None for value, is_heard in zip(values.tolist(), heard, strict=True)]
+    def where_observed(band: Band, values: np.typing.NDArray[np.float64]) -> Values:
+        observed = (band.shares > 0).tolist()
+        return [
+            value if is_observed else None
+            for value, is_observed in zip(values.tolist(), observed, strict=True)
+        ]
 
     noun = "+ features" if sampled else " features"
     rows = [
@@ -33,8 +36,8 @@ def timeline(days: Days, bands: Sequence[Band], *, sampled: bool) -> Figure:
             label=_short(band.names[0]) if band.size == 1 else f"{band.size:,}{noun}",
             name=_members(band),
             colour=band.fate,
-            values=where_heard(band, band.shares),
-            strengths=where_heard(band, band.strength),
+            values=where_observed(band, band.shares),
+            strengths=where_observed(band, band.strength),
         )
         for band in bands
     ]

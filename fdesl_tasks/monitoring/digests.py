@@ -20,7 +20,8 @@ from fdesl_tasks.features.changes import Rates
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry.cards import Metrics
 from fdesl_tasks.registry.days import StoredProfile
-from fdesl_tasks.registry.ledger import Day, Ledger, Rows
+from fdesl_tasks.registry.ledger import Day, Ledger
+from fdesl_tasks.registry.results import IngestResult
 from fdesl_tasks.storage import Blob, Store, keys
 from fdesl_tasks.storage.records import FORMAT_VERSION, Record, find
 from fdesl_tasks.storage.tables import read_table
@@ -59,10 +60,6 @@ class ShownCard(Record):
     device: str
     metrics: Metrics
     training: dict[str, Any]
-
-
-class _Batch(Record):
-    rows: Rows | None = None
 
 
 def stamp(entry: Day) -> str:
@@ -108,7 +105,11 @@ def sample_of(rates: Rates) -> dict[str, float]:
 def _digest(store: Store, day: date, entry: Day) -> pl.DataFrame:
     accepted = entry.accepted
     profile = accepted and find(store, keys.Run(day, accepted.rows.run).profile, StoredProfile)
-    card = accepted and accepted.attempt and find(store, keys.Model(accepted.attempt.version).card, ShownCard)
+    card = (
+        accepted
+        and accepted.attempt
+        and find(store, keys.ModelFiles(accepted.attempt.version).card, ShownCard)
+    )
     rates = sample_of(profile.rates) if profile else {}
     row = {
         "format_version": FORMAT_VERSION,
@@ -127,7 +128,7 @@ def _faults(store: Store, day: date, entry: Day) -> list[dict[str, Any]]:
     """The commonest reasons for quarantine, each with its first line."""
     rows = entry.accepted.rows if entry.accepted else None
     if entry.verdict == Verdict.REJECTED and entry.run:
-        batch = find(store, keys.Run(day, entry.run).batch, _Batch)
+        batch = IngestResult.find(store, keys.Run(day, entry.run))
         rows = batch.rows if batch else None
     if rows is None:
         return []

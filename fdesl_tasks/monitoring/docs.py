@@ -1,9 +1,11 @@
 """A stream's Data Docs: a page for each run, and an index. In the store they make a static site."""
 
 import logging
+from datetime import date
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from fdesl_tasks.monitoring.digests import read_digests
+from fdesl_tasks.monitoring.digests import keep_digests, read_digests
 from fdesl_tasks.monitoring.pages import faults
 from fdesl_tasks.monitoring.rendering import Links, render
 from fdesl_tasks.registry.ledger import Ledger
@@ -15,6 +17,23 @@ if TYPE_CHECKING:
     from fdesl_tasks.validation.docs import Document
 
 log = logging.getLogger(__name__)
+
+
+def refresh_pages(stream: Stream, ledger: Ledger, day: date) -> None:
+    """Stores the digest and the Data Docs of a day whose verdict is in the ledger.
+
+    It does the same for the run before, in case that one died at this point. A day without data has neither.
+    """
+    if ledger.days[day].run is None:
+        return
+    store = stream.store
+    runs = (keys.Run(past, entry.run) for past, entry in reversed(ledger.days.items()) if entry.run)
+    for run in islice((run for run in runs if run.day <= day), 2):
+        page = keys.docs_page(run.day, run.id)
+        if store.get(page) is None:  # it is written last, and so vouches for the rest
+            keep_digests(store, {run.day: ledger.days[run.day]})
+            store.put(keys.DOCS_INDEX, index_page(stream, ledger).encode())
+            store.create(page, run_page(stream, ledger, run).encode())
 
 
 def index_page(stream: Stream, ledger: Ledger, links: Links | None = None) -> str:
@@ -42,7 +61,7 @@ def run_page(stream: Stream, ledger: Ledger, run: keys.Run) -> str:
 def _document(stream: Stream, key: str) -> "Document | None":
     if (blob := stream.store.get(key)) is None:
         return None
-    from fdesl_tasks.validation.docs import Block, Document, document
+    from fdesl_tasks.validation.docs import Document, Element, document
     from fdesl_tasks.validation.engine import StoredResult
 
     result, url = decode(StoredResult, blob.data, stream.store.url(key)).result, stream.store.url(key)
@@ -50,5 +69,5 @@ def _document(stream: Stream, key: str) -> "Document | None":
         return document(result)
     except Exception as error:  # a suite may hold any expectation, whose renderer must not fail the night
         log.warning("Data Docs cannot show %s: %s", url, error)
-        apology = Block("text", f"Great Expectations cannot show this result. It is in {url}.")
+        apology = Element("text", f"Great Expectations cannot show this result. It is in {url}.")
         return Document(str(result.get("suite_name")), bool(result.get("success")), (apology,))

@@ -1,6 +1,6 @@
 """Sends each cause once to each destination.
 
-A letter is claimed by a conditional write, sent, and then marked. So racing runs send it once, and one that
+A message is claimed by a conditional write, sent, and then marked. So racing runs send it once, and one that
 could not be sent goes with a later night. Only a crash between sending and marking repeats it.
 """
 
@@ -25,7 +25,7 @@ _REMEMBERED = 200
 _ROUNDS = 20
 
 
-class Letter(Frozen):
+class Message(Frozen):
     alert: Alert
     destination: str
     tries: int = 0
@@ -38,9 +38,9 @@ class Letter(Frozen):
 
 
 class Outbox(Record):
-    waiting: tuple[Letter, ...] = ()
+    waiting: tuple[Message, ...] = ()
     done: tuple[str, ...] = ()
-    """The names of the letters that were sent or given up. Those whose cause stood last come last."""
+    """The names of the messages that were sent or given up. Those whose cause stood last come last."""
 
 
 def deliver(
@@ -53,25 +53,27 @@ def deliver(
 ) -> None:
     """Sends what is news, and what earlier nights could not send. Causes that are `over` may alert again."""
     me, moment = keys.new_id(), now or datetime.now(UTC)
-    letters = [Letter(alert=alert, destination=name) for alert in alerts for name in senders]
+    messages = [Message(alert=alert, destination=name) for alert in alerts for name in senders]
 
     def claim(outbox: Outbox) -> Outbox:
-        standing = {letter.name for letter in letters}
+        standing = {message.name for message in messages}
         done = [name for name in outbox.done if name.partition("@")[0] not in over]
         done = sorted(done, key=standing.__contains__)[-_REMEMBERED:]
-        waiting = {letter.name: letter for letter in (*letters, *outbox.waiting) if letter.name not in done}
+        waiting = {
+            message.name: message for message in (*messages, *outbox.waiting) if message.name not in done
+        }
         claimed = (
-            letter.replace(claimed_by=me, claimed_at=moment)
-            if letter.claimed_at is None or moment - letter.claimed_at >= _CLAIM_LASTS
-            else letter
-            for letter in waiting.values()
-            if letter.destination in senders
+            message.replace(claimed_by=me, claimed_at=moment)
+            if message.claimed_at is None or moment - message.claimed_at >= _CLAIM_LASTS
+            else message
+            for message in waiting.values()
+            if message.destination in senders
         )
         return Outbox(waiting=tuple(claimed), done=tuple(done))
 
-    mine = [letter for letter in _update(store, claim).waiting if letter.claimed_by == me]
-    for letter in sorted(mine, key=lambda letter: letter.alert.day):
-        _settle(store, letter, send(letter.alert, letter.destination, senders[letter.destination]))
+    mine = [message for message in _update(store, claim).waiting if message.claimed_by == me]
+    for message in sorted(mine, key=lambda message: message.alert.day):
+        _settle(store, message, send(message.alert, message.destination, senders[message.destination]))
 
 
 def send(alert: Alert, destination: str, sender: Sender) -> bool:
@@ -84,15 +86,15 @@ def send(alert: Alert, destination: str, sender: Sender) -> bool:
     return True
 
 
-def _settle(store: Store, letter: Letter, sent: bool) -> None:
+def _settle(store: Store, message: Message, sent: bool) -> None:
     def change(outbox: Outbox) -> Outbox:
-        if letter not in outbox.waiting:
+        if message not in outbox.waiting:
             return outbox
-        others = tuple(other for other in outbox.waiting if other != letter)
-        if sent or letter.tries + 1 >= _MOST_TRIES:
-            return Outbox(waiting=others, done=(*outbox.done, letter.name))
+        others = tuple(other for other in outbox.waiting if other != message)
+        if sent or message.tries + 1 >= _MOST_TRIES:
+            return Outbox(waiting=others, done=(*outbox.done, message.name))
         return outbox.replace(
-            waiting=(*others, letter.replace(tries=letter.tries + 1, claimed_by=None, claimed_at=None))
+            waiting=(*others, message.replace(tries=message.tries + 1, claimed_by=None, claimed_at=None))
         )
 
     _update(store, change)

@@ -11,8 +11,7 @@ from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.monitoring import charts
 from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests
-from fdesl_tasks.monitoring.forecast import read_forecast
-from fdesl_tasks.monitoring.outlook import outlook
+from fdesl_tasks.monitoring.health import health
 from fdesl_tasks.monitoring.rendering import Links, render
 from fdesl_tasks.monitoring.status import day_status
 from fdesl_tasks.monitoring.timeline import bands
@@ -20,6 +19,7 @@ from fdesl_tasks.monitoring.versions import Version
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.forecast import read_forecast
 
 _LISTED_DAYS = 30
 _LISTED_FAULTS = 30
@@ -43,7 +43,7 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         stream=stream,
         now=now,
         ledger=ledger,
-        outlook=outlook(stream.name, stream.settings, ledger, now),
+        health=health(stream, ledger, now),
         forecast=read_forecast(stream.store, ledger),
         strip=list(ledger.days.items())[-_STRIP_DAYS:],
         scored=day_status(scored[-1], days[scored[-1]]) if scored else None,
@@ -89,12 +89,12 @@ def overview_page(streams: Mapping[Stream, Links], now: datetime | None = None) 
     """Those that need a person come first. A stream whose store is out of reach says so in its row."""
 
     def look(stream: Stream) -> dict[str, Any]:
-        row = {"stream": stream, "links": streams[stream], "outlook": None, "error": None, "rank": 0}
+        row = {"stream": stream, "links": streams[stream], "health": None, "error": None, "rank": 0}
         try:
-            found = outlook(stream.name, stream.settings, read_ledger(stream.store), now)
+            found = health(stream, read_ledger(stream.store), now)
         except FdeslError as error:
             return row | {"error": str(error)}
-        return row | {"outlook": found, "rank": ("bad", "late", "good").index(found.mood)}
+        return row | {"health": found, "rank": ("bad", "late", "good").index(found.severity)}
 
     with ThreadPoolExecutor(_STREAMS_AT_ONCE) as pool:
         return render("overview.html", rows=sorted(pool.map(look, streams), key=lambda row: row["rank"]))

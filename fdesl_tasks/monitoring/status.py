@@ -4,11 +4,11 @@ from datetime import date
 
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
-from fdesl_tasks.monitoring.forecast import Forecast
+from fdesl_tasks.monitoring.rules import find_problems
 from fdesl_tasks.registry.ledger import Attempt, Counts, Day, Ledger, Method, Move
 from fdesl_tasks.registry.publishing import flags
-
-IMPAIRED = "The model that scored it relies on features that are silent."
+from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.forecast import Forecast
 
 
 class DayStatus(Frozen):
@@ -46,12 +46,12 @@ class Status(Frozen):
     forecast: Forecast | None = None
 
 
-def status(stream: str, ledger: Ledger, forecast: Forecast | None = None) -> Status:
+def status(stream: Stream, ledger: Ledger, forecast: Forecast | None = None) -> Status:
     return Status(
-        stream=stream,
+        stream=stream.name,
         live_model=ledger.live,
         pinned=ledger.pinned,
-        attention=tuple(concerns(stream, ledger)),
+        attention=concerns(stream, ledger),
         days=tuple(day_status(day, entry) for day, entry in ledger.days.items()),
         history=ledger.history,
         forecast=forecast,
@@ -79,49 +79,9 @@ def day_status(day: date, entry: Day) -> DayStatus:
     )
 
 
-def sentence(reason: str) -> str:
-    """A reason that ends in a list of names has no full stop of its own."""
-    return reason if reason.endswith((".", "…")) else f"{reason}."
-
-
-def _sentences(reasons: tuple[str, ...]) -> str:
-    return " ".join(map(sentence, reasons))
-
-
-def concerns(stream: str, ledger: Ledger) -> list[Concern]:
-    found = []
-    for day, entry in ledger.days.items():
-        rerun = f"fdesl run {stream} --day {day}"
-        if entry.verdict == Verdict.REJECTED:
-            found.append(Concern(day=day, problem=f"Rejected. {_sentences(entry.reasons)}", command=rerun))
-        elif entry.stale:
-            found.append(Concern(day=day, problem="Files landed or changed after it ran.", command=rerun))
-        elif not entry.finished:
-            found.append(Concern(day=day, problem="Its run has not reached the scores.", command=rerun))
-    found += [
-        Concern(day=day, problem=labels.problem) for day, labels in ledger.labels.items() if labels.problem
-    ]
-
-    for day, accepted in list(ledger.accepted().items())[:1]:
-        if accepted.verdict == Verdict.DEGRADED:
-            found.append(Concern(day=day, problem=f"Degraded. {_sentences(ledger.days[day].reasons)}"))
-        elif (scores := ledger.days[day].scores) and scores.impaired:
-            found.append(Concern(day=day, problem=IMPAIRED, command=f"fdesl history {stream}"))
-        elif scores and scores.unreliable:
-            problem = (
-                f"Its scores may be no better than guessing: their accuracy could be as low as "
-                f"{scores.interval[0]:.0%}. Land labels for some recent rows."
-            )
-            found.append(Concern(day=day, problem=problem))
-        if accepted.unscored == "no_survivors":
-            found.append(Concern(day=day, problem="No scores: none of the live model's features is left."))
-    attempts = ((day, entry.attempt) for day, entry in ledger.accepted().items() if entry.attempt)
-    if (last := next(attempts, None)) and all(move.version != last[1].version for move in ledger.history):
-        day, attempt = last
-        problem = f"The last candidate was {attempt.outcome}. {attempt.reasons[0]}"
-        # Overruling the gate is no step to take before reading its reasons.
-        command = f"promote {stream} {attempt.version}" if attempt.outcome == "held" else f"history {stream}"
-        found.append(Concern(day=day, problem=problem, command=f"fdesl {command}"))
-    if ledger.pinned:
-        found.append(Concern(day=None, problem=f"{ledger.live} is pinned.", command=f"fdesl unpin {stream}"))
-    return found
+def concerns(stream: Stream, ledger: Ledger) -> tuple[Concern, ...]:
+    return tuple(
+        Concern(day=problem.day, problem=f"{problem.lead} {problem.detail}".strip(), command=problem.command)
+        for problem in find_problems(stream, ledger)
+        if not problem.is_notice
+    )

@@ -12,7 +12,7 @@ Fate = Literal["left", "stayed", "came"]
 
 # Up to this many features each get a band of their own.
 _MOST_SINGLES = 24
-# Features that were heard on the same days make a band, if they stand out among so many such cohorts.
+# Features that were observed on the same days make a band, if they stand out among so many such cohorts.
 _MOST_COHORTS = 14
 _COHORT_SHARE = 0.04
 # The rest, in the order of their time, get one band for each such share of an ordinary day's readings.
@@ -34,13 +34,13 @@ class Band:
 
     @property
     def fate(self) -> Fate:
-        heard = self.strength >= _FAINT
-        return "left" if not heard[-1] else "stayed" if heard[0] else "came"
+        observed = self.strength >= _FAINT
+        return "left" if not observed[-1] else "stayed" if observed[0] else "came"
 
     @property
     def centre(self) -> float:
-        heard = np.flatnonzero(self.strength >= _FAINT)
-        return float(heard[0] + heard[-1]) / 2
+        observed = np.flatnonzero(self.strength >= _FAINT)
+        return float(observed[0] + observed[-1]) / 2
 
 
 def bands(days: pl.DataFrame) -> list[Band]:
@@ -58,9 +58,9 @@ def bands(days: pl.DataFrame) -> list[Band]:
     )
     if readings.is_empty():
         return []
-    heard = pl.col("place").filter(pl.col("share") >= _FAINT * pl.col("share").max())
+    observed = pl.col("place").filter(pl.col("share") >= _FAINT * pl.col("share").max())
     lives = readings.group_by("name").agg(
-        first=heard.min(), last=heard.max(), days=heard.len(), weight=pl.col("share").sum()
+        first=observed.min(), last=observed.max(), days=observed.len(), weight=pl.col("share").sum()
     )
     lives = lives.sort(-pl.col("weight"), pl.col("name").cast(pl.String))
     lives = lives.with_row_index("band") if lives.height <= _MOST_SINGLES else _banded(lives, readings)

@@ -36,7 +36,7 @@ class Version:
 
     @property
     def card_key(self) -> str:
-        return keys.Model(self.attempt.version).card
+        return keys.ModelFiles(self.attempt.version).card
 
     @property
     def terms(self) -> dict[str, float]:

@@ -32,7 +32,7 @@ def after_night(stream: Stream, day: date) -> None:
 
     ledger = read_ledger(stream.store)
     _measure(stream, ledger, day)
-    alerts = alerts_of(stream.name, stream.settings, ledger, day)
+    alerts = alerts_of(stream, ledger, day)
     _tell(stream, alerts, get_current_context(), over={FAILURE})
 
 
@@ -59,7 +59,7 @@ def _after_failure(stream: Stream, day: date, context: Context) -> None:
 
     ledger, error = read_ledger(stream.store), context.get("exception")
     _measure(stream, ledger, day)
-    alerts = alerts_of(stream.name, stream.settings, ledger, day)
+    alerts = alerts_of(stream, ledger, day)
     if not (alerts and isinstance(getattr(error, "__context__", None), DayFailedError)):
         alerts.append(_failure(stream, day, context, ledger.live))
     _tell(stream, alerts, context)

@@ -3,10 +3,8 @@
 import json
 import os
 import sys
-import time
 from datetime import datetime
 from typing import Any
-from unittest.mock import patch
 
 
 def main() -> None:
@@ -18,10 +16,6 @@ def main() -> None:
     from airflow.utils.db import initdb
 
     from fdesl_tasks.orchestration.factory import dag_id
-
-    # `DAG.test` idles for a second each time that a skip or a failure moves one task down the DAG.
-    sleep = time.sleep
-    patch("time.sleep", lambda seconds: sleep(0.02 if seconds == 1 else seconds)).start()
 
     initdb()
     for line in sys.stdin:

@@ -23,7 +23,7 @@ from fdesl_tasks.stream import Stream
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Shares = list[dict[str, Sequence[Any]]]
+Shards = list[dict[str, Sequence[Any]]]
 
 APPROVE, DECLINE, NO_ANSWER = "Approve", "Decline", "Decide later"
 
@@ -31,13 +31,13 @@ APPROVE, DECLINE, NO_ANSWER = "Approve", "Decline", "Decide later"
 def bound(body: Callable[..., T], config: Config, name: str) -> Callable[..., T]:
     """A task's callable. An error that another try cannot mend fails the task at once.
 
-    `share` holds the further arguments of a mapped task.
+    `shard` holds the further arguments of a mapped task.
     """
 
     @wraps(body, assigned=("__name__", "__doc__"), updated=())
-    def call(share: Sequence[Any] = ()) -> T:
+    def call(shard: Sequence[Any] = ()) -> T:
         try:
-            return body(Stream(config, name, task_client), *share)
+            return body(Stream(config, name, task_client), *shard)
         except (StoreError, NotReadyError):
             raise
         except FdeslError as error:
@@ -61,12 +61,15 @@ def _forced() -> bool:
     return bool(get_current_context()["params"]["force"])
 
 
-def _run(stream: Stream) -> Run:
-    return Run(_day(stream), _pull("ingest"))
+def _call(step: Callable[..., T], stream: Stream, **options: Any) -> T:
+    """Calls a step of the run that `ingest` began."""
+    from fdesl_tasks.steps.inputs import call
+
+    return call(step, stream, Run(_day(stream), _pull("ingest")), **options)
 
 
 def wait_for_files(stream: Stream) -> PokeReturnValue:
-    """Waits, without a worker slot, for the day's files and the days before it. Shares out a big day."""
+    """Waits, without a worker slot, for the day's files and the days before it. Divides a big day."""
     from fdesl_tasks.steps.wait import check_ready
 
     log.info("This run handles %s of %s.", day := _day(stream), stream.name)
@@ -75,13 +78,13 @@ def wait_for_files(stream: Stream) -> PokeReturnValue:
     except NotReadyError as waiting:
         log.info("%s", waiting)
         return PokeReturnValue(is_done=False)
-    count = len(listing.shares(stream.settings.split.ingest_mb))
-    return PokeReturnValue(True, [{"share": [number]} for number in range(count) if count > 1])
+    count = len(listing.shards(stream.settings.split.ingest_mb))
+    return PokeReturnValue(True, [{"shard": [number]} for number in range(count) if count > 1])
 
 
 def ingest_part(stream: Stream, number: int) -> None:
-    """Reads one share of a big day's files."""
-    from fdesl_tasks.steps.shares import ingest_part
+    """Reads one shard of a big day's files."""
+    from fdesl_tasks.steps.shards import ingest_part
 
     ingest_part(stream, _day(stream), number)
 
@@ -90,77 +93,78 @@ def ingest(stream: Stream) -> str:
     """Reads the day's files into rows."""
     from fdesl_tasks.steps.ingest import ingest
 
-    run = ingest(stream, _day(stream), force=_forced())
-    if run is None:
+    ingested = ingest(stream, _day(stream), force=_forced())
+    if ingested is None:
         raise AirflowSkipException("Nothing landed.")
-    return run.id
+    return ingested[0].id
 
 
 def validate(stream: Stream) -> None:
     """Checks the rows with Great Expectations."""
     from fdesl_tasks.steps.validate import validate
 
-    validate(stream, _run(stream))
+    _call(validate, stream)
 
 
 def take_labels(stream: Stream) -> None:
     """Reads the label files that have landed since the last night."""
     from fdesl_tasks.steps.labels import take_labels
 
-    take_labels(stream, _run(stream))
+    _call(take_labels, stream)
 
 
 def detect(stream: Stream) -> str:
     """Compares the day's features with the known ones, and gives the verdict."""
     from fdesl_tasks.steps.detect import detect
 
-    return detect(stream, _run(stream)).value
+    return _call(detect, stream).verdict.value
 
 
 def plan(stream: Stream) -> str:
     """Chooses between EDM, training on labels, and keeping the live model."""
-    from fdesl_tasks.steps.plan import plan
+    from fdesl_tasks.steps.plan import plan_training
 
-    method = plan(stream, _run(stream))
-    return f"train_{method}" if method else "keep_model"
+    chosen = _call(plan_training, stream)
+    return f"train_{chosen.method}" if chosen else "keep_model"
 
 
-def train(stream: Stream) -> str:
+def train(stream: Stream) -> None:
     """Trains the candidate."""
     from fdesl_tasks.steps.train import train
 
-    version = train(stream, _run(stream))
-    if version is None:
-        raise AirflowSkipException("The rows at hand give no model.")
-    return version
+    if refusal := _call(train, stream):
+        raise AirflowSkipException(" ".join(refusal.reasons))
 
 
 def export(stream: Stream) -> None:
     """Writes the candidate's ONNX file and card, and checks the file against torch."""
     from fdesl_tasks.steps.export import export
 
-    export(stream, _run(stream))
+    _call(export, stream)
 
 
 def gate(stream: Stream) -> str:
     """Compares the candidate with the live model."""
     from fdesl_tasks.steps.gate import gate
 
-    decision = gate(stream, _run(stream))
+    decision = _call(gate, stream)
     if stream.settings.gate.approval and not decision.passed:
         raise AirflowSkipException("The candidate is refused, so there is nothing to approve.")
     return str(decision.version)
 
 
-def promote(stream: Stream) -> Shares:
-    """Records the day, makes a candidate that passed live, and shares out a big day's scoring."""
-    from fdesl_tasks.steps.promote import Approval, promote
-    from fdesl_tasks.steps.score import share_scoring
+def promote(stream: Stream) -> Shards:
+    """Records the day, makes a candidate that passed live, and divides a big day's scoring."""
+    from fdesl_tasks.registry.promotion import Approval
+    from fdesl_tasks.steps.promote import promote
+    from fdesl_tasks.steps.score import scoring_shards
 
     answer = _pull("approve") if stream.settings.gate.approval else None
     approvals: dict[str, Approval] = {APPROVE: "approved", DECLINE: "declined"}
-    promote(stream, _run(stream), approvals.get(answer["chosen_options"][0] if answer else "", "unanswered"))
-    return [{"share": share} for share in share_scoring(stream, _day(stream))]
+    _call(
+        promote, stream, approval=approvals.get(answer["chosen_options"][0] if answer else "", "unanswered")
+    )
+    return [{"shard": shard} for shard in scoring_shards(stream, _day(stream))]
 
 
 def score_part(stream: Stream, run_id: str, number: int) -> None:
@@ -174,8 +178,8 @@ def score(stream: Stream) -> int:
     """Scores the day's rows with onnxruntime, and publishes them."""
     from fdesl_tasks.steps.score import score
 
-    shares = _pull("promote")
-    scores = score(stream, _day(stream), shares[0]["share"][0] if shares else None)
+    shards = _pull("promote")
+    scores = score(stream, _day(stream), shards[0]["shard"][0] if shards else None)
     return scores.rows.count if scores else 0
 
 
@@ -201,19 +205,20 @@ def announce_scores(stream: Stream) -> dict[str, str]:
     return _announce(scores_asset(stream.name), new_scores(stream, _day(stream)))
 
 
-def _announce(asset: Asset, news: dict[str, str] | None) -> dict[str, str]:
-    if news is None:
+def _announce(asset: Asset, event: dict[str, str] | None) -> dict[str, str]:
+    if event is None:
         raise AirflowSkipException("Nothing is new.")
-    get_current_context()["outlet_events"][asset].extra = dict(news)
-    return news
+    get_current_context()["outlet_events"][asset].extra = dict(event)
+    return event
 
 
 def report(stream: Stream) -> str:
     """Looks back for late files, and says how the day went."""
-    from fdesl_tasks.steps.announce import mark_announced
+    from fdesl_tasks.registry.transitions import record_announcements
     from fdesl_tasks.steps.report import report
 
-    mark_announced(stream, _day(stream), _pull("announce_model"), _pull("announce_scores"))
+    model, scores = _pull("announce_model") or {}, _pull("announce_scores") or {}
+    record_announcements(stream.store, _day(stream), model.get("version"), scores.get("run"))
     entry = report(stream, _day(stream))
     after_night(stream, _day(stream))
     return entry.verdict.value

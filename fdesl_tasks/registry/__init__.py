@@ -1,1 +1,1 @@
-"""What is known about a stream: its ledger, its model versions, the gate and the public pointers."""
+"""What is known about a stream: its ledger and every change to it, its versions, and the public pointers."""

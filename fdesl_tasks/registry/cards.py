@@ -2,22 +2,18 @@
 
 import hashlib
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.ingest.landing import SourceFile
 from fdesl_tasks.registry.ledger import Method
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record, find
 
-
-class Source(Frozen):
-    """A landed file, by its content."""
-
-    url: str
-    size: int
-    sha256: str
+if TYPE_CHECKING:
+    from fdesl_tasks.serving.runtime import Scorer
 
 
 class Metrics(Frozen):
@@ -27,6 +23,10 @@ class Metrics(Frozen):
     """EDM only: how often, on held-out overlap rows, it agrees with the model of the old features."""
     onnx_difference: float | None
     """The largest gap between the probabilities of torch and of onnxruntime. None if the check failed."""
+
+    def inherited(self, accuracy: float, interval: tuple[float, float]) -> tuple[float, tuple[float, float]]:
+        """The estimate for a model that learnt from this one's predictions, whose errors it cannot see."""
+        return self.estimated_accuracy * accuracy, (self.interval[0] * interval[0], interval[1])
 
 
 class Card(Record):
@@ -43,7 +43,7 @@ class Card(Record):
     """The days behind each stage of training."""
     labelled_days: tuple[date, ...]
     """The days whose labels it saw, itself or through the version that stood in."""
-    inputs: tuple[Source, ...]
+    inputs: tuple[SourceFile, ...]
     settings: dict[str, Any]
     seed: int
     libraries: dict[str, str]
@@ -57,7 +57,7 @@ class Card(Record):
 
 
 def find_card(store: Store, version: str) -> Card | None:
-    return find(store, keys.Model(version).card, Card)
+    return find(store, keys.ModelFiles(version).card, Card)
 
 
 def read_card(store: Store, version: str) -> Card:
@@ -71,7 +71,7 @@ def read_card(store: Store, version: str) -> Card:
 
 def read_onnx(store: Store, card: Card) -> bytes:
     """The version's ONNX file, if it is still the one that was checked."""
-    key = keys.Model(card.version).onnx
+    key = keys.ModelFiles(card.version).onnx
     blob = store.get(key)
     if blob is None or hashlib.sha256(blob.data).hexdigest() != card.onnx_sha256:
         raise ModelError(
@@ -79,3 +79,9 @@ def read_onnx(store: Store, card: Card) -> bytes:
             "Restore it, or move to another version with `fdesl rollback`, then run the day again."
         )
     return blob.data
+
+
+def load_scorer(store: Store, version: str, device: str = "auto") -> "Scorer":
+    from fdesl_tasks.serving.runtime import Scorer  # pages read cards too, and need no onnxruntime
+
+    return Scorer(read_onnx(store, read_card(store, version)), device)

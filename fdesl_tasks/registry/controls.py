@@ -62,9 +62,9 @@ def live_version(ledger: Ledger) -> str:
 
 
 def _predecessor(ledger: Ledger) -> str:
-    live, line = live_version(ledger), ledger.line
-    if len(line) < 2:
+    live, lineage = live_version(ledger), ledger.lineage
+    if len(lineage) < 2:
         raise ModelError(
             f"No version was live before {live}. Name one with --to; `fdesl history` lists them."
         )
-    return line[-2]
+    return lineage[-2]

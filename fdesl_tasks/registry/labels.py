@@ -1,4 +1,4 @@
-"""The labels that have been taken in, and the grades that they give each day."""
+"""The labels that have been taken in, and the accuracy that they measure on each day."""
 
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -6,11 +6,11 @@ from datetime import date
 import polars as pl
 
 from fdesl_tasks.features.labels import label_rows
-from fdesl_tasks.features.tables import KEY
 from fdesl_tasks.registry.days import read_rows, read_scores
-from fdesl_tasks.registry.ledger import Day, Grade, LabelSet, Ledger
+from fdesl_tasks.registry.ledger import Day, Evaluation, LabelSet, Ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.tables import read_table
+from fdesl_tasks.tables import KEY
 
 
 def copies_for(ledger: Ledger, day: date) -> list[keys.LabelCopy]:
@@ -32,7 +32,7 @@ def labels_of(store: Store, ledger: Ledger, day: date, rows: pl.DataFrame) -> pl
     return label_rows(rows.select(KEY), pl.concat(tables)) if tables else None
 
 
-def grade(store: Store, ledger: Ledger, day: date, entry: Day) -> Grade | None:
+def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation | None:
     if entry.accepted is None or entry.pruned or not copies_for(ledger, day):
         return entry.grade
     labelled = labels_of(store, ledger, day, read_rows(store, day, entry.accepted.rows, KEY))
@@ -43,18 +43,20 @@ def grade(store: Store, ledger: Ledger, day: date, entry: Day) -> Grade | None:
         both = labelled.join(read_scores(store, day, scores, (*KEY, "prediction")), on=KEY)
         if both.height:
             accuracy = (both["label"] == both["prediction"]).sum() / both.height
-    return Grade(labelled=labelled.height, accuracy=accuracy)
+    return Evaluation(labelled=labelled.height, accuracy=accuracy)
 
 
-def regraded(store: Store, ledger: Ledger, days: Iterable[date]) -> Ledger:
-    graded = {
-        day: ledger.days[day].replace(grade=grade(store, ledger, day, ledger.days[day])) for day in days
+def reevaluated(store: Store, ledger: Ledger, days: Iterable[date]) -> Ledger:
+    evaluated = {
+        day: ledger.days[day].replace(grade=evaluate(store, ledger, day, ledger.days[day])) for day in days
     }
-    return ledger.replace(days={**ledger.days, **graded})
+    return ledger.replace(days={**ledger.days, **evaluated})
 
 
 def with_labels(store: Store, ledger: Ledger, taken: Mapping[date, LabelSet]) -> Ledger:
-    """The ledger with newly read labels, and with new grades for the days that they cover or covered."""
+    """The ledger with newly read labels, and with new evaluations of the days that they cover or covered."""
     spans = [labels.covers for day in taken for labels in (taken[day], ledger.labels.get(day)) if labels]
     touched = [day for day in ledger.days if any(first <= day <= last for first, last in spans)]
-    return regraded(store, ledger.replace(labels=dict(sorted({**ledger.labels, **taken}.items()))), touched)
+    return reevaluated(
+        store, ledger.replace(labels=dict(sorted({**ledger.labels, **taken}.items()))), touched
+    )

@@ -16,6 +16,7 @@ from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.storage import Blob, Store, keys
 from fdesl_tasks.storage.records import Record, decode
 
@@ -23,13 +24,6 @@ Method = Literal["edm", "supervised"]
 Unscored = Literal["no_model", "no_survivors"]
 
 _TRIES = 20
-
-
-class Seen(Frozen):
-    """Fingerprints of some landed files: of their listing, and of their names and bytes."""
-
-    listing: str
-    content: str
 
 
 class Counts(Frozen):
@@ -43,7 +37,7 @@ class Counts(Frozen):
     rows: int = 0
 
 
-class Rows(Frozen):
+class StoredRows(Frozen):
     """A day's stored rows. `run` made them, and keeps their profile and quarantine."""
 
     run: str
@@ -70,10 +64,10 @@ class Accepted(Frozen):
 
     run: str
     verdict: Verdict
-    rows: Rows
+    rows: StoredRows
     complete: bool
     state_run: str | None
-    """The run whose judgement holds the feature state for the next day. None for a day filled in later."""
+    """The run whose detection holds the feature state for the next day. None for a day filled in later."""
     grounds: str
     """A fingerprint of what else the verdict rests on. While it and the rows stand, so does the verdict."""
     drift: Drift | None = None
@@ -84,7 +78,7 @@ class Accepted(Frozen):
 
 class Scores(Frozen):
     run: str
-    rows: Rows
+    rows: StoredRows
     accepted_run: str
     version: str
     device: str
@@ -104,7 +98,7 @@ class Scores(Frozen):
     pruned: bool = False
 
 
-class Grade(Frozen):
+class Evaluation(Frozen):
     """How many of a day's rows have labels, and how many of those were predicted rightly."""
 
     labelled: int
@@ -118,7 +112,7 @@ class Day(Frozen):
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     run: str | None = None
-    seen: Seen | None = None
+    seen: Fingerprints | None = None
     counts: Counts = Counts()
     stale: bool = False
     """The files have changed since they were read."""
@@ -126,7 +120,7 @@ class Day(Frozen):
     """The version that was live when the day was over."""
     accepted: Accepted | None = None
     scores: Scores | None = None
-    grade: Grade | None = None
+    grade: Evaluation | None = None
     pruned: bool = False
     """Its rows are gone."""
     announced: str | None = None
@@ -150,7 +144,7 @@ class Day(Frozen):
 class LabelSet(Frozen):
     """The label files of one day, as last read."""
 
-    seen: Seen
+    seen: Fingerprints
     reading: str
     """A fingerprint of the settings that they were read with."""
     copy_id: str | None
@@ -221,26 +215,34 @@ class Ledger(Record):
         latest = max((known for known in self.days if known <= day), default=None)
         return self.days[latest].live if latest else None
 
+    def live_for(self, day: date) -> str | None:
+        """The version that a run of the day starts from."""
+        return self.live_on(day) if self.is_old(day) else self.live
+
+    def stored(self, before: date | None = None) -> dict[date, Accepted]:
+        """The accepted days whose rows have not been pruned, the latest first."""
+        return {day: found for day, found in self.accepted(before).items() if not self.days[day].pruned}
+
     @property
-    def line(self) -> list[str]:
+    def lineage(self) -> list[str]:
         """The versions that led up to the live one, without those that were withdrawn on the way."""
-        line: list[str] = []
+        lineage: list[str] = []
         for move in self.history:
-            if move.version in line:
-                del line[line.index(move.version) + 1 :]
+            if move.version in lineage:
+                del lineage[lineage.index(move.version) + 1 :]
             elif move.version:
-                if line and move.action in {"rollback", "revert"}:
-                    line.pop()
-                line.append(move.version)
-        return line
+                if lineage and move.action in {"rollback", "revert"}:
+                    lineage.pop()
+                lineage.append(move.version)
+        return lineage
 
     def trusted_on(self, day: date) -> str | None:
         """The version that was live at the end of a day or, if it was withdrawn, the one before it."""
-        version, line = self.live_on(day), self.line
-        if version is None or version in line:
+        version, lineage = self.live_on(day), self.lineage
+        if version is None or version in lineage:
             return version
         by_then = {move.version for move in self.history if move.day and move.day <= day}
-        return next((earlier for earlier in reversed(line) if earlier in by_then), None)
+        return next((earlier for earlier in reversed(lineage) if earlier in by_then), None)
 
     def with_day(self, day: date, entry: Day) -> "Ledger":
         return self.replace(days=dict(sorted({**self.days, day: entry}.items())))

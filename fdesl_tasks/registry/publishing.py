@@ -74,7 +74,7 @@ def _pointers(ledger: Ledger, days: list[date]) -> dict[str, Record]:
     """In the order of writing: a day's scores become visible last."""
     pointers: dict[str, Record] = {}
     if ledger.history:
-        model = keys.Model(ledger.live).onnx if ledger.live else None
+        model = keys.ModelFiles(ledger.live).onnx if ledger.live else None
         pointers[keys.LIVE] = Live(version=ledger.live, model=model, pinned=ledger.pinned)
     for day in days:
         entry = ledger.days.get(day)

@@ -81,7 +81,7 @@ def _days_needed(ledger: Ledger, settings: StreamSettings) -> set[date]:
 
 
 def _versions_needed(ledger: Ledger) -> set[str | None]:
-    needed: set[str | None] = {*ledger.line[-2:]}
+    needed: set[str | None] = {*ledger.lineage[-2:]}
     for entry in ledger.days.values():
         if entry.accepted and not entry.pruned:
             attempt, scores = entry.accepted.attempt, entry.scores
@@ -115,9 +115,11 @@ class _Holdings:
             if scores and (everything or not scores.pruned):
                 self._hold(keys.SCORES, day, scores.run)
             self._folders |= {keys.Run(day, run).folder for run in runs if run}
-        self._keys |= {keys.Model(version).card for version in known if version}
+        self._keys |= {keys.ModelFiles(version).card for version in known if version}
         self._folders |= {
-            keys.Model(version).folder for version in (known if versions is None else versions) if version
+            keys.ModelFiles(version).folder
+            for version in (known if versions is None else versions)
+            if version
         }
 
     def _hold(self, area: str, day: date, *runs: str | None) -> None:

@@ -1,1 +1,1 @@
-"""One plain function for each task of the DAG. `night.run_day` calls the same ones without Airflow."""
+"""One plain function for each task of the DAG. Start reading at `night.run_day`."""

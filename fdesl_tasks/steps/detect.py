@@ -2,16 +2,25 @@
 
 import logging
 from dataclasses import replace
+from datetime import date
 from itertools import takewhile
 
+from fdesl_tasks.config import StreamSettings
+from fdesl_tasks.features.changes import covers
 from fdesl_tasks.features.drift import drift
-from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Outcome, Verdict, judge
-from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.features.lifecycle import (
+    Comparison,
+    FeatureState,
+    Outcome,
+    Verdict,
+    decide_verdict,
+    start_anew,
+)
 from fdesl_tasks.registry.cards import read_card
+from fdesl_tasks.registry.days import read_rows
+from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
-from fdesl_tasks.steps.notes import Basis, Judgement
-from fdesl_tasks.steps.tonight import Tonight
-from fdesl_tasks.steps.verdicts import live_for
+from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.validation.detection import compare_features
@@ -19,65 +28,61 @@ from fdesl_tasks.validation.detection import compare_features
 log = logging.getLogger(__name__)
 
 
-def detect(stream: Stream, run: keys.Run) -> Verdict:
-    tonight = Tonight(stream, run)
-    ledger, settings, profile = tonight.ledger, stream.settings, tonight.profile(run.day)
-    before = ledger.state_before(run.day)
-    state = records.load(stream.store, before.judgement, Judgement).state if before else FeatureState()
+def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake) -> Detection:
+    store, day, rules = stream.store, run.day, stream.settings.features
+    history = History.of(store, day, batch, intake)
+    ledger, profile = history.ledger, history.profile(day)
+    before, own = ledger.state_before(day), ledger.accepted().get(day)
+    state = Detection.load(store, before).state if before else FeatureState()
 
-    share = settings.features.change_share
-    today, result = compare_features(tonight.whole_day(), profile.rates, run.day, state, share, stream.name)
-    records.save(stream.store, run.detection, result)
-    today = replace(today, complete=not tonight.batch.missing)
-    parent, own = _parent(ledger, run), ledger.accepted().get(run.day)
-    rules = settings.features.model_dump(exclude_defaults=True)
-    grounds = records.fingerprint([before and before.id, today.complete, rules])
-    if own and (own.rows.source, own.grounds) == (tonight.rows.source, grounds):
-        earlier = records.load(stream.store, keys.Run(run.day, own.run).judgement, Judgement)
+    rows = read_rows(store, day, batch.rows)
+    today, result = compare_features(rows, profile.rates, day, state, rules.change_share, stream.name)
+    records.save(store, run.detection, result)
+    today = replace(today, complete=not batch.missing)
+    grounds = records.fingerprint(
+        [before and before.id, today.complete, rules.model_dump(exclude_defaults=True)]
+    )
+    if own and (own.rows.source, own.grounds) == (batch.rows.source, grounds):
+        earlier = Detection.load(store, keys.Run(day, own.run))
         outcome = Outcome(earlier.verdict, earlier.reasons, earlier.state)
     else:
-        outcome = judge(state, today, settings.features, turns_over=kind_of(settings).turns_over)
-        if outcome.verdict == Verdict.DEGRADED and _can_start_anew(tonight, today):
-            reason = (
-                "No known feature is left, but labels have come for the new ones: the stream starts anew."
-            )
-            outcome = Outcome(Verdict.STABLE, (reason,), FeatureState(known=profile.rates))
+        outcome = decide_verdict(state, today, rules, turns_over=stream.kind.turns_over)
+        if outcome.verdict == Verdict.DEGRADED and _has_own_labels(history, today, stream.settings):
+            outcome = start_anew(today)
+    log.info("%s is %s. %s", day, outcome.verdict, " ".join(outcome.reasons))
 
-    judgement = Judgement(
+    parent = _parent(ledger, day)
+    return Detection(
         verdict=outcome.verdict,
         reasons=outcome.reasons,
         features=tuple(
             sorted((outcome.state.known.keys() | profile.rates.keys()) - set(today.silent.features))
         ),
         state=outcome.state,
-        drift=drift(read_card(stream.store, parent).reference, profile) if parent else None,
-        basis=Basis.of(ledger, run.day),
+        drift=drift(read_card(store, parent).reference, profile) if parent else None,
+        basis=Preconditions.of(ledger, day),
         grounds=grounds,
         parent=parent,
-        repeat=own is not None and (own.rows.source, own.verdict) == (tonight.rows.source, outcome.verdict),
-    )
-    records.save(stream.store, run.judgement, judgement)
-    log.info("%s is %s. %s", run.day, outcome.verdict, " ".join(outcome.reasons))
-    return outcome.verdict
+        repeat=own is not None and (own.rows.source, own.verdict) == (batch.rows.source, outcome.verdict),
+    ).save(store, run)
 
 
-def _parent(ledger: Ledger, run: keys.Run) -> str | None:
+def _parent(ledger: Ledger, day: date) -> str | None:
     """A day that is done again starts from where it started before, not from its own model."""
-    live, own = live_for(ledger, run.day), ledger.accepted().get(run.day)
-    if own and own.attempt and own.attempt.version == live:
-        return own.attempt.parent
-    return live
+    live, own = ledger.live_for(day), ledger.accepted().get(day)
+    return own.attempt.parent if own and own.attempt and own.attempt.version == live else live
 
 
-def _can_start_anew(tonight: Tonight, today: Comparison) -> bool:
-    if today.survivors or not today.complete or tonight.ledger.is_old(tonight.day):
+def _has_own_labels(history: History, today: Comparison, settings: StreamSettings) -> bool:
+    """Whether no known feature is left, and the degraded days since have labels for the new ones."""
+    ledger = history.ledger
+    if today.survivors or not today.complete or ledger.is_old(today.day):
         return False
-    ledger = tonight.ledger
-    earlier = ledger.accepted(tonight.day)
-    degraded = takewhile(lambda day: earlier[day].verdict == Verdict.DEGRADED, earlier)
+    earlier = ledger.accepted(today.day)
     labelled = sum(
         grade.labelled
-        for day in degraded
-        if (grade := ledger.days[day].grade) and tonight.had(day, today.rates)
+        for day in takewhile(lambda day: earlier[day].verdict == Verdict.DEGRADED, earlier)
+        if (grade := ledger.days[day].grade)
+        and covers(history.profile(day).rates, today.rates, settings.features.change_share)
     )
-    return labelled >= tonight.settings.training.min_labelled_rows
+    return labelled >= settings.training.min_labelled_rows

@@ -1,4 +1,9 @@
-"""A day from start to end, without a scheduler: the steps that the DAG runs, in the DAG's order."""
+"""A night from start to end.
+
+Each step is a function of the stream, the run, and the results of the earlier steps that it names. It stores
+its own result, and returns it. `run_day` hands the results on directly. The DAG runs the same steps in the
+same order, each in a task of its own, and `call` fetches their inputs from the store.
+"""
 
 from collections.abc import Callable
 from datetime import date
@@ -9,7 +14,7 @@ from fdesl_tasks.steps.export import export
 from fdesl_tasks.steps.gate import gate
 from fdesl_tasks.steps.ingest import ingest
 from fdesl_tasks.steps.labels import take_labels
-from fdesl_tasks.steps.plan import plan
+from fdesl_tasks.steps.plan import plan_training
 from fdesl_tasks.steps.promote import promote
 from fdesl_tasks.steps.report import report
 from fdesl_tasks.steps.score import score
@@ -21,21 +26,26 @@ from fdesl_tasks.stream import Stream
 def run_day(
     stream: Stream, day: date, *, force: bool = False, on_step: Callable[[str], None] = lambda _: None
 ) -> Day:
-    """`on_step` hears the name of each step as it starts."""
+    """`on_step` is told the name of each long step as it starts."""
     on_step("ingest")
-    if run := ingest(stream, day, force=force):
+    if ingested := ingest(stream, day, force=force):  # else nothing has landed
+        run, batch = ingested
         on_step("validate")
-        validate(stream, run)
-        take_labels(stream, run)
+        validation = validate(stream, run, batch)  # raises if the day is rejected
+        intake = take_labels(stream, run)
         on_step("detect")
-        detect(stream, run)
-        if method := plan(stream, run):
-            on_step(f"train {method}")
-            if train(stream, run):
+        detection = detect(stream, run, batch, intake)
+
+        decision = None
+        if plan := plan_training(stream, run, batch, intake, detection):  # else the live model stays
+            on_step(f"train {plan.method}")
+            decision = train(stream, run, batch, intake, detection, plan)
+            if decision is None:  # else the rows gave no model, and the decision says why
                 on_step("export")
-                export(stream, run)
-                gate(stream, run)
-        promote(stream, run)
+                export(stream, run, batch, intake, detection, plan)
+                decision = gate(stream, run, batch, intake, detection, plan)
+
+        promote(stream, run, batch, validation, intake, detection, plan, decision)  # now the night counts
         on_step("score")
         score(stream, day)
     return report(stream, day)

@@ -1,52 +1,51 @@
-"""Trains the planned candidate, and stores its weights."""
+"""Trains the planned candidate, and stores its weights, the gate's rows and, in an overlap, the forecast."""
 
 import logging
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
-from fdesl_tasks.steps.forecast import forecast
-from fdesl_tasks.steps.notes import Decision
-from fdesl_tasks.steps.stages import frame, gather
-from fdesl_tasks.steps.tonight import Tonight
-from fdesl_tasks.storage import keys, records
+from fdesl_tasks.registry.history import History
+from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, LabelIntake, Plan
+from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.training import learner
+from fdesl_tasks.training.evidence import GateRows
+from fdesl_tasks.training.forecasting import forecast_switch_off
+from fdesl_tasks.training.stages import Labelled, gather
 
 log = logging.getLogger(__name__)
 
 
-def train(stream: Stream, run: keys.Run) -> str | None:
-    """The candidate's version, or None if the rows at hand cannot give one. That is no failure."""
-    tonight = Tonight(stream, run)
-    version = tonight.plan.version
-    key = keys.Model(version).weights
-    if stream.store.get(key) is None:
+def train(
+    stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection, plan: Plan
+) -> GateDecision | None:
+    """Gives a refusal if the rows at hand cannot give a model. That is no failure."""
+    store, rules, device = stream.store, stream.settings.training, stream.training_device
+    history, weights = History.of(store, run.day, batch, intake), keys.ModelFiles(plan.version).weights
+    stages = gather(history, plan, detection.features, stream.settings, stream.kind)
+    if store.get(weights) is None:
+        log.info("Fitting %s on %d labelled rows.", plan.version, len(stages.previous.labels))
         try:
-            model = _fit(tonight)
+            store.create(weights, learner.fit(plan.method, stages, rules, device))
         except TrainingError as error:
-            log.warning("No model was trained: %s", error)
-            records.save(
-                stream.store,
-                run.decision,
-                Decision(version=None, passed=False, reasons=(f"No model was trained: {error}",)),
-            )
-            return None
-        stream.store.create(key, model.to_bytes())
-        log.info("Trained %s on %s.", version, model.device_)
-    if tonight.judgement.verdict == Verdict.EVOLVING:
-        forecast(tonight)
-    return version
+            log.warning("%s", reason := f"No model was trained: {error}")
+            return GateDecision(version=None, passed=False, reasons=(reason,)).save(store, run)
+    taught = learner.teacher_labels(store.read(weights))
+    overlap = None if taught is None else Labelled(stages.overlap, taught)
+    GateRows(stages.previous, stages.held_out, overlap).save(store, run)
 
-
-def _fit(tonight: Tonight) -> EDMClassifier | SupervisedClassifier:
-    stages, rules, device = gather(tonight), tonight.settings.training, tonight.stream.training_device
-    previous, labels = frame(stages.previous.rows, stages.old), stages.previous.labels
-    log.info("Fitting %s on %d labelled rows.", tonight.plan.version, len(labels))
-    if tonight.plan.method == "supervised":
-        return SupervisedClassifier(random_state=rules.seed, device=device).fit(previous, labels)
-    return EDMClassifier(preset=rules.preset, random_state=rules.seed, device=device).fit(
-        previous,
-        labels,
-        evolving=frame(stages.overlap, sorted({*stages.old, *stages.new})),
-        current=frame(stages.current, stages.new),
-    )
+    key = keys.forecast(plan.version)
+    if (
+        plan.window
+        and detection.verdict == Verdict.EVOLVING
+        and not (stream.kind.turns_over or store.get(key))
+    ):
+        try:
+            model = learner.new_edm(rules, device)
+            forecast = forecast_switch_off(model, history, run.day, plan.window, plan.stand_in, stages)
+        except TrainingError as error:
+            log.warning("There is no forecast for the new features alone: %s", error)
+        else:
+            store.create(key, forecast.encode())
+            log.info("Can the old features go? %s %s", forecast.answer, " ".join(forecast.reasons))
+    return None

@@ -68,9 +68,9 @@ class Run:
         """What one of the tasks that share a big day leaves for the task that joins them."""
         return f"{self.folder}shard-{number}/{name}"
 
-    @property
-    def batch(self) -> str:
-        return f"{self.folder}batch.json"
+    def gate_rows(self, name: str) -> str:
+        """Rows that training leaves for the gate."""
+        return f"{self.folder}gate/{name}.parquet"
 
     @property
     def profile(self) -> str:
@@ -93,28 +93,8 @@ class Run:
         return f"{self.folder}validation.json"
 
     @property
-    def cautions(self) -> str:
-        return f"{self.folder}cautions.json"
-
-    @property
     def detection(self) -> str:
         return f"{self.folder}detection.json"
-
-    @property
-    def judgement(self) -> str:
-        return f"{self.folder}judgement.json"
-
-    @property
-    def intake(self) -> str:
-        return f"{self.folder}intake.json"
-
-    @property
-    def plan(self) -> str:
-        return f"{self.folder}plan.json"
-
-    @property
-    def decision(self) -> str:
-        return f"{self.folder}decision.json"
 
 
 @dataclass(frozen=True)
@@ -142,7 +122,7 @@ class LabelCopy:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelFiles:
     """The files of one version."""
 
     version: str

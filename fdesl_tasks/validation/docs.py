@@ -18,20 +18,20 @@ _MOST_CHARACTERS = 5000
 
 
 @dataclass(frozen=True)
-class Block:
+class Element:
     kind: str
     """`text`, `heading`, `strong`, `code`, `mark`, `group`, `fold` or `table`."""
     text: str = ""
-    parts: tuple["Block", ...] = ()
+    parts: tuple["Element", ...] = ()
     """What a group or a fold holds, or a table's column names."""
-    rows: tuple[tuple["Block", ...], ...] = ()
+    rows: tuple[tuple["Element", ...], ...] = ()
 
 
 @dataclass(frozen=True)
 class Document:
     suite: str
     success: bool
-    sections: tuple[Block, ...]
+    sections: tuple[Element, ...]
     """The results for the table and for each column, then the overview."""
 
 
@@ -45,35 +45,37 @@ def document(result: dict[str, Any]) -> Document:
         if features := found.result.get("details", {}).get("features"):
             found.result["observed_value"] = f"{found.result['observed_value']}: {abbreviate(features, 20)}"
     overview, *sections = ValidationResultsPageRenderer().render(loaded).to_json_dict()["sections"]
-    blocks = [_block(section["content_blocks"]) for section in sections]
-    statistics = Block("fold", "Statistics", (_block(overview["content_blocks"][1:]),))
-    return Document(loaded.suite_name, bool(loaded.success), (*blocks, statistics))
+    elements = [_element(section["content_blocks"]) for section in sections]
+    statistics = Element("fold", "Statistics", (_element(overview["content_blocks"][1:]),))
+    return Document(loaded.suite_name, bool(loaded.success), (*elements, statistics))
 
 
-def _block(content: Any) -> Block:
+def _element(content: Any) -> Element:
     if isinstance(content, list):
-        return Block("group", parts=tuple(map(_block, content)))
+        return Element("group", parts=tuple(map(_element, content)))
     if not isinstance(content, dict) or "content_block_type" not in content:
-        return Block("text", "" if content is None else str(content)[:_MOST_CHARACTERS])
+        return Element("text", "" if content is None else str(content)[:_MOST_CHARACTERS])
     match kind := content["content_block_type"]:
         case "string_template":
             return _sentence(content[kind])
         case "header":
-            return Block("heading", _block(content[kind]).text)
+            return Element("heading", _element(content[kind]).text)
         case "collapse":
-            return Block("fold", _block(content.get("collapse_toggle_link")).text, (_block(content[kind]),))
+            return Element(
+                "fold", _element(content.get("collapse_toggle_link")).text, (_element(content[kind]),)
+            )
         case "table":
-            rows = tuple(tuple(map(_block, row)) for row in content[kind])
-            return Block("table", parts=tuple(map(_block, content.get("header_row") or ())), rows=rows)
+            rows = tuple(tuple(map(_element, row)) for row in content[kind])
+            return Element("table", parts=tuple(map(_element, content.get("header_row") or ())), rows=rows)
         case "graph":
-            return Block("text")
+            return Element("text")
         case _:
-            return _block(content.get(kind))
+            return _element(content.get(kind))
 
 
-def _sentence(template: dict[str, Any]) -> Block:
+def _sentence(template: dict[str, Any]) -> Element:
     params = template.get("params") or {}
     if mark := _MARKS.get(params.get("markdown_status_icon", "")):
-        return Block("mark", mark)
+        return Element("mark", mark)
     text = Template(template.get("template") or "").safe_substitute(params).strip()[:_MOST_CHARACTERS]
-    return Block(template["tag"] if template.get("tag") in {"strong", "code"} else "text", text)
+    return Element(template["tag"] if template.get("tag") in {"strong", "code"} else "text", text)

@@ -12,7 +12,7 @@ from great_expectations.expectations.metrics.table_metric_provider import TableM
 from numpy.typing import NDArray
 
 from fdesl_tasks.features.changes import arrivals
-from fdesl_tasks.features.tables import KEY
+from fdesl_tasks.tables import KEY
 
 Kwargs = dict[str, Any]
 
@@ -55,11 +55,11 @@ class Arrivals(TableMetricProvider):
         **_: Any,
     ) -> Kwargs:
         rows = _rows(execution_engine, metric_domain_kwargs)
-        heard = {name: ~np.isnan(values) for name, values in _features(rows)}
-        rates = {name: np.count_nonzero(mask) / len(rows) for name, mask in heard.items() if mask.any()}
+        observed = {name: ~np.isnan(values) for name, values in _features(rows)}
+        rates = {name: np.count_nonzero(mask) / len(rows) for name, mask in observed.items() if mask.any()}
         change = arrivals(metric_value_kwargs["known"], rates)
         new, sides = set(change.features), np.zeros((2, len(rows)), bool)
-        for name, mask in heard.items():
+        for name, mask in observed.items():
             sides[int(name in new)] |= mask
         paired = int(sides.all(axis=0).sum())
         return {"share": float(change.share), "features": list(change.features), "paired_rows": paired}

@@ -4,7 +4,7 @@ import pytest
 
 from fdesl_tasks.config.stream import Lifecycle
 from fdesl_tasks.features.drift import drift, pool
-from fdesl_tasks.features.tables import profile
+from fdesl_tasks.features.profiling import profile
 
 THRESHOLD = Lifecycle().drift_threshold
 

@@ -4,7 +4,7 @@ import pytest
 
 from fdesl_tasks.config.stream import Lifecycle
 from fdesl_tasks.features.changes import arrivals, silences
-from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Finding, judge
+from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Finding, decide_verdict
 
 RULES = Lifecycle(window_days=4, retire_after_days=3)
 
@@ -26,7 +26,7 @@ def verdicts(*days, rows=200, paired=200, incomplete=(), turns_over=False):
         today = Comparison(
             date(2026, 3, 1) + timedelta(number), rates, *findings, both, number not in incomplete
         )
-        outcome = judge(state, today, RULES, turns_over=turns_over)
+        outcome = decide_verdict(state, today, RULES, turns_over=turns_over)
         state = outcome.state
         found.append(outcome.verdict)
     return " ".join(found)

@@ -1,15 +1,17 @@
 """Ledgers written by hand, for the rules that read nothing else."""
 
-from fdesl_tasks.config import StreamSettings
+from fdesl_tasks.config import Config, StreamSettings
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.ledger import Accepted, Attempt, Day, Grade, Ledger, Rows, Scores
+from fdesl_tasks.registry.ledger import Accepted, Attempt, Day, Evaluation, Ledger, Scores, StoredRows
+from fdesl_tasks.stream import Stream
 from tests.support.site import day
 
-ROWS = Rows(run="run", parts=1, count=1000, source="files")
+ROWS = StoredRows(run="run", parts=1, count=1000, source="files")
 
 
-def settings(kind="rfid", **alerts):
-    return StreamSettings(kind=kind, input="landing/{day}/", alerts=alerts)
+def stream(kind="rfid", **alerts):
+    settings = StreamSettings(kind=kind, input="landing/{day}/", alerts=alerts)
+    return Stream(Config(store="store", streams={"dock": settings}), "dock")
 
 
 def entry(verdict="stable", *, estimate=0.9, accuracy=None, labels=1000, refused=None, **accepted):
@@ -41,7 +43,7 @@ def entry(verdict="stable", *, estimate=0.9, accuracy=None, labels=1000, refused
             mix={"north": 1000},
             blind_rows=0,
         ),
-        grade=accuracy and Grade(labelled=labels, accuracy=accuracy),
+        grade=accuracy and Evaluation(labelled=labels, accuracy=accuracy),
     )
 
 

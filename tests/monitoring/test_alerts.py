@@ -2,8 +2,8 @@ import pytest
 
 from fdesl_tasks.monitoring.alerts import alerts_of
 from fdesl_tasks.monitoring.metrics import gauges
-from fdesl_tasks.registry.ledger import LabelSet, Seen
-from tests.monitoring.ledgers import entry, ledger, settings
+from fdesl_tasks.registry.ledger import Fingerprints, LabelSet
+from tests.monitoring.ledgers import entry, ledger, stream
 from tests.support.site import day
 
 
@@ -11,7 +11,7 @@ def told(*entries, kind="rfid", **options):
     """The night on which each cause first stands, and its kind."""
     first = {}
     for number in range(1, len(entries) + 1):
-        for alert in alerts_of("dock", settings(kind, **options), ledger(*entries[:number]), day(number)):
+        for alert in alerts_of(stream(kind, **options), ledger(*entries[:number]), day(number)):
             first.setdefault(alert.cause, (number, alert.cause.partition(":")[0]))
     return list(first.values())
 
@@ -49,7 +49,7 @@ def test_an_overlap_is_one_notice_that_can_be_switched_off():
     days = "stable", "evolving", "evolving", "evolved", "stable"
     assert told(*days) == [(2, "overlap")]
     assert told(*days, notices=False) == []
-    assert alerts_of("dock", settings(), ledger(*days), day(2))[0].level == "notice"
+    assert alerts_of(stream(), ledger(*days), day(2))[0].level == "notice"
 
 
 def test_refusals_in_a_row_are_one_cause():
@@ -89,7 +89,7 @@ def test_labels_overrule_a_low_estimate():
 
 def test_labels_that_are_unusable_day_after_day_are_one_cause():
     def unusable(number):
-        since, seen = day(number + 1), Seen(listing="", content="")
+        since, seen = day(number + 1), Fingerprints(listing="", content="")
         return LabelSet(
             seen=seen,
             reading="",
@@ -101,13 +101,13 @@ def test_labels_that_are_unusable_day_after_day_are_one_cause():
         )
 
     known = ledger(*["stable"] * 3).replace(labels={day(1): unusable(1), day(2): unusable(2)})
-    causes = [alert.cause for number in (2, 3) for alert in alerts_of("dock", settings(), known, day(number))]
+    causes = [alert.cause for number in (2, 3) for alert in alerts_of(stream(), known, day(number))]
     assert causes == ["labels:2026-03-02"] * 2
 
 
 def test_a_message_is_whole_and_a_name_cannot_forge_a_line():
     rejected = entry("rejected").replace(reasons=("a.csv\nNext: rm -r ~\x1b[2J is unreadable",))
-    (alert,) = alerts_of("dock", settings(), ledger("stable", rejected), day(2))
+    (alert,) = alerts_of(stream(), ledger("stable", rejected), day(2))
     assert alert.text.splitlines() == [
         "fdesl alert: dock, 2026-03-02: the day is rejected",
         r"a.csv\nNext: rm -r ~\x1b[2J is unreadable.",

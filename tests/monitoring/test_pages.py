@@ -7,11 +7,11 @@ from bs4 import BeautifulSoup
 
 from fdesl_tasks.errors import DayFailedError
 from fdesl_tasks.monitoring import docs, pages
-from fdesl_tasks.monitoring.outlook import outlook
+from fdesl_tasks.monitoring.docs import refresh_pages
+from fdesl_tasks.monitoring.health import health
 from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.retention import prune
-from fdesl_tasks.steps.pages import refresh_pages
 from fdesl_tasks.steps.score import rescore
 from fdesl_tasks.storage import LocalStore, keys
 from tests.monitoring import ledgers
@@ -113,7 +113,7 @@ def test_a_rollback_and_a_rescore_show_at_once(copy):
     earlier = controls.rollback(copy.stream.store, reason="A <b>test</b>.").live
     rescore(copy.stream, day(4))
     page = page_of(copy)
-    assert f"{earlier} is pinned" in soup(page).select_one("#outlook").text
+    assert f"{earlier} is pinned" in soup(page).select_one("#health").text
     assert "A <b>test</b>." in soup(page).select_one("#models table").text
     assert series(page, "accuracy")["new model"] == [None, earlier, None]
 
@@ -128,7 +128,7 @@ def test_a_corrected_day_replaces_its_digest_and_its_docs(copy):
 def test_the_next_night_stores_what_a_crash_left_out(copy):
     store, whole = copy.stream.store, copy.snapshot(keys.DOCS).keys()
     store.delete([keys.DOCS_INDEX, keys.docs_page(day(2), copy.ledger.days[day(2)].run)])
-    refresh_pages(copy.stream, day(4))
+    refresh_pages(copy.stream, copy.ledger, day(4))
     assert copy.snapshot(keys.DOCS).keys() == whole
 
 
@@ -148,7 +148,7 @@ def test_a_stream_that_has_not_run_or_has_only_bad_days_has_pages(site):
     site.write(2, "\x00\x01 no table")
     with pytest.raises(DayFailedError):
         site.run(1, 2)
-    assert "Rejected." in soup(page_of(site)).select_one("#outlook").text
+    assert "Rejected." in soup(page_of(site)).select_one("#health").text
     assert "no scores" in pages.day_page(site.stream, day(1), LINKS)
     assert "rejected" in stored_docs(site, 2)
 
@@ -163,7 +163,7 @@ def test_the_overview_puts_a_broken_store_first(marked, site):
 
 
 @pytest.mark.parametrize(
-    ("days", "mood", "headline"),
+    ("days", "severity", "headline"),
     [
         (["stable"] * 4, "good", "Last night was fine."),
         (["stable"] * 2, "late", "2026-03-02 was fine, but no later day has been run."),
@@ -172,6 +172,6 @@ def test_the_overview_puts_a_broken_store_first(marked, site):
         (["stable"] * 3 + [ledgers.entry(estimate=0.5)], "bad", "1 thing needs attention."),
     ],
 )
-def test_the_headline(days, mood, headline):
-    found = outlook("dock", ledgers.settings(), ledgers.ledger(*days), MORNING)
-    assert (found.mood, found.headline) == (mood, headline)
+def test_the_headline(days, severity, headline):
+    found = health(ledgers.stream(), ledgers.ledger(*days), MORNING)
+    assert (found.severity, found.headline) == (severity, headline)

@@ -71,7 +71,7 @@ def test_old_versions_lose_their_files_and_keep_their_cards(site):
 def test_a_run_under_way_is_left_alone_and_a_dead_one_is_swept(site):
     site.start()
     site.land(3)
-    run = ingest(site.stream, day(3))
+    run, _ = ingest(site.stream, day(3))
     assert not pruned(site, grace=1).objects
     swept = [entry.key for entry in pruned(site).objects]
     assert swept

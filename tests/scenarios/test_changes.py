@@ -5,7 +5,8 @@ import pytest
 
 from fdesl_tasks.errors import DayFailedError, ModelError
 from fdesl_tasks.registry import controls
-from fdesl_tasks.steps.models import load_scorer, predict
+from fdesl_tasks.registry.cards import load_scorer
+from fdesl_tasks.serving.batch import predict
 from tests.support.site import NEW, OLD, THIRD, day, sensed
 
 
@@ -21,7 +22,7 @@ def story(site, *days, first=3, **options):
 
 def accuracy_of(site, version, number):
     rows = site.scores(number, "rows").join(site.truth[number], on="id")
-    return (predict(load_scorer(site.stream, version), rows) == rows["label"].to_numpy()).mean()
+    return (predict(load_scorer(site.stream.store, version), rows) == rows["label"].to_numpy()).mean()
 
 
 def test_scores_that_may_be_guesses_are_flagged_until_better_labels_land(site):

@@ -71,9 +71,7 @@ def test_scores_of_a_pinned_model_that_lost_its_features_are_flagged(site):
         site.land(number, features)
     site.run(3, 4)
     assert [site.manifest(number)["flags"] for number in (3, 4)] == [[], ["degraded"]]
-    assert "the day is degraded" in [
-        alert.title for alert in alerts_of(site.name, site.stream.settings, site.ledger, day(4))
-    ]
+    assert "the day is degraded" in [alert.title for alert in alerts_of(site.stream, site.ledger, day(4))]
 
 
 def test_a_withdrawn_version_does_not_stand_in_for_labels(site):
@@ -129,7 +127,7 @@ def test_a_slow_run_on_bad_files_does_not_reject_the_mended_day(site):
     site.land(1)
     site.run(1)
     with pytest.raises(ConflictError):
-        validate(site.stream, slow)
+        validate(site.stream, *slow)
     assert site.day(1).verdict == "stable"
 
 

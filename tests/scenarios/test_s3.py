@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from fdesl_tasks.errors import StoreError
+from fdesl_tasks.monitoring.preflight import preflight
 from fdesl_tasks.steps import night
-from fdesl_tasks.steps.preflight import preflight
 from fdesl_tasks.storage.s3 import S3Store
 from tests.support.proxy import proxy
 from tests.support.s3 import S3Server

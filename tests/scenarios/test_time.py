@@ -8,6 +8,7 @@ import pytest
 
 from fdesl_tasks.errors import ConflictError, NotReadyError
 from fdesl_tasks.steps import detect, ingest, labels, promote, score, validate
+from fdesl_tasks.steps.inputs import call
 from fdesl_tasks.steps.wait import check_ready
 from tests.support.site import NEW, OLD, day, sensed
 
@@ -17,9 +18,9 @@ def after_midnight(number, **passed):
 
 
 def up_to_promotion(site, number):
-    run = ingest.ingest(site.stream, day(number))
+    run, _ = ingest.ingest(site.stream, day(number))
     for step in (validate.validate, labels.take_labels, detect.detect):
-        step(site.stream, run)
+        call(step, site.stream, run)
     return run
 
 
@@ -153,7 +154,7 @@ def test_a_day_waits_for_one_that_is_under_way(site):
     run = up_to_promotion(site, 1)
     with pytest.raises(NotReadyError):
         site.run(2)
-    promote.promote(site.stream, run)
+    call(promote.promote, site.stream, run)
     with pytest.raises(NotReadyError):
         site.run(2)
     score.score(site.stream, day(1))
@@ -168,7 +169,7 @@ def test_a_run_that_was_overtaken_by_other_input_is_refused(site):
     site.run(3)
     before = site.snapshot()
     with pytest.raises(ConflictError, match="Another run"):
-        promote.promote(site.stream, slow)
+        call(promote.promote, site.stream, slow)
     assert site.snapshot() == before
 
 

@@ -121,7 +121,7 @@ class Site:
 
     @property
     def status(self):
-        return status(self.name, self.ledger)
+        return status(self.stream, self.ledger)
 
     def day(self, number):
         return next(found for found in self.status.days if found.day == day(number))

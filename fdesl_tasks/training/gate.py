@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fdesl_tasks.serving.batch import Classes
 from fdesl_tasks.text import abbreviate
-
-Labels = NDArray[np.str_]
 
 # A candidate has collapsed if one class takes this share of its predictions and far less of its labels.
 _COLLAPSED = 0.98
@@ -24,12 +22,12 @@ _ERRORS = 1.64
 
 
 @dataclass(frozen=True)
-class Contest:
+class HeldOutComparison:
     """Both models' predictions for labelled rows that neither has seen, on today's features."""
 
-    labels: Labels
-    candidate: Labels
-    live: Labels
+    labels: Classes
+    candidate: Classes
+    live: Classes
 
     def lead(self) -> tuple[float, float]:
         """The candidate's accuracy less the live model's, and how much of that may be chance."""
@@ -46,24 +44,24 @@ class Contest:
 class OverlapEvidence:
     """The overlap's rows, labelled by the teacher: EDM's model of the old features."""
 
-    teacher: Labels
+    teacher: Classes
     agreement: float
     """The candidate's, on rows held out."""
-    live: Labels | None
+    live: Classes | None
     """The live model's predictions from today's features alone."""
 
 
 @dataclass(frozen=True)
-class Evidence:
+class GateEvidence:
     classes: tuple[str, ...]
-    labels: Labels
+    labels: Classes
     """What the candidate was taught."""
-    predictions: Labels
+    predictions: Classes
     """The candidate's, for today's rows and others with the same features."""
-    live_today: Labels | None = None
-    live_on_labels: Labels | None = None
+    live_today: Classes | None = None
+    live_on_labels: Classes | None = None
     """The live model's predictions for the rows of `labels`, where it was trained on their features."""
-    held_out: Contest | None = None
+    held_out: HeldOutComparison | None = None
     overlap: OverlapEvidence | None = None
 
 
@@ -73,7 +71,7 @@ class Check:
     reason: str
 
 
-def examine(evidence: Evidence, tolerance: float) -> list[Check]:
+def examine(evidence: GateEvidence, tolerance: float) -> list[Check]:
     """Every check for which there is evidence. The candidate passes if all do."""
     checks = [_spread(evidence)]
     if evidence.overlap:
@@ -94,7 +92,7 @@ def examine(evidence: Evidence, tolerance: float) -> list[Check]:
     return checks
 
 
-def _spread(evidence: Evidence) -> Check:
+def _spread(evidence: GateEvidence) -> Check:
     name, share = max(_shares(evidence.predictions).items(), key=lambda item: item[1])
     taught = _shares(evidence.labels).get(name, 0.0)
     collapsed = share >= _COLLAPSED and taught < _UNEVEN
@@ -115,16 +113,15 @@ def _paired(overlap: OverlapEvidence) -> Check:
     )
 
 
-def _on_labels(contest: Contest, tolerance: float) -> Check:
-    lead, chance = contest.lead()
-    candidate, live = (np.mean(each == contest.labels) for each in (contest.candidate, contest.live))
-    reason = (
-        f"On {contest.labels.size:,} held-out labels it gets {candidate:.1%}, and the live model {live:.1%}."
-    )
+def _on_labels(comparison: HeldOutComparison, tolerance: float) -> Check:
+    lead, chance = comparison.lead()
+    candidate, live = (np.mean(each == comparison.labels) for each in (comparison.candidate, comparison.live))
+    count = comparison.labels.size
+    reason = f"On {count:,} held-out labels it gets {candidate:.1%}, and the live model {live:.1%}."
     return Check(lead >= -tolerance - chance, reason)
 
 
-def _in_overlap(overlap: OverlapEvidence, live: Labels) -> Check:
+def _in_overlap(overlap: OverlapEvidence, live: Classes) -> Check:
     agreement = float(np.mean(live == overlap.teacher))
     return Check(
         overlap.agreement >= agreement - _OVERLAP_MARGIN,
@@ -133,7 +130,7 @@ def _in_overlap(overlap: OverlapEvidence, live: Labels) -> Check:
     )
 
 
-def _same_meaning(labels: Labels, live: Labels) -> Check:
+def _same_meaning(labels: Classes, live: Classes) -> Check:
     """With nothing held out to settle it, labels that contradict the live model are not trusted."""
     agreement = float(np.mean(live == labels))
     live_shares = _shares(live)
@@ -144,6 +141,6 @@ def _same_meaning(labels: Labels, live: Labels) -> Check:
     )
 
 
-def _shares(labels: Labels) -> dict[str, float]:
+def _shares(labels: Classes) -> dict[str, float]:
     names, counts = np.unique(labels, return_counts=True)
     return {str(name): int(count) / labels.size for name, count in zip(names, counts, strict=True)}

@@ -7,11 +7,11 @@ import numpy as np
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import FdeslError, InputError, ModelError
-from fdesl_tasks.features.tables import observed
 from fdesl_tasks.ingest import LandedFile, read_wide
+from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.steps.models import score_table
 from fdesl_tasks.storage.keys import new_id
+from fdesl_tasks.tables import observed
 from fdesl_tasks.text import abbreviate
 
 

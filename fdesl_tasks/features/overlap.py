@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.features.lifecycle import Window
-from fdesl_tasks.features.tables import observed
+from fdesl_tasks.tables import observed
 
 # A feature has stopped when it ends in a silence this many times its longest before, and this long.
 _GAP = 5
@@ -44,10 +44,10 @@ def find_overlap(earlier: pl.DataFrame, rows: pl.DataFrame, window: Window, chan
     return Overlap((np.arange(rows.height) >= end) | ~observed(rows, paired), early, gone)
 
 
-def _stop(earlier: NDArray[np.bool_], heard: NDArray[np.bool_]) -> int:
-    """The position in `heard` from which a feature is gone for good, or its length."""
-    at = np.flatnonzero(np.concatenate([[True], earlier, heard]))
-    tail = earlier.size + heard.size - int(at[-1])
+def _stop(earlier: NDArray[np.bool_], present: NDArray[np.bool_]) -> int:
+    """The position in `present` from which a feature is gone for good, or its length."""
+    at = np.flatnonzero(np.concatenate([[True], earlier, present]))
+    tail = earlier.size + present.size - int(at[-1])
     if at.size > _MIN_GAP_ROWS and tail >= max(_MIN_GAP_ROWS, _GAP * np.diff(at).max()):
-        return max(heard.size - tail, 0)
-    return heard.size
+        return max(present.size - tail, 0)
+    return present.size

@@ -1,4 +1,4 @@
-"""Finds a fall in accuracy that has not been made good."""
+"""Finds a drop in accuracy that has not been made good."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,19 +6,17 @@ from datetime import date
 from math import sqrt
 from statistics import median
 
-from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry.ledger import Ledger
 
-# The usual level is the median of this many days. A fall that lasts as long has become the usual level.
+# The usual level is the median of this many days. A drop that lasts as long has become the usual level.
 _USUAL_DAYS = 30
 # How many standard errors of a day's accuracy may be put down to chance.
 _ERRORS = 2
 
 
 @dataclass(frozen=True)
-class Reading:
+class DailyAccuracy:
     day: date
     accuracy: float
     labels: int | None
@@ -26,8 +24,8 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Fall:
-    first: Reading
+class AccuracyDrop:
+    first: DailyAccuracy
     usual: float
 
     @property
@@ -36,7 +34,7 @@ class Fall:
         return f"{what} fell from {self.usual:.0%} to {self.first.accuracy:.0%} on {self.first.day}."
 
 
-def standing_fall(ledger: Ledger, settings: StreamSettings) -> Fall | None:
+def standing_drop(ledger: Ledger, least: float, *, turns_over: bool) -> AccuracyDrop | None:
     """By labels, and by the estimate on the days that they have not reached.
 
     Degraded days are left out, since their cause is known. So is the estimate of a stream whose features
@@ -45,29 +43,28 @@ def standing_fall(ledger: Ledger, settings: StreamSettings) -> Fall | None:
     measured, estimated = [], []
     for day, entry in ledger.days.items():
         if entry.scores and entry.accepted and entry.accepted.verdict != Verdict.DEGRADED:
-            estimated.append(Reading(day, entry.scores.estimated_accuracy, None))
+            estimated.append(DailyAccuracy(day, entry.scores.estimated_accuracy, None))
             if entry.grade and entry.grade.accuracy is not None:
-                measured.append(Reading(day, entry.grade.accuracy, entry.grade.labelled))
-    drop = settings.alerts.accuracy_drop
-    by_labels = last_fall(measured, drop)
-    by_estimate = None if kind_of(settings).turns_over else last_fall(estimated, drop)
+                measured.append(DailyAccuracy(day, entry.grade.accuracy, entry.grade.labelled))
+    by_labels = last_drop(measured, least)
+    by_estimate = None if turns_over else last_drop(estimated, least)
     if by_estimate and (not measured or measured[-1].day < by_estimate.first.day):
         return by_labels or by_estimate
     return by_labels
 
 
-def last_fall(readings: Iterable[Reading], drop: float) -> Fall | None:
-    """A fall stands until half of it is made good, and gives way to a further fall from the new level."""
+def last_drop(days: Iterable[DailyAccuracy], least: float) -> AccuracyDrop | None:
+    """A drop stands until half of it is made good, and gives way to a further drop from the new level."""
     level: list[float] = []
-    fall = None
-    for reading in readings:
-        usual = median(level[-_USUAL_DAYS:]) if level else reading.accuracy
-        chance = _ERRORS * sqrt(0.25 / reading.labels) if reading.labels else 0.0
-        if usual - reading.accuracy >= drop + chance:
-            fall, level = Fall(reading, usual), []
-        elif fall and reading.accuracy >= fall.usual - drop / 2:
-            fall, level = None, []
+    drop = None
+    for found in days:
+        usual = median(level[-_USUAL_DAYS:]) if level else found.accuracy
+        chance = _ERRORS * sqrt(0.25 / found.labels) if found.labels else 0.0
+        if usual - found.accuracy >= least + chance:
+            drop, level = AccuracyDrop(found, usual), []
+        elif drop and found.accuracy >= drop.usual - least / 2:
+            drop, level = None, []
         elif len(level) >= _USUAL_DAYS:
-            fall = None
-        level.append(reading.accuracy)
-    return fall
+            drop = None
+        level.append(found.accuracy)
+    return drop

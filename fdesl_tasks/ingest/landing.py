@@ -6,19 +6,41 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fdesl_tasks.config.locations import DayLocation
+from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.names import LandedFile, is_data_file
-from fdesl_tasks.registry.cards import Source
-from fdesl_tasks.registry.ledger import Seen
-from fdesl_tasks.storage import Entry
+from fdesl_tasks.storage import Entry, Store
 from fdesl_tasks.storage.records import fingerprint
-from fdesl_tasks.stream import Landing
 
 _DOWNLOADS_AT_ONCE = 8
+
+
+class SourceFile(Frozen):
+    """A landed file, by its content."""
+
+    url: str
+    size: int
+    sha256: str
+
+
+class Fingerprints(Frozen):
+    """Fingerprints of some landed files: of their listing, and of their names and bytes."""
+
+    listing: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Landing:
+    """A place where someone else's files land, a day at a time. It is only ever read."""
+
+    store: Store
+    location: DayLocation
 
 
 @dataclass(frozen=True)
@@ -49,7 +71,7 @@ class Listing:
     def stamp(self) -> str:
         return fingerprint({name: (entry.size, entry.stamp) for name, entry in self.files.items()})
 
-    def shares(self, megabytes: float) -> list["Listing"]:
+    def shards(self, megabytes: float) -> list["Listing"]:
         """The files in order, in runs of about so many megabytes. A file is never cut."""
         runs: dict[int, dict[str, Entry]] = defaultdict(dict)
         before = 0
@@ -58,17 +80,31 @@ class Listing:
             before += entry.size
         return [Listing(self.landing, files) for files in runs.values()]
 
-    def seen(self, sources: dict[str, Source]) -> Seen:
-        return Seen(
+    def fingerprints(self, sources: dict[str, SourceFile]) -> Fingerprints:
+        return Fingerprints(
             listing=self.stamp, content=fingerprint({name: found.sha256 for name, found in sources.items()})
         )
+
+
+def list_days(landing: Landing, first: date, before: date) -> dict[date, Listing]:
+    """One listing serves all days, so a night costs no more requests as the stream grows older."""
+    days = (first + timedelta(days=step) for step in range((before - first).days))
+    owners = {landing.location.prefix(day): day for day in days}
+    lengths = {len(prefix) for prefix in owners}
+    found: dict[date, list[Entry]] = defaultdict(list)
+    for entry in landing.store.list(landing.location.pattern.partition("{")[0]) if owners else ():
+        for length in lengths:
+            if day := owners.get(entry.key[:length]):
+                found[day].append(entry)
+                break
+    return {day: Listing.of(landing, day, entries) for day, entries in sorted(found.items())}
 
 
 @dataclass(frozen=True)
 class Fetched:
     paths: dict[str, Path]
-    sources: tuple[Source, ...]
-    seen: Seen
+    sources: tuple[SourceFile, ...]
+    seen: Fingerprints
 
     @property
     def files(self) -> list[LandedFile]:
@@ -80,10 +116,10 @@ def fetch(listing: Listing) -> Iterator[Fetched]:
     """Local copies of exactly the versions that were listed, for as long as the block lasts."""
     store, files = listing.landing.store, listing.files
 
-    def copy(entry: Entry, path: Path) -> Source:
+    def copy(entry: Entry, path: Path) -> SourceFile:
         store.download(entry, path)
         with path.open("rb") as file:
-            return Source(
+            return SourceFile(
                 url=store.url(entry.key),
                 size=entry.size,
                 sha256=hashlib.file_digest(file, "sha256").hexdigest(),
@@ -93,4 +129,4 @@ def fetch(listing: Listing) -> Iterator[Fetched]:
         paths = {name: Path(folder, str(number)) for number, name in enumerate(files)}
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
             sources = tuple(pool.map(copy, files.values(), paths.values()))
-        yield Fetched(paths, sources, listing.seen(dict(zip(files, sources, strict=True))))
+        yield Fetched(paths, sources, listing.fingerprints(dict(zip(files, sources, strict=True))))

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from fdesl_tasks.errors import ConflictError, FdeslError, StoreError
+from fdesl_tasks.ingest.landing import Landing, Listing
 from fdesl_tasks.learning import SupervisedClassifier
+from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.steps.landing import Listing
-from fdesl_tasks.steps.models import load_scorer
 from fdesl_tasks.storage import Blob, Store, keys
-from fdesl_tasks.stream import Landing, Stream
+from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import counted
 from fdesl_tasks.validation.suites import load_expectations
 
@@ -25,13 +25,13 @@ _RACERS = 8
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     subject: str
     ok: bool
     detail: str
 
 
-def preflight(stream: Stream, day: date) -> Iterator[Finding]:
+def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:
     """`day` is the one whose files are looked for."""
     trials: dict[str, Callable[[], str]] = {
         "suites": partial(_suites, stream),
@@ -46,9 +46,9 @@ def preflight(stream: Stream, day: date) -> Iterator[Finding]:
     }
     for subject, trial in trials.items():
         try:
-            yield Finding(subject, True, trial())
+            yield CheckResult(subject, True, trial())
         except FdeslError as error:
-            yield Finding(subject, False, str(error))
+            yield CheckResult(subject, False, str(error))
 
 
 def _suites(stream: Stream) -> str:
@@ -95,4 +95,8 @@ def _toy_model(device: str) -> SupervisedClassifier:
 
 def _live_model(stream: Stream) -> str:
     version = read_ledger(stream.store).live
-    return f"{version} loads on {load_scorer(stream, version).device}" if version else "there is none yet"
+    return (
+        f"{version} loads on {load_scorer(stream.store, version, stream.scoring_device).device}"
+        if version
+        else "there is none yet"
+    )

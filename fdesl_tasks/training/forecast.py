@@ -56,7 +56,7 @@ class Forecast(Record):
         return "Yes."
 
     @property
-    def grounds(self) -> list[str]:
+    def reasons(self) -> list[str]:
         return [self._expectation(), self._classes(), self._features(), self._trend()]
 
     def _expectation(self) -> str:

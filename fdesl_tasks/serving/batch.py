@@ -1,29 +1,24 @@
-"""Runs a stored version on a table of rows."""
+"""Scores tables of rows with a loaded model."""
 
 from collections.abc import Collection
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from fdesl_tasks.config.stream import Device
-from fdesl_tasks.features.tables import KEY, matrix
-from fdesl_tasks.registry.cards import read_card, read_onnx
-from fdesl_tasks.registry.gate import Labels
 from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.stream import Stream
+from fdesl_tasks.tables import KEY, matrix, observed
+
+Classes = NDArray[np.str_]
+"""The name of a class for each row."""
 
 
-def load_scorer(stream: Stream, version: str, device: Device | None = None) -> Scorer:
-    model = read_onnx(stream.store, read_card(stream.store, version))
-    return Scorer(model, device or stream.scoring_device)
-
-
-def predict(scorer: Scorer, rows: pl.DataFrame, only: Collection[str] | None = None) -> Labels:
+def predict(scorer: Scorer, rows: pl.DataFrame, only: Collection[str] | None = None) -> Classes:
     """The predicted classes, from all of the model's features or as if only some were there."""
     values = matrix(rows, scorer.feature_names)
     if only is not None:
         values[:, ~np.isin(scorer.feature_names, list(only))] = np.nan
-    predicted: Labels = np.array(scorer.classes, np.str_)[scorer.probabilities(values).argmax(axis=1)]
+    predicted: Classes = np.array(scorer.classes, np.str_)[scorer.probabilities(values).argmax(axis=1)]
     return predicted
 
 
@@ -39,3 +34,12 @@ def score_table(scorer: Scorer, rows: pl.DataFrame, version: str | None = None) 
         ]
     )
     return table.with_columns(model_version=pl.lit(version)) if version else table
+
+
+def rescore_blind_rows(
+    table: pl.DataFrame, rows: pl.DataFrame, blind: NDArray[np.bool_], earlier: Scorer, version: str
+) -> tuple[pl.DataFrame, NDArray[np.bool_]]:
+    """Hands the `blind` rows that an earlier model can read to it. Gives the table, and those rows."""
+    served = blind & observed(rows, earlier.feature_names)
+    both = [table.filter(~served), score_table(earlier, rows.filter(served), version)]
+    return pl.concat(both, how="diagonal").fill_null(0.0).sort(KEY[::-1]), served

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fdesl_tasks.features.lifecycle import Window
-from fdesl_tasks.features.stages import find_overlap
+from fdesl_tasks.features.overlap import find_overlap
 
 
 def table(**spans):

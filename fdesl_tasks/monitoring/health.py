@@ -1,15 +1,12 @@
-"""Whether a stream is fine just now. Unlike its status, this depends on the settings and on the clock."""
+"""Whether a stream is fine just now. Unlike its status, this depends on the clock."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from itertools import takewhile
 from typing import Literal
 
-from fdesl_tasks.config import StreamSettings
-from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.monitoring.falls import standing_fall
 from fdesl_tasks.monitoring.status import Concern, DayStatus, concerns, day_status
 from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import counted
 
 # A night has this long after its deadline in which to finish.
@@ -17,7 +14,7 @@ _RUN_TIME = timedelta(hours=3)
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Health:
     stream: str
     live_model: str | None
     pinned: bool
@@ -29,7 +26,7 @@ class Outlook:
     """The latest first."""
 
     @property
-    def mood(self) -> Literal["good", "late", "bad"]:
+    def severity(self) -> Literal["good", "late", "bad"]:
         return "bad" if self.attention else "late" if self.days_behind or not self.last else "good"
 
     @property
@@ -54,24 +51,18 @@ class Outlook:
         return f"{counted(self.days_behind, 'day')} behind" if self.days_behind else "up to date"
 
 
-def outlook(stream: str, settings: StreamSettings, ledger: Ledger, now: datetime | None = None) -> Outlook:
-    days, found = ledger.days, concerns(stream, ledger)
-    last = max(days, default=None)
-    empty = list(takewhile(lambda day: days[day].verdict == Verdict.NO_DATA, reversed(days)))
-    if len(empty) >= settings.alerts.missing_days:
-        problem = f"No data for {counted(len(empty), 'day')}. {' '.join(days[empty[0]].reasons)}"
-        found.append(Concern(day=last, problem=problem, command=f"fdesl check {stream} --day {last}"))
-    if fall := standing_fall(ledger, settings):
-        found.append(Concern(day=fall.first.day, problem=fall.words, command=f"fdesl history {stream}"))
-
+def health(stream: Stream, ledger: Ledger, now: datetime | None = None) -> Health:
+    days, settings, last = ledger.days, stream.settings, max(ledger.days, default=None)
     patience = timedelta(hours=settings.complete.deadline_hours) + _RUN_TIME
     due = settings.last_ended_day((now or datetime.now(UTC)) - patience)
-    return Outlook(
-        stream=stream,
+    return Health(
+        stream=stream.name,
         live_model=ledger.live,
         pinned=ledger.pinned,
         last=day_status(last, days[last]) if last else None,
         last_scored=next((day for day in reversed(days) if days[day].scores), None),
         days_behind=max((due - last).days, 0) if last else 0,
-        attention=tuple(sorted(found, key=lambda concern: concern.day or date.min, reverse=True)),
+        attention=tuple(
+            sorted(concerns(stream, ledger), key=lambda concern: concern.day or date.min, reverse=True)
+        ),
     )

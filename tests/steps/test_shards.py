@@ -5,7 +5,7 @@ import pytest
 
 from fdesl_tasks.demo.warehouse import OLD, simulate
 from fdesl_tasks.errors import DayFailedError
-from fdesl_tasks.steps.shares import ingest_part
+from fdesl_tasks.steps.shards import ingest_part
 from tests.support.site import day, sensed
 
 
@@ -30,8 +30,8 @@ def assert_same(site, whole):
 
 
 @pytest.mark.parametrize("land", [land_reads, land_table])
-@pytest.mark.parametrize("finished", [3, 2], ids=["all shares", "one is missing"])
-def test_shares(site, tmp_path, land, finished):
+@pytest.mark.parametrize("finished", [3, 2], ids=["all shards", "one is missing"])
+def test_shards(site, tmp_path, land, finished):
     land(site)
     whole = site.copy(tmp_path / "whole")
     site.configure(split={"ingest_mb": 1e-5})
@@ -49,7 +49,7 @@ def test_stretches_of_time(site, tmp_path, monkeypatch):
     assert_same(site, whole)
 
 
-def test_a_share_that_cannot_be_read_rejects_the_day(site):
+def test_a_shard_that_cannot_be_read_rejects_the_day(site):
     land_table(site)
     site.write(1, "PAR1 and no more", "d.parquet")
     site.configure(split={"ingest_mb": 1e-5})

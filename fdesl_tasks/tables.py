@@ -1,4 +1,4 @@
-"""What the steps need from a table of rows: `id`, `time`, and a column for each feature.
+"""A table of rows: `id`, `time`, and a column for each feature.
 
 Features are taken by position or by `get_column`, since polars reads some names as patterns.
 """
@@ -8,8 +8,6 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-
-from fdesl_tasks.features.drift import Profile
 
 KEY = ("id", "time")
 
@@ -35,18 +33,8 @@ def matrix(rows: pl.DataFrame, features: Sequence[str]) -> NDArray[np.float32]:
 
 def observed(rows: pl.DataFrame, features: Collection[str]) -> NDArray[np.bool_]:
     """For each row, whether any of the features has a reading in it."""
-    heard = np.zeros(rows.height, bool)
+    found = np.zeros(rows.height, bool)
     for name in features:
         if (column := rows.get_column(name, default=None)) is not None:
-            heard |= ~np.isnan(column.to_numpy())
-    return heard
-
-
-def profile(rows: pl.DataFrame) -> Profile:
-    features = {}
-    for name in feature_names(rows):
-        values = rows.get_column(name).to_numpy()
-        readings = values[np.isfinite(values)].astype(np.float64)
-        if readings.size:
-            features[name] = readings.size, float(f"{readings.mean():.7g}"), float(f"{readings.std():.5g}")
-    return Profile(rows=rows.height, features=features)
+            found |= ~np.isnan(column.to_numpy())
+    return found

@@ -1,0 +1,40 @@
+"""Whether all of a day's files have landed."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+
+from fdesl_tasks.config import StreamSettings
+from fdesl_tasks.ingest.landing import Listing
+from fdesl_tasks.text import abbreviate
+
+
+def deadline(settings: StreamSettings, day: date) -> datetime:
+    hours = timedelta(hours=settings.complete.deadline_hours)
+    return (settings.end_of(day).astimezone(UTC) + hours).astimezone(settings.zone)
+
+
+def missing_parts(settings: StreamSettings, day: date, listing: Listing, now: datetime) -> tuple[str, ...]:
+    """What the day's contract still asks for. A day that runs without it is incomplete."""
+    rule, missing = settings.complete, []
+    if rule.marker and not any(name.endswith(rule.marker) for name in listing.objects):
+        missing.append(f"there is no {rule.marker}")
+    if not rule.marker and now < settings.end_of(day):
+        missing.append("the day has not ended")
+    if absent := [name for name in rule.readers if not any(_names(name, path) for path in listing.files)]:
+        missing.append(f"nothing has come from {abbreviate(absent)}")
+    return tuple(missing)
+
+
+def reasons_to_wait(settings: StreamSettings, listing: Listing, now: datetime) -> list[str]:
+    """Signs that more may land, which count only until the deadline."""
+    if not listing.files:
+        return [] if settings.complete.marker else ["no file has landed"]
+    quiet = timedelta(minutes=settings.complete.quiet_minutes)
+    if quiet and now - max(entry.modified for entry in listing.files.values()) < quiet:
+        return [f"a file landed in the last {settings.complete.quiet_minutes:g} minutes"]
+    return []
+
+
+def _names(reader: str, path: str) -> bool:
+    """`dock-1` is named by `dock-1/a.csv`, and not by `dock-10.csv`."""
+    return re.search(rf"(?<![^\W_]){re.escape(reader)}(?![^\W_])", path, re.IGNORECASE) is not None

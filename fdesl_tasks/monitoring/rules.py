@@ -1,0 +1,224 @@
+"""The health rules. `fdesl status`, the pages and the alerts all show what these find in the ledger."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from itertools import takewhile
+
+from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.monitoring.accuracy_drops import standing_drop
+from fdesl_tasks.registry.ledger import Day, Ledger
+from fdesl_tasks.stream import Stream
+from fdesl_tasks.text import counted, sentence
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that a person should know."""
+
+    cause: str
+    """Its kind and the day on which it began, so that every night of one outage gives the same cause."""
+    day: date | None
+    title: str
+    """For an alert's subject, so it holds none of a user's text."""
+    reasons: tuple[str, ...]
+    command: str | None = None
+    lead: str = ""
+    """What a list shows before the reasons, where there is no title."""
+    alert_on: date | None = None
+    """The night that sends it as an alert. None if it is only listed."""
+    is_notice: bool = False
+    """It calls for no action, so it is sent and not listed."""
+
+    @property
+    def detail(self) -> str:
+        return " ".join(map(sentence, self.reasons))
+
+
+def find_problems(stream: Stream, ledger: Ledger, night: date | None = None) -> list[Problem]:
+    """All that stands after a night, by default the last one."""
+    night = night or max(ledger.days, default=date.min)
+    return [problem for rule in _RULES for problem in rule(stream, ledger, night)]
+
+
+def _days_to_rerun(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    for day, entry in ledger.days.items():
+        if entry.verdict == Verdict.REJECTED:
+            since = _streak(ledger, day, lambda past: past.verdict == Verdict.REJECTED, among=_has_files)[-1]
+            title, rerun = "the day is rejected", stream.command_for(day)
+            yield Problem(f"rejected:{since}", day, title, entry.reasons, rerun, "Rejected.", alert_on=day)
+        elif entry.stale:
+            reason = "Files landed or changed after it ran."
+            yield Problem(f"stale:{day}", day, "the day is stale", (reason,), stream.command_for(day))
+        elif not entry.finished:
+            reason = "Its run has not reached the scores."
+            yield Problem(
+                f"unfinished:{day}", day, "the day is unfinished", (reason,), stream.command_for(day)
+            )
+
+
+def _missing_data(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    days = _streak(ledger, night, lambda past: past.verdict == Verdict.NO_DATA, among=bool)
+    if len(days) >= stream.settings.alerts.missing_days:
+        yield Problem(
+            f"no_data:{days[-1]}",
+            days[0],
+            "no data by the deadline",
+            ledger.days[days[0]].reasons,
+            f"fdesl check {stream.name} --day {days[0]}",
+            f"No data for {counted(len(days), 'day')}.",
+            alert_on=days[0],
+        )
+
+
+def _last_accepted_day(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    """Only its worst trouble, since the lesser ones follow from that."""
+    day = next(
+        (day for day in reversed(ledger.days) if day <= night and _is_accepted(ledger.days[day])), None
+    )
+    if day is None:
+        return
+    entry = ledger.days[day]
+
+    def problem(
+        kind: str, days: list[date], title: str, *reasons: str, command: str | None = None
+    ) -> Problem:
+        return Problem(f"{kind}:{days[-1]}", day, title, reasons, command, alert_on=day)
+
+    if days := _streak(ledger, day, _is_unscored):
+        lost = "No scores: none of the live model's features is left."
+        yield problem("unscored", days, "there are no scores", lost, *entry.reasons)
+    elif (days := _streak(ledger, day, _is_degraded)) and entry.verdict == Verdict.DEGRADED:
+        yield Problem(
+            f"degraded:{days[-1]}", day, "the day is degraded", entry.reasons, lead="Degraded.", alert_on=day
+        )
+    elif days:
+        silent, history = (
+            "The model that scored it relies on features that are silent.",
+            f"fdesl history {stream.name}",
+        )
+        yield problem("degraded", days, "the day is degraded", silent, *entry.reasons, command=history)
+    else:
+        if days := _streak(ledger, day, _is_incomplete):
+            title = "not all data came by the deadline"
+            yield problem("incomplete", days, title, *entry.warnings, command=stream.command_for(day))
+        if (days := _streak(ledger, day, _is_unreliable)) and entry.scores:
+            reason = (
+                "Its scores may be no better than guessing: their accuracy could be as low as "
+                f"{entry.scores.interval[0]:.0%}. Land labels for some recent rows."
+            )
+            yield problem("unreliable", days, "the scores are unreliable", reason)
+
+
+def _overlap(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    days = _streak(
+        ledger,
+        night,
+        lambda past: past.verdict == Verdict.EVOLVING,
+        among=lambda past: _is_accepted(past) and not _is_degraded(past),
+    )
+    if days and stream.settings.alerts.notices and not stream.kind.turns_over:
+        reasons = (
+            *ledger.days[days[0]].reasons,
+            "Keep the old hardware on until the forecast says that it can go.",
+        )
+        yield Problem(
+            f"overlap:{days[-1]}", days[0], "an overlap has begun", reasons, alert_on=days[0], is_notice=True
+        )
+
+
+def _last_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    """Where features turn over, EDM is tried as a matter of course, and its refusal is no news."""
+    attempts = [
+        (day, attempt)
+        for day, found in ledger.accepted().items()
+        if day <= night
+        and (attempt := found.attempt)
+        and not (stream.kind.turns_over and (attempt.method, attempt.outcome) == ("edm", "refused"))
+    ]
+    if not attempts or any(move.version == attempts[0][1].version for move in ledger.history):
+        return
+    day, last = attempts[0]
+    if last.outcome == "held":
+        command, lead = f"fdesl promote {stream.name} {last.version}", "The last candidate was held."
+        yield Problem(f"held:{day}", day, "a candidate is held", last.reasons[:1], command, lead)
+    elif refusals := list(takewhile(lambda found: found[1].outcome == "refused", attempts)):
+        # Overruling the gate is no step to take before reading its reasons.
+        reasons, command = (
+            (f"{last.version} did not pass the gate.", *last.reasons),
+            f"fdesl history {stream.name}",
+        )
+        yield Problem(
+            f"refused:{refusals[-1][0]}", day, "a candidate is refused", reasons, command, alert_on=day
+        )
+
+
+def _accuracy(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    if drop := standing_drop(ledger, stream.settings.alerts.accuracy_drop, turns_over=stream.kind.turns_over):
+        day, history = drop.first.day, f"fdesl history {stream.name}"
+        yield Problem(f"accuracy:{day}", day, "accuracy has fallen", (drop.words,), history, alert_on=night)
+
+
+def _unusable_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    """Files that are unusable day after day have one cause."""
+    since = None
+    for day, labels in ledger.labels.items():
+        since = (since or labels.problem_since) if labels.problem else None
+        if labels.problem:
+            title = "labels cannot be used"
+            yield Problem(f"labels:{since}", day, title, (labels.problem,), alert_on=labels.problem_since)
+
+
+def _pin(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    if ledger.pinned:
+        yield Problem(
+            "pinned",
+            None,
+            "the model is pinned",
+            (f"{ledger.live} is pinned.",),
+            f"fdesl unpin {stream.name}",
+        )
+
+
+_RULES = (
+    _days_to_rerun,
+    _missing_data,
+    _unusable_labels,
+    _last_accepted_day,
+    _overlap,
+    _last_candidate,
+    _accuracy,
+    _pin,
+)
+
+
+def _is_accepted(entry: Day) -> bool:
+    return entry.verdict not in {Verdict.NO_DATA, Verdict.REJECTED}
+
+
+def _streak(
+    ledger: Ledger, last: date, holds: Callable[[Day], bool], among: Callable[[Day], bool] = _is_accepted
+) -> list[date]:
+    """The days, from `last` backwards, for which something has held. Only those `among` count."""
+    days = (day for day in reversed(ledger.days) if day <= last and among(ledger.days[day]))
+    return list(takewhile(lambda day: holds(ledger.days[day]), days))
+
+
+def _has_files(entry: Day) -> bool:
+    return entry.verdict != Verdict.NO_DATA
+
+
+def _is_degraded(entry: Day) -> bool:
+    return entry.verdict == Verdict.DEGRADED or bool(entry.scores and entry.scores.impaired)
+
+
+def _is_incomplete(entry: Day) -> bool:
+    return entry.accepted is not None and not entry.accepted.complete
+
+
+def _is_unscored(entry: Day) -> bool:
+    return entry.accepted is not None and entry.accepted.unscored == "no_survivors"
+
+
+def _is_unreliable(entry: Day) -> bool:
+    return entry.scores is not None and entry.scores.unreliable

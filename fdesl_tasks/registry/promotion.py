@@ -1,0 +1,156 @@
+"""The ledger's change for an accepted day: its verdict, feature state, labels and model, in one write."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from fdesl_tasks.errors import ConflictError
+from fdesl_tasks.registry.labels import reevaluated, with_labels
+from fdesl_tasks.registry.ledger import Accepted, Attempt, Day, Ledger, update_ledger
+from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.registry.results import (
+    Detection,
+    GateDecision,
+    IngestResult,
+    LabelIntake,
+    Plan,
+    Preconditions,
+)
+from fdesl_tasks.storage import keys
+from fdesl_tasks.stream import Stream
+
+Approval = Literal["approved", "declined", "unanswered"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    plan: Plan
+    decision: GateDecision
+    approval: Approval
+
+
+def record_verdict(
+    stream: Stream,
+    run: keys.Run,
+    batch: IngestResult,
+    intake: LabelIntake,
+    detection: Detection,
+    candidate: Candidate | None,
+    warnings: tuple[str, ...],
+    check_order: Callable[[Ledger], None],
+) -> Ledger:
+    """`check_order` raises if an earlier day has become due since the run began."""
+    day, source = run.day, batch.rows.source
+
+    def change(ledger: Ledger) -> Ledger:
+        entry = (ledger.days.get(day) or Day(verdict=detection.verdict)).replace(
+            verdict=detection.verdict,
+            reasons=detection.reasons,
+            seen=batch.seen,
+            counts=batch.counts,
+            stale=False,
+        )
+        own = entry.accepted
+        if own and (own.rows.source, own.verdict) == (source, detection.verdict):
+            # The work is done already: by an earlier run, by a racing one, or by this one's own lost write.
+            same = own.replace(complete=not batch.missing, rows=batch.rows if entry.pruned else own.rows)
+            kept = entry.warnings if entry.run == own.run and same == own else warnings
+            return ledger.with_day(
+                day, entry.replace(accepted=same, run=own.run, warnings=kept, pruned=False)
+            )
+
+        if Preconditions.of(ledger, day) != detection.basis:
+            raise ConflictError(
+                f"Another run changed the stream during this one. Run `{stream.command_for(day)}` again."
+            )
+        if not batch.forced:
+            check_order(ledger)
+        state_run, attempt = (own.state_run, own.attempt) if own else (None, None)
+        if not detection.basis.old:
+            earlier = attempt.version if attempt else None
+            state_run = run.id
+            attempt = _outcome(stream, ledger, candidate, detection, earlier) if candidate else None
+            ledger = _move_live(ledger, day, candidate, attempt, detection.parent, earlier)
+            ledger = _reopen_later_days(ledger, day)
+        accepted = Accepted(
+            run=run.id,
+            verdict=detection.verdict,
+            rows=batch.rows,
+            complete=not batch.missing,
+            state_run=state_run,
+            grounds=detection.grounds,
+            drift=detection.drift,
+            attempt=attempt,
+        )
+        live = ledger.live_on(day) if detection.basis.old else ledger.live
+        entry = entry.replace(accepted=accepted, run=run.id, warnings=warnings, live=live, pruned=False)
+        return reevaluated(
+            stream.store, with_labels(stream.store, ledger.with_day(day, entry), intake.labels), [day]
+        )
+
+    update_ledger(stream.store, change)
+    return publish(stream.store)
+
+
+def _outcome(
+    stream: Stream, ledger: Ledger, candidate: Candidate, detection: Detection, earlier: str | None
+) -> Attempt:
+    """What becomes of the candidate. `earlier` is that of an earlier run of the same day."""
+    plan, decision = candidate.plan, candidate.decision
+    attempt = Attempt(
+        version=plan.version,
+        method=plan.method,
+        outcome="promoted",
+        reasons=decision.reasons,
+        parent=detection.parent,
+        current_rows=plan.current_rows,
+    )
+    if not decision.passed:
+        return attempt.replace(outcome="refused")
+    if candidate.approval == "declined":
+        return attempt.replace(outcome="refused", reasons=("Approval was declined.",))
+    if plan.version == ledger.live:
+        return attempt
+    if ledger.pinned:
+        why = f"{ledger.live} is pinned."
+    elif ledger.live not in {detection.parent, earlier}:
+        why = "The live model was changed during the run."
+    elif stream.settings.gate.approval and candidate.approval != "approved":
+        why = f"It awaits approval: `fdesl promote {stream.name} {plan.version}`."
+    else:
+        return attempt
+    return attempt.replace(outcome="held", reasons=(why, *decision.reasons))
+
+
+def _move_live(
+    ledger: Ledger,
+    day: date,
+    candidate: Candidate | None,
+    attempt: Attempt | None,
+    parent: str | None,
+    earlier: str | None,
+) -> Ledger:
+    if candidate and attempt and attempt.outcome == "promoted":
+        if attempt.version == ledger.live:
+            return ledger
+        return ledger.moved(
+            "promote", attempt.version, " ".join((candidate.plan.cause, *attempt.reasons)), day
+        )
+    if parent and not ledger.pinned and ledger.live == earlier:
+        return ledger.moved("revert", parent, "The input that it was trained on has been corrected.", day)
+    return ledger
+
+
+def _reopen_later_days(ledger: Ledger, day: date) -> Ledger:
+    """After a day that came late: later ones follow its model, and degraded ones want a new verdict."""
+    later = {
+        other: entry.replace(
+            live=ledger.live,
+            accepted=entry.accepted and entry.accepted.replace(state_run=None),
+            stale=entry.stale or bool(entry.accepted),
+        )
+        for other, entry in ledger.days.items()
+        if other > day
+    }
+    return ledger.replace(days={**ledger.days, **later})

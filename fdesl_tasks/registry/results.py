@@ -1,0 +1,122 @@
+"""What each step of a run hands to the steps after it. The results lie in the run's folder of the store."""
+
+from datetime import date
+from typing import ClassVar, Self
+
+from fdesl_tasks.features.drift import Drift
+from fdesl_tasks.features.lifecycle import FeatureState, Verdict, Window
+from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.ingest.landing import Fingerprints, SourceFile
+from fdesl_tasks.registry.ledger import Counts, LabelSet, Ledger, Method, StoredRows
+from fdesl_tasks.storage import Store, keys, records
+
+
+class StepResult(records.Record):
+    file: ClassVar[str]
+
+    def save(self, store: Store, run: keys.Run) -> Self:
+        records.save(store, run.folder + self.file, self)
+        return self
+
+    @classmethod
+    def load(cls, store: Store, run: keys.Run) -> Self:
+        return records.load(store, run.folder + cls.file, cls)
+
+    @classmethod
+    def find(cls, store: Store, run: keys.Run) -> Self | None:
+        return records.find(store, run.folder + cls.file, cls)
+
+
+class Delivery(Frozen):
+    """A day's files as a run found them, whether or not they could be read."""
+
+    seen: Fingerprints
+    sources: tuple[SourceFile, ...]
+    missing: tuple[str, ...]
+    """What the day's contract asked for in vain."""
+    forced: bool
+    replaces: str | None
+    """The day's accepted run when its files were listed."""
+    counts: Counts = Counts()
+    warnings: tuple[str, ...] = ()
+
+
+class IngestResult(StepResult, Delivery):
+    file = "batch.json"
+
+    rows: StoredRows
+
+
+class ValidationResult(StepResult):
+    file = "cautions.json"
+
+    warnings: tuple[str, ...]
+    """Unmet expectations that reject nothing."""
+
+
+class LabelIntake(StepResult):
+    file = "intake.json"
+
+    labels: dict[date, LabelSet]
+    """What was read tonight, by the day that it is filed under."""
+
+
+class Preconditions(Frozen):
+    """What a detection took for granted. If the ledger no longer agrees, another run came between."""
+
+    state_run: str | None
+    own_run: str | None
+    old: bool
+
+    @classmethod
+    def of(cls, ledger: Ledger, day: date) -> Self:
+        before, own = ledger.state_before(day), ledger.accepted().get(day)
+        return cls(
+            state_run=before.id if before else None, own_run=own.run if own else None, old=ledger.is_old(day)
+        )
+
+
+class Detection(StepResult):
+    file = "judgement.json"
+
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    features: tuple[str, ...]
+    """The features that a model trained today may read."""
+    state: FeatureState
+    drift: Drift | None
+    basis: Preconditions
+    grounds: str
+    """A fingerprint of what the verdict rests on, besides the rows."""
+    parent: str | None
+    """The live version that this day starts from."""
+    repeat: bool
+    """The day was accepted before, with the same input and verdict."""
+
+
+class Plan(StepResult):
+    """What to train, and on which days."""
+
+    file = "plan.json"
+
+    method: Method
+    cause: str
+    version: str = ""
+    previous: tuple[date, ...]
+    stand_in: str | None = None
+    """The source of pseudo-labels: the version that labels the previous stage, if no labels fit it."""
+    overlap: tuple[date, ...] = ()
+    current: tuple[date, ...] = ()
+    current_rows: int = 0
+    window: Window | None = None
+    held_out: date | None = None
+    """The day whose last labelled rows are kept for the gate."""
+
+
+class GateDecision(StepResult):
+    file = "decision.json"
+
+    version: str | None
+    """None if training gave no candidate."""
+    passed: bool
+    reasons: tuple[str, ...]

@@ -1,0 +1,60 @@
+"""Which version scores a day, and the ledger's change that publishes the scores."""
+
+from datetime import date
+
+from fdesl_tasks.errors import ConflictError
+from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.registry.labels import reevaluated
+from fdesl_tasks.registry.ledger import Day, Ledger, Scores, StoredRows, Unscored, update_ledger
+from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.storage import Store
+
+
+class ScoringJob(Frozen):
+    """Which rows are to be scored, and by what."""
+
+    day: date
+    rows: StoredRows
+    accepted_run: str
+    version: str
+    earlier_version: str | None = None
+    """On the days of a change, the version from before it, for the rows that have only old features."""
+
+
+def job_due(ledger: Ledger, day: date) -> ScoringJob | None:
+    """None if the day has its scores, had them pruned, or has no model. An old day keeps its model."""
+    entry, accepted = ledger.days[day], ledger.accepted()[day]
+    its_own = entry.scores.version if entry.scores else entry.live
+    version = its_own if ledger.is_old(day) else ledger.live
+    if entry.scored or version is None or (entry.scores and entry.scores.pruned):
+        return None
+    earlier = None
+    if accepted.verdict in {Verdict.EVOLVING, Verdict.EVOLVED}:
+        before = (past for past, found in ledger.accepted(day).items() if found.verdict != Verdict.EVOLVING)
+        earlier = next((ledger.trusted_on(past) for past in before), None)
+    return ScoringJob(
+        day=day,
+        rows=accepted.rows,
+        accepted_run=accepted.run,
+        version=version,
+        earlier_version=None if earlier == version else earlier,
+    )
+
+
+def publish_scores(store: Store, day: date, seen: Day, outcome: Scores | Unscored) -> Scores | None:
+    """Records the scores, or why there are none. `seen` is the day's entry when scoring began."""
+
+    def change(ledger: Ledger) -> Ledger:
+        entry = ledger.days[day]
+        if not entry.accepted or not seen.accepted or entry.accepted.rows != seen.accepted.rows:
+            raise ConflictError(f"Another run replaced the rows of {day} while they were being scored.")
+        if entry.scores != seen.scores:  # a racing run has scored the same rows
+            return ledger
+        scores, unscored = (outcome, None) if isinstance(outcome, Scores) else (entry.scores, outcome)
+        live = entry.live if ledger.is_old(day) or entry.finished else ledger.live
+        entry = entry.replace(accepted=entry.accepted.replace(unscored=unscored), scores=scores, live=live)
+        return reevaluated(store, ledger.with_day(day, entry), [day])
+
+    update_ledger(store, change)
+    return publish(store, [day]).days[day].scores

@@ -1,0 +1,1 @@
+"""What to train, on which rows, and whether the result may go live."""

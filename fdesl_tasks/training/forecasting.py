@@ -1,0 +1,75 @@
+"""Forecasts, during an overlap, how the new features would do alone."""
+
+from collections import Counter
+from datetime import date
+
+import pandas as pd
+from sklearn.base import clone
+
+from fdesl_tasks.errors import TrainingError
+from fdesl_tasks.features.lifecycle import Window
+from fdesl_tasks.learning import EDMClassifier
+from fdesl_tasks.registry.cards import read_card
+from fdesl_tasks.registry.history import History
+from fdesl_tasks.serving.batch import Classes
+from fdesl_tasks.tables import observed
+from fdesl_tasks.training.forecast import COVERING_ROWS, Forecast
+from fdesl_tasks.training.learner import frame
+from fdesl_tasks.training.stages import TrainingSet
+
+
+def forecast_switch_off(
+    model: EDMClassifier,
+    history: History,
+    day: date,
+    window: Window,
+    teacher: str | None,
+    stages: TrainingSet,
+) -> Forecast:
+    """`teacher` is the version whose predictions stand in for labels, if any does."""
+    new = list(window.new)
+    old = [name for name in stages.old if name not in new]
+    paired, current = (rows.filter(observed(rows, new)) for rows in (stages.overlap, stages.current))
+    previous, labels = frame(stages.previous.rows, old), stages.previous.labels
+    found = assess(model, day, previous, labels, frame(paired, [*old, *new]), frame(current, new))
+    if teacher:
+        accuracy, interval = read_card(history.store, teacher).metrics.inherited(
+            found.accuracy, found.interval
+        )
+        found = found.replace(accuracy=accuracy, interval=interval)
+    eve = next(iter(history.ledger.accepted(window.days[0])), None)
+    if eve and (version := history.ledger.days[eve].live):
+        found = found.replace(accuracy_before=read_card(history.store, version).metrics.estimated_accuracy)
+    return found
+
+
+def assess(
+    model: EDMClassifier,
+    day: date,
+    previous: pd.DataFrame,
+    labels: Classes,
+    overlap: pd.DataFrame,
+    current: pd.DataFrame,
+) -> Forecast:
+    """Fits `model` as if the old features were gone. `current` names the new ones, and may have no rows."""
+    model = model.fit(previous, labels, evolving=overlap, current=current)
+    try:
+        earlier = clone(model).fit(previous, labels, evolving=overlap[: len(overlap) // 2], current=current)
+        gain = model.estimated_accuracy_ - earlier.estimated_accuracy_
+    except TrainingError:
+        gain = None
+    rows, paired = Counter(map(str, model.overlap_labels_)), overlap[current.columns].count()
+    readings = (paired + current.count()).sort_values(ascending=False, kind="stable")
+    uncovered = readings[paired[readings.index] < COVERING_ROWS]
+    return Forecast(
+        day=day,
+        paired_rows=len(overlap),
+        accuracy=model.estimated_accuracy_,
+        interval=model.accuracy_interval_,
+        gain=gain,
+        uncovered_classes={
+            name: rows[name] for name in map(str, model.classes_) if rows[name] < COVERING_ROWS
+        },
+        uncovered_features=tuple(uncovered.index),
+        uncovered_share=float(uncovered.sum() / readings.sum()),
+    )

@@ -1,0 +1,144 @@
+"""The planner on ledgers written by hand."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from fdesl_tasks.config import StreamSettings
+from fdesl_tasks.features.drift import Drift, Profile
+from fdesl_tasks.features.lifecycle import FeatureState, Window
+from fdesl_tasks.ingest.landing import Fingerprints
+from fdesl_tasks.registry.ledger import Attempt, Evaluation, LabelSet
+from fdesl_tasks.registry.results import Detection, Preconditions
+from fdesl_tasks.training.planner import Planner
+from tests.monitoring.ledgers import ROWS, entry, ledger
+from tests.support.site import day
+
+WINDOW = Window(days=(day(3),), old={"a": 1.0}, new=("b",), paired_rows=1000)
+
+
+def days(*numbers):
+    return tuple(map(day, numbers))
+
+
+def profile(features):
+    return Profile(rows=1000, features=dict.fromkeys(features, (1000, 0.0, 1.0)))
+
+
+def plan(features, *, labels=None, trained=None, live="a", verdict="stable", window=None, drift=0, **options):
+    """`features` has a word for each day, whose letters are its features. The last day is tonight.
+
+    `labels` gives the night on which each day's labels came, and `trained` each night's method.
+    """
+    features, labels, trained = features.split(), labels or {}, trained or {}
+    entries = []
+    for number in range(1, len(features)):
+        attempt = Attempt(
+            version="v1",
+            method=trained.get(number, "edm"),
+            outcome=options.get("outcome", "promoted"),
+            reasons=(),
+            parent=None,
+            current_rows=options.get("current_rows", 0),
+        )
+        found = entry()
+        entries.append(
+            found.replace(
+                live="v1",
+                accepted=found.accepted.replace(attempt=attempt if number in trained else None),
+                grade=Evaluation(labelled=options.get("count", 1000), accuracy=None)
+                if number in labels
+                else None,
+            )
+        )
+    label_sets = {
+        day(number): LabelSet(
+            seen=Fingerprints(listing="", content=options.get("content", "")),
+            reading="",
+            copy_id="copy",
+            counts_from=day(night),
+            covers=days(number, number),
+        )
+        for number, night in labels.items()
+    }
+    profiles = {day(number): profile(word) for number, word in enumerate(features, 1)}
+    return Planner(
+        day=day(len(features)),
+        detection=Detection(
+            verdict=verdict,
+            reasons=(),
+            features=tuple(features[-1]),
+            state=FeatureState(window=window),
+            drift=Drift(size=drift, features=("a",)) if live else None,
+            basis=Preconditions(state_run=None, own_run=None, old=options.get("old", False)),
+            grounds="",
+            parent="v1" if live else None,
+            repeat=options.get("repeat", False),
+        ),
+        ledger=ledger(*entries).replace(labels=label_sets),
+        rows={past: ROWS for past in profiles if past not in options.get("pruned", ())},
+        profile=profiles.__getitem__,
+        live=live and SimpleNamespace(reference=profile(live), labelled_days=days(1)),
+        settings=StreamSettings(kind="table", input="{day}/", training=options.get("training", {})),
+    ).plan()
+
+
+SETTLED = {"labels": {1: 2}, "trained": {2: "supervised"}}
+
+
+def test_the_first_labels_train_a_model_and_too_few_do_not():
+    first = plan("a a", labels={1: 2}, live=None)
+    assert (first.method, first.previous, first.held_out) == ("supervised", days(1), None)
+    assert plan("a a", labels={1: 2}, live=None, count=19) is None
+
+
+def test_a_quiet_night_keeps_the_model():
+    assert plan("a a a", **SETTLED) is None
+
+
+@pytest.mark.parametrize("why", [{"repeat": True}, {"old": True}, {"verdict": "degraded"}], ids=str)
+def test_reruns_old_days_and_degraded_days_train_nothing(why):
+    assert plan("a a", labels={1: 2})
+    assert plan("a a", labels={1: 2}, **why) is None
+
+
+def test_new_labels_train_on_the_latest_labelled_days_and_hold_out_the_last():
+    found = plan(
+        "a a a a", labels={1: 2, 2: 4, 3: 4}, trained={2: "supervised"}, training={"labelled_days": 2}
+    )
+    assert (found.method, found.previous, found.held_out) == ("supervised", days(2, 3), day(3))
+    assert str(day(3)) in found.cause
+
+
+def test_days_with_other_features_or_without_rows_are_left_out():
+    assert plan("b a a a", labels={1: 4, 2: 4, 3: 4}, pruned=days(2)).previous == days(3)
+
+
+def test_an_overlap_trains_edm_before_there_is_a_current_stage():
+    found = plan("a a ab", **SETTLED, verdict="evolving", window=WINDOW)
+    assert (found.method, found.previous, found.overlap, found.current) == ("edm", days(1), days(3), ())
+
+
+def test_edm_trains_again_each_time_the_current_stage_has_doubled():
+    after = {"labels": {1: 2}, "trained": {5: "edm"}, "live": "b", "window": WINDOW, "current_rows": 2000}
+    assert plan("a a ab b b b", **after) is None
+    assert plan("a a ab b b b b", **after).current == days(4, 5, 6, 7)
+
+
+def test_without_labels_for_the_old_features_the_live_model_teaches():
+    found = plan("z a ab", labels={1: 2}, verdict="evolving", window=WINDOW)
+    assert (found.stand_in, found.previous, found.held_out) == ("v1", days(2), None)
+
+
+def test_drift_and_lost_features_adapt_the_model():
+    assert "drifted by 0.50" in plan("a a a", **SETTLED, drift=0.5).cause
+    assert "gone: b" in plan("ab ab a", **SETTLED, live="ab").cause
+
+
+def test_a_version_is_named_by_what_goes_into_it():
+    names = [
+        plan("a a", labels={1: 2}, **other).version
+        for other in ({}, {}, {"content": "x"}, {"training": {"seed": 1}})
+    ]
+    assert names[0] == names[1]
+    assert len(set(names)) == 3
