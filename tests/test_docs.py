@@ -1,10 +1,17 @@
 import re
+import runpy
+import shlex
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from fdesl_tasks.cli import app
+from fdesl_tasks.config import load_config
 from fdesl_tasks.config.reference import reference
+from fdesl_tasks.registry.ledger import read_ledger
+from fdesl_tasks.stream import Stream
+from tests.packaging.examples import write_examples
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +28,36 @@ def test_the_readme_lists_every_page_and_the_manual_every_command():
     assert [name for name in names if f"`fdesl {name}" not in manual] == []
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{target.name} has no heading for #{anchor}"
+
+
+def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/tutorial.md").read_text()
+    write_examples(tmp_path, *re.findall(r'title="(.+)"', page))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FDESL_CONFIG", raising=False)
+
+    for line in "".join(re.findall(r"^```sh\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)).splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "python":
+            runpy.run_path(*arguments)
+        else:
+            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert (program, result.exit_code) == ("fdesl", 0), result.output
+
+    days = read_ledger(Stream(load_config(), "pumps").store).days
+    told = re.findall(r"^\| (\d{4}-\d\d-\d\d) \| `(\w+)`", page, re.MULTILINE)
+    assert [(str(day), entry.verdict) for day, entry in days.items()][2:] == told
+    assert [entry.scored for entry in days.values()] == [False, True, True, True, True]
+    [right] = re.findall(r"(\d+)% of 300 predictions are right", capsys.readouterr().out)
+    assert int(right) > 90
