@@ -39,11 +39,11 @@ class Lifecycle(Settings):
     """How changes of the features are judged."""
 
     change_share: float = Field(default=0.1, gt=0, lt=1)
-    """The share of the readings from which new or silent features are a real change."""
+    """The share of the readings from which new or silent features are a significant change."""
     window_days: int = Field(default=14, ge=1)
     """Days with data after which a window closes although its old features remain."""
     retire_after_days: int = Field(default=7, ge=1)
-    """Degraded days in a row after which the silent features are given up."""
+    """Degraded days in a row after which the silent features are retired."""
     min_paired_rows: int = Field(default=30, ge=1)
     """Rows with both old and new features that an overlap needs in order to bridge a change."""
     drift_threshold: float = Field(default=0.35, gt=0)

@@ -54,6 +54,16 @@ def forecast(version: str) -> str:
 
 
 @dataclass(frozen=True)
+class _File:
+    """The key of a file in its owner's `folder`."""
+
+    name: str
+
+    def __get__(self, owner: "Run | LabelCopy | ModelFiles", _: type) -> str:
+        return owner.folder + self.name
+
+
+@dataclass(frozen=True)
 class Run:
     """One attempt at a day, and the records that its steps leave for each other."""
 
@@ -72,29 +82,12 @@ class Run:
         """Rows that training leaves for the gate."""
         return f"{self.folder}gate/{name}.parquet"
 
-    @property
-    def profile(self) -> str:
-        return f"{self.folder}profile.json"
-
-    @property
-    def vocabulary(self) -> str:
-        return f"{self.folder}vocabulary.json"
-
-    @property
-    def observations(self) -> str:
-        return f"{self.folder}observations.parquet"
-
-    @property
-    def quarantine(self) -> str:
-        return f"{self.folder}quarantine.parquet"
-
-    @property
-    def validation(self) -> str:
-        return f"{self.folder}validation.json"
-
-    @property
-    def detection(self) -> str:
-        return f"{self.folder}detection.json"
+    profile = _File("profile.json")
+    vocabulary = _File("vocabulary.json")
+    observations = _File("observations.parquet")
+    quarantine = _File("quarantine.parquet")
+    validation = _File("validation.json")
+    detection = _File("detection.json")
 
 
 @dataclass(frozen=True)
@@ -108,17 +101,9 @@ class LabelCopy:
     def folder(self) -> str:
         return f"{day_folder(LABELS, self.day)}{self.id}/"
 
-    @property
-    def table(self) -> str:
-        return f"{self.folder}labels.parquet"
-
-    @property
-    def quarantine(self) -> str:
-        return f"{self.folder}quarantine.parquet"
-
-    @property
-    def files(self) -> str:
-        return f"{self.folder}files.json"
+    table = _File("labels.parquet")
+    quarantine = _File("quarantine.parquet")
+    files = _File("files.json")
 
 
 @dataclass(frozen=True)
@@ -131,14 +116,6 @@ class ModelFiles:
     def folder(self) -> str:
         return f"{MODELS}{self.version}/"
 
-    @property
-    def weights(self) -> str:
-        return f"{self.folder}weights.safetensors"
-
-    @property
-    def onnx(self) -> str:
-        return f"{self.folder}model.onnx"
-
-    @property
-    def card(self) -> str:
-        return f"{self.folder}card.json"
+    weights = _File("weights.safetensors")
+    onnx = _File("model.onnx")
+    card = _File("card.json")

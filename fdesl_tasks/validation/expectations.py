@@ -23,9 +23,7 @@ class ExpectReadingsToBeBetween(BatchExpectation):
     metric_dependencies: ClassVar[Keys] = (measures.ReadingsOutside.metric_name,)
     success_keys: ClassVar[Keys] = ("min_value", "max_value", "mostly")
 
-    def _validate(
-        self, metrics: Result, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Result:
+    def _validate(self, metrics: Result, *_: Any, **__: Any) -> Result:
         found = metrics[measures.ReadingsOutside.metric_name]
         readings, outside = found["readings"], sum(found["outside"].values())
         worst = sorted(found["outside"], key=found["outside"].get, reverse=True)[:_WORST_SHOWN]
@@ -43,9 +41,7 @@ class ExpectRowsToHaveUniqueKeys(BatchExpectation):
 
     metric_dependencies: ClassVar[Keys] = (measures.BadKeys.metric_name,)
 
-    def _validate(
-        self, metrics: Result, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Result:
+    def _validate(self, metrics: Result, *_: Any, **__: Any) -> Result:
         bad = metrics[measures.BadKeys.metric_name]
         return {"success": bad == 0, "result": {"observed_value": f"{bad:,} rows lack a key of their own"}}
 
@@ -59,9 +55,7 @@ class ExpectFewNewFeatures(BatchExpectation):
     metric_dependencies: ClassVar[Keys] = (measures.Arrivals.metric_name,)
     success_keys: ClassVar[Keys] = ("known", "share")
 
-    def _validate(
-        self, metrics: Result, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Result:
+    def _validate(self, metrics: Result, *_: Any, **__: Any) -> Result:
         found = dict(metrics[measures.Arrivals.metric_name])
         share = found.pop("share")
         return {"success": share < self.share, "result": {"observed_value": share, "details": found}}
@@ -76,9 +70,7 @@ class ExpectFewSilentFeatures(BatchExpectation):
     metric_dependencies: ClassVar[Keys] = (measures.FeatureRates.metric_name, "table.row_count")
     success_keys: ClassVar[Keys] = ("known", "share")
 
-    def _validate(
-        self, metrics: Result, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Result:
+    def _validate(self, metrics: Result, *_: Any, **__: Any) -> Result:
         silent = silences(self.known, metrics[measures.FeatureRates.metric_name], metrics["table.row_count"])
         return {
             "success": silent.share < self.share,

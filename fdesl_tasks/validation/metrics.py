@@ -17,7 +17,8 @@ from fdesl_tasks.tables import KEY
 Kwargs = dict[str, Any]
 
 
-def _rows(engine: PandasExecutionEngine, domain: Kwargs) -> pd.DataFrame:
+def _rows(call: Kwargs) -> pd.DataFrame:
+    engine, domain = call["execution_engine"], call["metric_domain_kwargs"]
     rows: pd.DataFrame = engine.get_compute_domain(domain, domain_type=MetricDomainTypes.TABLE)[0]
     return rows
 
@@ -32,10 +33,8 @@ class FeatureRates(TableMetricProvider):
     metric_name = "table.feature_rates"
 
     @metric_value(engine=PandasExecutionEngine)
-    def _pandas(
-        cls, execution_engine: PandasExecutionEngine, metric_domain_kwargs: Kwargs, **_: Any
-    ) -> Kwargs:
-        rows = _rows(execution_engine, metric_domain_kwargs)
+    def _pandas(cls, **call: Any) -> Kwargs:
+        rows = _rows(call)
         counts = {name: len(rows) - np.count_nonzero(np.isnan(values)) for name, values in _features(rows)}
         return {name: int(count) / len(rows) for name, count in counts.items() if count}
 
@@ -47,17 +46,11 @@ class Arrivals(TableMetricProvider):
     value_keys = ("known",)
 
     @metric_value(engine=PandasExecutionEngine)
-    def _pandas(
-        cls,
-        execution_engine: PandasExecutionEngine,
-        metric_domain_kwargs: Kwargs,
-        metric_value_kwargs: Kwargs,
-        **_: Any,
-    ) -> Kwargs:
-        rows = _rows(execution_engine, metric_domain_kwargs)
+    def _pandas(cls, **call: Any) -> Kwargs:
+        rows = _rows(call)
         observed = {name: ~np.isnan(values) for name, values in _features(rows)}
         rates = {name: np.count_nonzero(mask) / len(rows) for name, mask in observed.items() if mask.any()}
-        change = arrivals(metric_value_kwargs["known"], rates)
+        change = arrivals(call["metric_value_kwargs"]["known"], rates)
         new, sides = set(change.features), np.zeros((2, len(rows)), bool)
         for name, mask in observed.items():
             sides[int(name in new)] |= mask
@@ -72,18 +65,12 @@ class ReadingsOutside(TableMetricProvider):
     value_keys = ("min_value", "max_value")
 
     @metric_value(engine=PandasExecutionEngine)
-    def _pandas(
-        cls,
-        execution_engine: PandasExecutionEngine,
-        metric_domain_kwargs: Kwargs,
-        metric_value_kwargs: Kwargs,
-        **_: Any,
-    ) -> Kwargs:
+    def _pandas(cls, **call: Any) -> Kwargs:
         largest = float(np.finfo(np.float32).max)
-        low, high = metric_value_kwargs.get("min_value"), metric_value_kwargs.get("max_value")
+        low, high = (call["metric_value_kwargs"].get(bound) for bound in ("min_value", "max_value"))
         low, high = -largest if low is None else low, largest if high is None else high
         readings, outside = 0, {}
-        for name, values in _features(_rows(execution_engine, metric_domain_kwargs)):
+        for name, values in _features(_rows(call)):
             readings += values.size - int(np.count_nonzero(np.isnan(values)))
             if count := int(np.count_nonzero((values < low) | (values > high))):
                 outside[name] = count
@@ -96,6 +83,6 @@ class BadKeys(TableMetricProvider):
     metric_name = "table.bad_keys"
 
     @metric_value(engine=PandasExecutionEngine)
-    def _pandas(cls, execution_engine: PandasExecutionEngine, metric_domain_kwargs: Kwargs, **_: Any) -> int:
-        keys = _rows(execution_engine, metric_domain_kwargs)[list(KEY)]
+    def _pandas(cls, **call: Any) -> int:
+        keys = _rows(call)[list(KEY)]
         return int((keys.isna().any(axis=1) | keys.duplicated()).sum())
