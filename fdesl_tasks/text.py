@@ -1,5 +1,6 @@
 """Small helpers for the words that people read."""
 
+import json
 import unicodedata
 from collections.abc import Sequence
 
@@ -25,3 +26,14 @@ def counted(number: int, noun: str) -> str:
 def sentence(reason: str) -> str:
     """A reason that ends in a list of names has no full stop of its own."""
     return reason if reason.endswith((".", "…")) else f"{reason}."
+
+
+def encoding_of(data: bytes) -> str:
+    """Unicode in the form that its first bytes show, or Windows-1252. A few names show no other code page."""
+    if (marked := json.detect_encoding(data)) != "utf-8":
+        return marked
+    import chardet
+
+    sample = data.lstrip(bytes(range(128)))[:256].translate(None, bytes(range(32)))
+    found = chardet.detect(sample, include_encodings=["utf-8", "cp1252"], compat_names=False)
+    return found["encoding"] or marked

@@ -1,6 +1,5 @@
 """Reads the YAML files that people edit, however their editor saved them."""
 
-import codecs
 import re
 from collections.abc import Hashable
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import yaml
 
 from fdesl_tasks.errors import ConfigError
+from fdesl_tasks.text import encoding_of
 
 # No-break spaces in the indentation or after a key, as text pasted from a web page has them.
 _PASTED_SPACES = re.compile(r"(?:^|(?<=[:,]))[ \xa0]+", re.MULTILINE)
@@ -28,18 +28,10 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252")
-
-
 def read_yaml(path: Path) -> Any:
     try:
-        text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), _decode(path.read_bytes()))
+        raw = path.read_bytes()
+        text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), raw.decode(encoding_of(raw)))
         return yaml.load(text, _Loader)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None

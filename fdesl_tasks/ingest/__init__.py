@@ -7,29 +7,29 @@ The readers load on first use, so that listing a bucket with `names` does not im
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fdesl_tasks.ingest.names import LandedFile as LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 
 if TYPE_CHECKING:
-    from fdesl_tasks.ingest.batch import BatchReader as BatchReader
-    from fdesl_tasks.ingest.batch import Observations as Observations
-    from fdesl_tasks.ingest.clocks import read_records as read_records
-    from fdesl_tasks.ingest.labels import Labels as Labels
-    from fdesl_tasks.ingest.labels import read_labels as read_labels
-    from fdesl_tasks.ingest.reader import FileReader as FileReader
-    from fdesl_tasks.ingest.wide import read_wide as read_wide
+    from fdesl_tasks.ingest.batch import BatchReader, Observations
+    from fdesl_tasks.ingest.labels import Labels, read_labels
+    from fdesl_tasks.ingest.layouts import Layout
+    from fdesl_tasks.ingest.reader import FileReader
+    from fdesl_tasks.ingest.wide import read_wide
+
+__all__ = [
+    "BatchReader",
+    "FileReader",
+    "Labels",
+    "LandedFile",
+    "Layout",
+    "Observations",
+    "read_labels",
+    "read_wide",
+]
 
 
 def __getattr__(name: str) -> object:
-    if name in {
-        "BatchReader",
-        "FileReader",
-        "Labels",
-        "Observations",
-        "read_labels",
-        "read_records",
-        "read_wide",
-    }:
-        for module in ("batch", "clocks", "labels", "wide"):
-            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
-                return found
+    for module in ("layouts", "reader", "batch", "labels", "wide") if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+            return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.text import abbreviate
-
-Hint = Literal["category", "number", "time"]
 
 FEATURE = "feature:"
 """Starts the role of a column that is a feature."""
@@ -54,12 +52,12 @@ class LayoutSet:
     """Where the user can give those names."""
     features: Callable[[Sequence[str]], Mapping[int, str]] | None = None
     """For wide tables: names the features among the columns. Those that play a role are passed as blanks."""
-    headerless: Callable[[InputFile, Sequence[Sequence[str]]], Sequence[str]] | None = None
+    headerless: Callable[[Sequence[Sequence[str]]], Sequence[str]] | None = None
     """Names the columns of a file without a header, from its first rows."""
-    is_other_event: Callable[[Mapping[str, Any]], bool] | None = None
+    is_other_event: Callable[[Mapping[str, Any]], bool] = lambda record: False
     """Tells the JSON records that are not meant as observations."""
-    hints: Mapping[str, Hint] = field(default_factory=dict)
-    """What a role's cells usually are, so that long files can be typed as they are cut."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """Whether a role's cells are usually a `category`, `number` or `time`, to type them in one pass."""
     verbatim: bool = False
     """For rows to score: the case of a name counts, a name may be a number, and an empty row is a row."""
 

@@ -2,7 +2,6 @@
 
 LINE_BYTES = 16 * 2**20
 """The longest line, quoted field or JSON record."""
-NESTING = 64
 COLUMNS = 50_000
 CLASSES = 1_000
 TITLE_LINES = 200

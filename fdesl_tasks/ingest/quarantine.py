@@ -1,6 +1,7 @@
 """Sorts the rows of a chunk into those that are accepted and those that are quarantined."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import polars as pl
 
@@ -8,6 +9,15 @@ from fdesl_tasks.ingest.source import SHOWN_CHARACTERS
 from fdesl_tasks.ingest.values.text import as_text
 
 REJECTED = pl.Schema({"line": pl.Int64, "reason": pl.String, "value": pl.String})
+
+
+class Chunk(NamedTuple):
+    """Some consecutive rows of a file, which is what every format is reduced to."""
+
+    cells: pl.DataFrame
+    """The column `line`, and one for each role. Cells are text, unless the format has types."""
+    malformed: pl.DataFrame = REJECTED.to_frame()
+    """The lines that could not be cut into cells."""
 
 
 def rejected_lines(lines: Iterable[tuple[int, str, str]]) -> pl.DataFrame:
@@ -31,9 +41,7 @@ class QuarantineFilter:
         self._failed = failing if self._failed is None else failing | self._failed
         lines = self._cells["line"].filter(fresh).cast(pl.Int64)
         values = as_text(self._cells[role].filter(fresh)).str.slice(0, SHOWN_CHARACTERS)
-        self._rejected.append(
-            lines.to_frame().with_columns(reason=pl.lit(reason), value=values),
-        )
+        self._rejected.append(lines.to_frame().with_columns(reason=pl.lit(reason), value=values))
 
     def require(self, values: pl.Series, role: str, fault: str) -> pl.Series:
         """Rejects the rows whose cell was empty or could not be read, and hands the values on."""

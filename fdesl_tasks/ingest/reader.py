@@ -9,9 +9,10 @@ import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.formats import read_chunks
-from fdesl_tasks.ingest.layouts import LayoutSet
+from fdesl_tasks.ingest.layouts import Layout, LayoutSet
 from fdesl_tasks.ingest.quarantine import REJECTED, QuarantineFilter
 from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.values.numbers import NumberReader
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, names
 from fdesl_tasks.ingest.values.times import TIME, TIME_FAULT, TimeReader
 
@@ -27,6 +28,8 @@ _TOTALS = r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
 class FileReader(ABC):
     """Turns one file into records: one for each accepted row, with its `line`."""
 
+    known_layouts: ClassVar[Sequence[Layout]]
+    """Tried in order. The last is the most general one."""
     schema: ClassVar[pl.Schema] = OBSERVATIONS
     """The columns of the observations."""
     key: ClassVar[tuple[str, ...]] = ()
@@ -39,11 +42,11 @@ class FileReader(ABC):
     def __init__(self, source: InputFile) -> None:
         self.source, self.settings = source, source.settings
         self.own = source.settings.kind_settings
-        self._times = TimeReader(source)
+        self._times, self.number_reader = TimeReader(source), NumberReader(source)
 
-    @abstractmethod
     def layouts(self) -> LayoutSet:
-        """The layouts that this kind comes in."""
+        own_names = self.settings.columns.model_dump(exclude_none=True)
+        return LayoutSet(self.known_layouts, own_names, headerless=self.headerless)
 
     @abstractmethod
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
@@ -84,15 +87,17 @@ class FileReader(ABC):
             self.source.warn("holds no rows" if "format" in self.source.assumed else "is empty")
         return records, pl.concat(rejected)
 
-    def own_names(self) -> dict[str, str]:
-        return self.settings.columns.model_dump(exclude_none=True)
-
-    def headerless(self, source: InputFile, rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    def headerless(self, rows: Sequence[Sequence[str]]) -> Sequence[str]:
+        """Names the columns of a file without a header, from its first rows."""
         return self.settings.header
 
     @staticmethod
     def names(cells: pl.DataFrame, quarantine: QuarantineFilter, role: str) -> pl.Series:
         return quarantine.require(by_distinct(cells[role], names), role, NAME_FAULT)
+
+    def numbers(self, cells: pl.DataFrame, quarantine: QuarantineFilter, role: str) -> pl.Series:
+        values = self.number_reader.read(as_text(cells[role]), cells["line"])
+        return quarantine.require(values, role, "is not a number")
 
     def reject_totals(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> None:
         if as_text(cells["id"].tail(1)).str.contains(_TOTALS).any():

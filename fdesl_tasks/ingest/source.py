@@ -5,6 +5,7 @@ from datetime import date
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
+from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.text import printable
 
@@ -37,6 +38,15 @@ class InputFile:
 
     def truncated(self, sign: str, line: int | None = None) -> InputError:
         return self.refusal(f"{sign}, so the file looks truncated. Deliver it again.", line)
+
+    def too_long(self, line: int) -> InputError:
+        return self.refusal(f"the record is longer than the limit of {limits.LINE_BYTES // 2**20} MB.", line)
+
+    def check_size(self, size: int) -> None:
+        if size > (limit := self.settings.max_file_gb) * 1e9:
+            raise self.refusal(
+                f"holds more than the limit of {limit:g} GB. Split it, or raise `max_file_gb`."
+            )
 
     def warn(self, warning: str) -> None:
         if (worded := printable(f"{self.file.name}: {warning}")) not in self.warnings:

@@ -66,7 +66,6 @@ class _WideReader(FileReader):
     def __init__(self, source: InputFile, features: Sequence[str]) -> None:
         super().__init__(source)
         self._features = features
-        self._numbers = NumberReader(source)
         self.found: dict[str, None] = {}
 
     def layouts(self) -> LayoutSet:
@@ -82,7 +81,7 @@ class _WideReader(FileReader):
         return found
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
-        features = read_features(self.source, self._numbers, cells, quarantine)
+        features = read_features(self.source, self.number_reader, cells, quarantine)
         return cells.select(pl.exclude(f"^{FEATURE}.*$")).with_columns(f.cast(pl.Float32) for f in features)
 
 

@@ -80,7 +80,9 @@ class Kind(ABC):
 
     def read_records(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.BatchReader:
         """The half of reading that needs no other file, so that several tasks can share it."""
-        return ingest.read_records(self.reader(), files, self.settings, day)
+        from fdesl_tasks.ingest.clocks import read_records
+
+        return read_records(self.reader(), files, self.settings, day)
 
     def observations(self, reader: ingest.BatchReader, day: date | None) -> Iterator[pl.DataFrame]:
         """The other half, in one or more parts. Once all are taken, the reader's summary is final."""

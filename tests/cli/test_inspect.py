@@ -33,7 +33,7 @@ def test_the_report_shows_what_was_assumed_and_what_is_rejected(file):
     file.write_text(RFID_HEADER + "2026-03-01 15:00,[red]a,1,-50,AB\n2026-03-01 15:00,a,1,\x1b[2Jloud,AB\n")
     report = run(file, "--kind", "rfid", "--timezone", "Europe/Madrid").stdout
     for part in (
-        "sllurp",
+        "tag reads",
         "dBm",
         "Europe/Madrid",
         "1 accepted, 1 rejected",

@@ -158,8 +158,11 @@ def test_other_code_pages_are_refused_until_they_are_named(encoding, name):
 
 
 def test_a_stray_byte_in_utf8_costs_one_row():
-    batch = read("rfid", CLEAN.replace("dock", "süd").encode().replace("ü".encode(), b"\xfc", 1))
-    assert list(rejects(batch)) == [2]
+    content = CLEAN.replace("dock", "süd").encode()
+    with pytest.raises(InputError, match="`encoding`"):
+        read("rfid", content.replace("ü".encode(), b"\xfc", 1))
+    batch = read("rfid", content.replace("9,sü".encode(), b"9,s\xfc", 1))
+    assert list(rejects(batch)) == [11]
     assert set(batch.observations["feature"]) == {"süd:1"}
 
 
@@ -193,8 +196,8 @@ def test_an_antenna_in_the_last_of_a_thousand_and_one_files_is_found():
     ("kind", "make", "message"),
     [
         ("rfid", lambda: RFID_HEADER + "x" * (limits.LINE_BYTES + 1), "line 2: .* limit of 16 MB"),
-        ("rfid", lambda: '{"a": ' + "[" * 100_000 + "\n", "limit of 64 levels"),
-        ("rfid", lambda: '[{"a": ' + "[" * 100_000, "limit of 64 levels"),
+        ("rfid", lambda: '{"a": ' + "[" * 100_000 + "\n", "nested too deeply"),
+        ("rfid", lambda: '[{"a": ' + "[" * 100_000, "nested too deeply"),
         ("table", lambda: "id," + ",".join(f"c{n}" for n in range(limits.COLUMNS)), "limit is 50,000"),
         ("rfid", lambda: b"PK\x03\x04" + bytes(40), "Excel workbook"),
         ("rfid", lambda: bytes(range(256)), "is not text"),

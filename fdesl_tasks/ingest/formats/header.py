@@ -93,7 +93,7 @@ def _without_known_names(source: InputFile, filled: Sequence[tuple[int, str]], l
     table = [(at, cells) for at, line in filled if len(cells := split(line, delimiter)) == width]
     at, first = next(((at, cells) for at, cells in table if 2 * _width(cells) > width), table[0])
     source.delimiter = delimiter
-    if layouts.headerless and (names := layouts.headerless(source, [cells for _, cells in table])):
+    if layouts.headerless and (names := layouts.headerless([cells for _, cells in table])):
         source.assumed["header"] = f"none; taken as {', '.join(names)}"
         return Header(names, delimiter, 0)
     any_names_will_do = not layouts.layouts[-1].needs

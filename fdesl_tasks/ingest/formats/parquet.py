@@ -7,19 +7,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fdesl_tasks.ingest import limits
-from fdesl_tasks.ingest.formats.chunk import Chunk
-from fdesl_tasks.ingest.formats.decoding import check_size
 from fdesl_tasks.ingest.layouts import LayoutSet
+from fdesl_tasks.ingest.quarantine import Chunk
 from fdesl_tasks.ingest.source import InputFile
 
 CHUNK_CELLS = 4_000_000
-
-
-def is_parquet(stream: BinaryIO) -> bool:
-    start = stream.read(5)
-    stream.seek(0)
-    return start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable()
 
 
 def parquet_chunks(source: InputFile, stream: BinaryIO, layouts: LayoutSet) -> Iterator[Chunk]:
@@ -28,12 +20,12 @@ def parquet_chunks(source: InputFile, stream: BinaryIO, layouts: LayoutSet) -> I
         file = pq.ParquetFile(stream)
         about = file.metadata
         stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        check_size(source, max(stored, about.num_rows * about.num_columns))
-        empty = _flat(source, file.schema_arrow.empty_table())
+        source.check_size(max(stored, about.num_rows * about.num_columns))
+        empty = _flat(file.schema_arrow.empty_table())
         names = ["" if name.startswith("__index_level_") else name for name in empty.column_names]
         roles = layouts.assign(source, names)
         tables = (
-            _flat(source, pa.Table.from_batches([batch]))
+            _flat(pa.Table.from_batches([batch]))
             for batch in file.iter_batches(max(CHUNK_CELLS // max(len(names), 1), 1))
         )
         line = 1
@@ -46,10 +38,6 @@ def parquet_chunks(source: InputFile, stream: BinaryIO, layouts: LayoutSet) -> I
         raise source.refusal(f"is truncated or damaged ({cause}). Deliver it again.") from None
 
 
-def _flat(source: InputFile, table: pa.Table) -> pa.Table:
+def _flat(table: pa.Table) -> pa.Table:
     """Nested fields become columns named `outer.inner`, as in JSON."""
-    for _ in range(limits.NESTING):
-        if not any(map(pa.types.is_struct, table.schema.types)):
-            return table
-        table = table.flatten()
-    raise source.refusal(f"is nested deeper than the limit of {limits.NESTING} levels.")
+    return _flat(table.flatten()) if any(map(pa.types.is_struct, table.schema.types)) else table

@@ -95,9 +95,12 @@ class NumberReader:
         """Reads text cells: one or more columns end to end, each as long as `lines`."""
         setting = self._source.settings.decimal
         values = cells.cast(pl.Float64, strict=False)
-        point_is_settled = setting == "point" or (setting is None and self._marks_seen == {"point"})
-        if point_is_settled and values.null_count() == cells.null_count():
-            return _finite(values)
+        if values.null_count() == cells.null_count() and "comma" not in {setting, *self._marks_seen}:
+            if not self._marks_seen and cells.str.contains(r"\.(?:\d\d?|\d{4,})$").any():
+                self._marks_seen.add("point")
+            if setting or self._marks_seen or not cells.str.contains(".", literal=True).any():
+                self._source.assumed["decimal mark"] = "point"
+                return _finite(values)
 
         distinct = cells.unique(maintain_order=True).drop_nulls()
         ways = _both_ways(distinct)

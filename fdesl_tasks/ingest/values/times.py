@@ -1,13 +1,12 @@
 """Times in their many spellings, to UTC."""
 
 from contextlib import suppress
-from datetime import date
 
 import polars as pl
 import pyarrow as pa
 
 from fdesl_tasks.ingest.source import InputFile, quoted
-from fdesl_tasks.ingest.values import dates
+from fdesl_tasks.ingest.values.dates import read_date, read_offset
 from fdesl_tasks.ingest.values.numbers import plain, small_numbers
 from fdesl_tasks.ingest.values.text import as_text
 
@@ -51,7 +50,7 @@ class TimeReader:
 
     def __init__(self, source: InputFile) -> None:
         self._source = source
-        self._orders_seen: set[str] = set()
+        self._orders: set[str] = set()
 
     def read(self, cells: pl.Series, lines: pl.Series) -> pl.DataFrame:
         """The column `time`, and for times without a zone two more.
@@ -83,7 +82,9 @@ class TimeReader:
         moments = self._usual(cells)
         unread = (moments["utc"].is_null() & moments["clock"].is_null() & cells.is_not_null()).arg_true()
         if len(unread):
-            others = self._unusual(cells.gather(unread), lines.gather(unread))
+            firsts = unread.gather((odd := cells.gather(unread)).arg_unique())
+            others = self._unusual(cells.gather(firsts), lines.gather(firsts))
+            others = others[odd.replace_strict(cells.gather(firsts), pl.int_range(len(firsts), eager=True))]
             moments = pl.DataFrame([column.scatter(unread, others[column.name]) for column in moments])
         return moments
 
@@ -154,7 +155,7 @@ class TimeReader:
         parts = text.str.extract_groups(_WRITTEN).struct.unnest()
         days = self._days(parts["date"] + parts["year"].fill_null(""), lines)
         home = self._source.settings.zone
-        zones = {zone: dates.offset_minutes(zone, home) for zone in parts["zone"].drop_nulls().unique()}
+        zones = {zone: read_offset(zone, home) for zone in parts["zone"].drop_nulls().unique()}
         hour, minute, second = (
             pl.col(part).cast(pl.Int64, strict=False).fill_null(0) for part in ("hour", "minute", "second")
         )
@@ -168,40 +169,29 @@ class TimeReader:
             pl.lit(days).cast(CLOCK)
             + pl.duration(hours=hour, minutes=minute, seconds=second, microseconds=micros)
         )
-        offset = pl.col("zone").replace_strict(zones, default=None, return_dtype=pl.Int64)
+        offset = pl.col("zone").replace_strict(zones, default=None, return_dtype=pl.Duration("us"))
         return parts.select(
-            utc=(clock - pl.duration(minutes=offset)).cast(TIME),
+            utc=(clock - offset).cast(TIME),
             clock=pl.when(pl.col("zone").is_null()).then(clock),
         )
 
     def _days(self, written: pl.Series, lines: pl.Series) -> pl.Series:
-        readings = {text: dates.read_date(text) for text in written.drop_nulls().unique(maintain_order=True)}
-        for reading in readings.values():
-            if (reading.day_first is None) != (reading.month_first is None):
-                self._orders_seen.add("day-first" if reading.day_first else "month-first")
-        days: dict[str, date | None] = {}
-        for text, reading in readings.items():
-            days[text] = reading.day_first
-            if reading.day_first != reading.month_first:
-                order = self._order(text, reading) or self._refuse(text, lines[written.index_of(text) or 0])
+        both = {text: read_date(text) for text in written.drop_nulls().unique(maintain_order=True)}
+        self._orders |= {"day-first" if a else "month-first" for a, b in both.values() if bool(a) != bool(b)}
+        order = self._source.settings.date_order or (min(self._orders) if len(self._orders) == 1 else None)
+        days = {}
+        for text, (day_first, month_first) in both.items():
+            if not order and day_first and month_first and day_first != month_first:
+                if self._orders or "." not in text:
+                    raise self._source.refusal(
+                        f"the date {quoted(text)} may start with the day or with the month. "
+                        "Set `date_order` to day-first or month-first.",
+                        lines[written.index_of(text) or 0],
+                    )
+                self._source.assumed["date order"] = "day-first"
+            elif order and day_first != month_first:
                 self._source.assumed["date order"] = order
-                days[text] = reading.day_first if order == "day-first" else reading.month_first
+            days[text] = month_first if order == "month-first" or not (order or day_first) else day_first
             if days[text]:
                 self._source.assumed.setdefault("times", f"written, with dates like {text}")
         return written.replace_strict(days, default=None, return_dtype=pl.Date)
-
-    def _order(self, text: str, reading: dates.Readings) -> str | None:
-        if self._source.settings.date_order:
-            return self._source.settings.date_order
-        if len(self._orders_seen) == 1:
-            return next(iter(self._orders_seen))
-        if not (reading.day_first and reading.month_first):
-            return "day-first" if reading.day_first else "month-first"
-        return "day-first" if "." in text and not self._orders_seen else None
-
-    def _refuse(self, text: str, line: int) -> str:
-        raise self._source.refusal(
-            f"the date {quoted(text)} may start with the day or with the month. "
-            "Set `date_order` to day-first or month-first.",
-            line,
-        )

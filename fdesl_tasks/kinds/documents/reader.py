@@ -2,23 +2,16 @@
 
 import polars as pl
 
-from fdesl_tasks.ingest.layouts import Layout, LayoutSet
+from fdesl_tasks.ingest.layouts import Layout
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import OBSERVATIONS, TIME_NAMES, FileReader
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, names
 
-LAYOUTS = (
-    Layout(
-        "documents",
-        needs={
-            "id": ["id", "document_id", "doc_id"],
-            "language": ["language", "lang"],
-            "text": ["text", "content", "body"],
-        },
-        may_have={"time": TIME_NAMES},
-    ),
-)
-
+_NEEDS = {
+    "id": ["id", "document_id", "doc_id"],
+    "language": ["language", "lang"],
+    "text": ["text", "content", "body"],
+}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _WORD = rf"[\p{{L}}--[{_UNSPACED}]][[\p{{L}}\p{{M}}\p{{Nd}}]--[{_UNSPACED}]]+"
 _MARKUP = (
@@ -51,11 +44,9 @@ def _languages(cells: pl.Series) -> pl.Series:
 
 
 class DocumentReader(FileReader):
+    known_layouts = (Layout("documents", _NEEDS, {"time": TIME_NAMES}),)
     schema = pl.Schema({**OBSERVATIONS, "language": pl.Categorical()})
     key = ("id", "language")
-
-    def layouts(self) -> LayoutSet:
-        return LayoutSet(LAYOUTS, self.own_names(), headerless=self.headerless)
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         records = self.times(cells, quarantine).with_columns(

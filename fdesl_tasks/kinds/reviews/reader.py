@@ -5,41 +5,23 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fdesl_tasks.ingest.layouts import Layout, LayoutSet
+from fdesl_tasks.ingest.layouts import Layout
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import OBSERVATIONS, TIME_NAMES, FileReader
-from fdesl_tasks.ingest.source import InputFile
 from fdesl_tasks.ingest.values.numbers import is_no_reading, large_numbers, small_numbers
 from fdesl_tasks.ingest.values.text import as_text
 
 PRODUCT_NAMES = ("parent_asin", "asin", "product_id", "item_id", "product", "item", "id")
 
-LAYOUTS = (
-    Layout(
-        "Amazon 2023",
-        needs={"id": ["parent_asin"], "reviewer": ["user_id"], "rating": ["rating"], "time": ["timestamp"]},
-        may_have={"helpful": ["helpful_vote", "helpful_votes"], "votes": []},
-    ),
-    Layout(
-        "Amazon 2014 or 2018",
-        needs={
-            "id": ["asin"],
-            "reviewer": ["reviewerID"],
-            "rating": ["overall"],
-            "time": ["unixReviewTime", "reviewTime"],
-        },
-        may_have={"helpful": ["helpful", "vote"], "votes": []},
-    ),
-    Layout(
-        "reviews",
-        needs={
-            "id": PRODUCT_NAMES,
-            "reviewer": ["reviewer_id", "user_id", "customer_id", "reviewer", "user"],
-            "rating": ["rating", "overall", "star_rating", "stars", "score"],
-            "time": ["unixReviewTime", *TIME_NAMES, "review_time", "review_date"],
-        },
-        may_have={"helpful": ["helpful", "helpful_votes", "helpful_vote", "vote"], "votes": ["total_votes"]},
-    ),
+LAYOUT = Layout(
+    "reviews",
+    needs={
+        "id": PRODUCT_NAMES,
+        "reviewer": ["reviewer_id", "user_id", "customer_id", "reviewer", "user"],
+        "rating": ["rating", "overall", "star_rating", "stars", "score"],
+        "time": ["unixReviewTime", "timestamp", *TIME_NAMES, "review_time", "review_date"],
+    },
+    may_have={"helpful": ["helpful", "helpful_votes", "helpful_vote", "vote"], "votes": ["total_votes"]},
 )
 
 _ASIN = re.compile(r"B[0-9A-Z]{9}|\d{9}[\dX]")
@@ -52,20 +34,18 @@ def _most(flags: Sequence[object]) -> bool:
 
 
 class ReviewReader(FileReader):
+    known_layouts = (LAYOUT,)
     id_names = PRODUCT_NAMES
     schema = pl.Schema({**OBSERVATIONS, "helpful": pl.Int64(), "votes": pl.Int64()})
 
-    def layouts(self) -> LayoutSet:
-        return LayoutSet(LAYOUTS, self.own_names(), headerless=self.headerless)
-
-    def headerless(self, source: InputFile, rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    def headerless(self, rows: Sequence[Sequence[str]]) -> Sequence[str]:
         """The ratings-only files: 2014 starts with the reviewer, and 2018 with the product."""
         tails = [" ".join(cell.strip() for cell in row[2:]).strip() for row in rows]
         if self.settings.header or not _most([_RATING_AND_TIME.fullmatch(tail) for tail in tails]):
             return self.settings.header
         first, second = (_most([_ASIN.fullmatch(row[at].strip()) for row in rows]) for at in (0, 1))
         if first == second:
-            raise source.refusal(
+            raise self.source.refusal(
                 "has no header, and its ids do not show whether the product or the reviewer comes first. "
                 "Set `header` to [user, item, rating, time] or [item, user, rating, time].",
                 1,

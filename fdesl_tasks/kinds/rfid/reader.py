@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest.layouts import Hint, Layout, LayoutSet, folded
+from fdesl_tasks.ingest.layouts import Layout, LayoutSet, folded
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.values.numbers import large_numbers, small_numbers
@@ -34,13 +35,7 @@ _LARGEST_RSSI = 255
 STRETCH_READS = 4_000_000
 """About how many tag reads are worked on at once, which bounds the memory beyond the reads themselves."""
 _ALWAYS = timedelta(days=1000)
-_HINTS: dict[str, Hint] = {
-    "id": "category",
-    "reader": "category",
-    "antenna": "category",
-    "rssi": "number",
-    "time": "time",
-}
+_HINTS = {"id": "category", "reader": "category", "antenna": "category", "rssi": "number", "time": "time"}
 
 LAYOUTS = (
     Layout(
@@ -70,26 +65,6 @@ LAYOUTS = (
         "Speedway Connect",
         needs={"id": ["epc"], "time": _TIME_NAMES, "antenna": ["antenna_port"], "rssi": ["peak_rssi"]},
         may_have={"reader": [*_READER_NAMES, "mac_address"]},
-    ),
-    Layout(
-        "Impinj ItemTest",
-        needs={
-            "id": ["EPC"],
-            "time": ["Timestamp"],
-            "antenna": ["Antenna"],
-            "rssi": ["RSSI"],
-            "reader": ["Hostname"],
-        },
-    ),
-    Layout(
-        "sllurp",
-        needs={
-            "id": ["epc"],
-            "time": ["timestamp"],
-            "antenna": ["antenna"],
-            "rssi": ["rssi"],
-            "reader": ["reader"],
-        },
     ),
     Layout(
         "tag reads",
@@ -142,6 +117,7 @@ def _antennas(cells: pl.Series) -> pl.Series:
 
 
 class RfidReader(FileReader):
+    known_layouts = LAYOUTS
     id_names = EPC_NAMES
     earliest = datetime(2001, 1, 1, tzinfo=UTC)  # a reader that has lost the time starts from 1970 or 2000
 
@@ -183,13 +159,8 @@ class RfidReader(FileReader):
         return quarantine.require(by_distinct(cells["id"], epcs), "id", EPC_FAULT)
 
     def layouts(self) -> LayoutSet:
-        return LayoutSet(
-            LAYOUTS,
-            self.own_names(),
-            headerless=self.headerless,
-            is_other_event=_is_other_event,
-            hints={} if self.settings.time_format else _HINTS,
-        )
+        hints = {} if self.settings.time_format else _HINTS
+        return replace(super().layouts(), is_other_event=_is_other_event, hints=hints)
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         return self.times(cells, quarantine).with_columns(

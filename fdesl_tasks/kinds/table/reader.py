@@ -1,39 +1,31 @@
 """Wide tables. An observation is a cell that holds a reading."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
-from fdesl_tasks.ingest.reader import FileReader
+from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
-from fdesl_tasks.ingest.values.numbers import NumberReader
 from fdesl_tasks.ingest.values.text import as_text
 from fdesl_tasks.ingest.wide import read_features, without_marks
-
-LAYOUTS = (
-    Layout(
-        "wide table",
-        needs={},
-        may_have={"id": ["id"], "time": ["time", "timestamp", "datetime", "date"], "date": ["date"]},
-    ),
-)
 
 _LIKE_A_NUMBER = r"^\W*(\d|(?i:inf))"
 
 
 class TableReader(FileReader):
+    known_layouts = (Layout("wide table", {}, {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"]}),)
     key = ("id", "time")
 
     def __init__(self, source: InputFile) -> None:
         super().__init__(source)
-        self._numbers = NumberReader(source)
         self._numeric: set[str] = set()
 
     def layouts(self) -> LayoutSet:
-        return LayoutSet(LAYOUTS, self.own_names(), features=self._features, headerless=self.headerless)
+        return replace(super().layouts(), features=self._features)
 
     def _features(self, columns: Sequence[str]) -> dict[int, str]:
         ignored = {"", *map(feature_name, self.settings.ignore_columns)}
@@ -56,7 +48,7 @@ class TableReader(FileReader):
         cells = cells.drop(self._text_columns(cells))
         remedy = " (see `no_reading` and `ignore_columns`)"
         return times.with_columns(
-            *read_features(self.source, self._numbers, cells, quarantine, remedy), id=ids
+            *read_features(self.source, self.number_reader, cells, quarantine, remedy), id=ids
         )
 
     def _text_columns(self, cells: pl.DataFrame) -> set[str]:
