@@ -52,7 +52,7 @@ def _run(dag: Any, request: dict[str, Any]) -> dict[str, Any]:
             dag=stored,
             run_id=f"manual__{now.isoformat()}",
             logical_date=logical,
-            data_interval=logical and (logical, logical),
+            data_interval=(logical, logical) if logical else None,
             run_after=after or now,
             conf={"day": request["day"]},
             triggered_by=DagRunTriggeredByType.TEST,
