@@ -6,15 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.accuracy import comparison, cost, diagnostics
+from benchmarks.accuracy import comparison, cost, daily, diagnostics
 from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES
+from benchmarks.accuracy.field import FIELD
+from benchmarks.accuracy.held_out import HELD_OUT
 from benchmarks.accuracy.simulated import SIMULATED
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.learning import PRESETS
 from fdesl_tasks.learning.devices import one_thread
 
-EXPERIMENTS = ("compare", "ablation", "shifts", "curves", "speed", "history")
+EXPERIMENTS = ("compare", "daily", "ablation", "shifts", "curves", "speed", "history")
+GROUPS = {"plain": FAMILIES, "field": FIELD, "held-out": HELD_OUT}
+REAL = FAMILIES | FIELD | HELD_OUT
 
 
 def main() -> None:
@@ -22,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("experiment", nargs="?", choices=EXPERIMENTS, default="compare")
     parser.add_argument("--data", type=Path, help="the folder of the data sets (default: FDESL_DATA_DIR)")
-    parser.add_argument("--family", nargs="+", choices=[*FAMILIES, *SIMULATED], default=list(FAMILIES))
+    parser.add_argument("--family", nargs="+", choices=[*GROUPS, *REAL, *SIMULATED], default=["plain"])
     parser.add_argument("--evolutions", type=int, default=10, help="seeds for each family")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--preset", choices=PRESETS, default="default", help="for compare and curves")
@@ -43,9 +47,12 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
         return diagnostics.shifts(seeds)
     if arguments.experiment == "history":
         return cost.long_history()
+    if arguments.experiment == "daily":
+        return daily.left_alone(data_folder(arguments.data))
     families = {
-        name: SIMULATED[name] if name in SIMULATED else partial(FAMILIES[name], data_folder(arguments.data))
-        for name in arguments.family
+        name: SIMULATED[name] if name in SIMULATED else partial(REAL[name], data_folder(arguments.data))
+        for chosen in arguments.family
+        for name in GROUPS.get(chosen, [chosen])
     }
     if arguments.experiment == "ablation":
         return comparison.ablate(families, seeds, empty_current=arguments.empty_current)

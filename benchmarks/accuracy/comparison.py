@@ -24,10 +24,10 @@ VARIANTS = {
     "no input noise": replace(DEFAULT, noise=0),
     "no survivors": replace(DEFAULT, survivors=False),
     "with importance weights": replace(DEFAULT, importance=True),
-    "no committee": UNGUIDED,
-    "no committee, no previous-to-evolving term": replace(UNGUIDED, previous_term=False),
-    "no committee, no alignment term": replace(UNGUIDED, alignment_term=False),
-    "no committee, no evolving-to-current term": replace(UNGUIDED, current_term=False),
+    "no self-training": UNGUIDED,
+    "no self-training, no previous-to-evolving term": replace(UNGUIDED, previous_term=False),
+    "no self-training, no alignment term": replace(UNGUIDED, alignment_term=False),
+    "no self-training, no evolving-to-current term": replace(UNGUIDED, current_term=False),
 }
 
 
@@ -47,12 +47,18 @@ def compare(families: Families, seeds: range, preset: str) -> pd.DataFrame:
         seconds = time.process_time() - started
         accuracy = task.accuracy(model.predict(task.current))
         low, high = model.accuracy_interval_
-        return rivals | {
-            "EDM": accuracy,
-            "estimate error": abs(100 * model.estimated_accuracy_ - accuracy),
-            "in interval, %": 100 * (low <= accuracy / 100 <= high),
-            "CPU seconds": seconds,
-        }
+        return (
+            {"guess": task.accuracy(pd.Series(task.labels).mode()[0])}
+            | rivals
+            | {
+                "EDM": accuracy,
+                "estimate error": abs(100 * model.estimated_accuracy_ - accuracy),
+                "in interval, %": 100 * (low <= accuracy / 100 <= high),
+                "width": 100 * (high - low),
+                "in doubt, %": 100 * bool(model.estimate(task.current).doubts),
+                "CPU seconds": seconds,
+            }
+        )
 
     return _means(families, seeds, measure)
 

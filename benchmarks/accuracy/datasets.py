@@ -101,6 +101,29 @@ def reviews(folder: Path) -> tuple[pd.DataFrame, pd.Series]:
     return rows, (quality > quality.median()).map({True: "high", False: "low"})
 
 
+@cache
+def recording(folder: Path, name: str) -> pd.DataFrame:
+    """Gives one of the field recordings, in time order. Callers share it, and must not change it."""
+    return pd.read_parquet(_existing(folder, f"{name}.parquet"))
+
+
+@cache
+def ward(folder: Path, room: int) -> pd.DataFrame:
+    """Gives one room's tag reads, each with every antenna's mean strength over the last two seconds."""
+    reads = recording(folder, "rfid-ward")
+    reads = reads[reads["room"] == room]
+    strengths = reads.pivot(columns="antenna", values="rssi").add_prefix("rssi_")
+    strengths.index = pd.to_timedelta(reads["seconds"].to_numpy(), unit="s")
+    recent = strengths.groupby(reads["trial"].to_numpy(), sort=False).rolling("2s").mean()
+    return reads.drop(columns="rssi").join(recent.set_index(reads.index))
+
+
+def air(folder: Path, gas: str, edges: tuple[float, ...]) -> tuple[pd.DataFrame, pd.Series]:
+    """Gives the hours that the reference analyser measured, and the band that it found `gas` in."""
+    hours = recording(folder, "air-quality").dropna(subset=[gas, "T"])
+    return hours, pd.Series(np.digitize(hours[gas], edges), hours.index)
+
+
 def _existing(folder: Path, name: str) -> Path:
     if not (folder / name).is_file():
         raise InputError(f"{folder / name} is missing. docs/accuracy.md says where to get it.")

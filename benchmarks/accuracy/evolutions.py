@@ -50,7 +50,7 @@ def wifi_replaced(folder: Path, seed: int) -> Evolution:
     old = signals.columns[(before >= 0.05) & (after < 0.005)]
     new = signals.columns[(after >= 0.05) & (before < 0.005)]
     masks = month.isin((9, 10)), about["time"].between("2017-05-02", "2017-05-04"), month == 12 + seed % 10
-    return cut(signals, about["zone"], old, new, _draw(np.random.default_rng(seed), masks))
+    return cut(signals, about["zone"], old, new, draw(np.random.default_rng(seed), masks))
 
 
 def wifi_split(folder: Path, seed: int) -> Evolution:
@@ -60,7 +60,7 @@ def wifi_split(folder: Path, seed: int) -> Evolution:
     masks = [about["month"] == 2 + seed % 4 + later for later in (0, 2, 5)]
     is_steady = np.all([signals[mask].notna().mean() > 0.15 for mask in masks], axis=0)
     steady = rng.permutation(signals.columns[is_steady].to_numpy())
-    return cut(signals, about["zone"], steady[::2], steady[1::2], _draw(rng, masks))
+    return cut(signals, about["zone"], steady[::2], steady[1::2], draw(rng, masks))
 
 
 def gas(folder: Path, seed: int) -> Evolution:
@@ -71,7 +71,7 @@ def gas(folder: Path, seed: int) -> Evolution:
     table = pd.concat(readings, ignore_index=True)
     stage = np.repeat(range(3), [len(batch) for batch in gases])
     sensors = rng.permutation(table.columns.to_numpy().reshape(16, 8))
-    rows = _draw(rng, [stage == number for number in range(3)])
+    rows = draw(rng, [stage == number for number in range(3)])
     return cut(table, np.concatenate(gases), sensors[:8].ravel(), sensors[8:].ravel(), rows)
 
 
@@ -79,14 +79,14 @@ def digits(folder: Path, seed: int) -> Evolution:
     """One description of handwritten digits replaces another."""
     views, labels = datasets.digits(folder)
     old, new = (("fac", "kar"), ("fou", "pix"), ("pix", "fou"), ("zer", "fac"))[seed % 4]
-    return _two_views(views[old], views[new], labels, np.random.default_rng(300 + seed), 800)
+    return two_views(views[old], views[new], labels, np.random.default_rng(300 + seed), 800)
 
 
 def reuters(folder: Path, seed: int) -> Evolution:
     """One language replaces another."""
     views, labels = datasets.reuters(folder)
     old, new = (("en", "fr"), ("fr", "es"), ("de", "it"), ("it", "de"))[seed % 4]
-    return _two_views(views[old], views[new], labels, np.random.default_rng(200 + seed), 500)
+    return two_views(views[old], views[new], labels, np.random.default_rng(200 + seed), 500)
 
 
 def reviews(folder: Path, seed: int) -> Evolution:
@@ -107,7 +107,7 @@ FAMILIES: dict[str, Callable[[Path, int], Evolution]] = {
 }
 
 
-def _draw(rng: np.random.Generator, masks: Iterable[ArrayLike]) -> list[Indices]:
+def draw(rng: np.random.Generator, masks: Iterable[ArrayLike]) -> list[Indices]:
     """Draws each stage's rows in random order. In time order, neighbours would give the label away."""
     pools = [np.flatnonzero(mask) for mask in masks]
     return [
@@ -116,7 +116,7 @@ def _draw(rng: np.random.Generator, masks: Iterable[ArrayLike]) -> list[Indices]
     ]
 
 
-def _two_views(
+def two_views(
     old: pd.DataFrame, new: pd.DataFrame, labels: Labels, rng: np.random.Generator, stage_rows: int
 ) -> Evolution:
     """Follows the paper's Reuters protocol, in which the overlap has another class mix than the stages."""

@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from fdesl_tasks.learning import devices, inference
+from fdesl_tasks.learning import devices, inference, tuning
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import encode_problem
 from fdesl_tasks.learning.edm.theory import Trace
-from fdesl_tasks.learning.edm.training import probe_rows, train
+from fdesl_tasks.learning.edm.training import train
 from fdesl_tasks.learning.estimation import accuracy
+from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.estimation.novelty import novelty
-from fdesl_tasks.learning.self_training.committee import Committee, HeldOutEvidence
+from fdesl_tasks.learning.frames import thinned
+from fdesl_tasks.learning.learners import calibrated
+from fdesl_tasks.learning.self_training.committee import HeldOutEvidence
+from fdesl_tasks.learning.self_training.labelling import PseudoLabels, pseudo_label
 from fdesl_tasks.learning.self_training.survivors import weigh_survivors
 from fdesl_tasks.learning.stages import StageReadings, with_late_columns
-from fdesl_tasks.serving.blueprint import Expert, Mixture
+from fdesl_tasks.serving.blueprint import Expert, Floats, Indices, Mixture
 
 
 @dataclass(frozen=True)
@@ -27,46 +31,66 @@ class Adaptation:
     survivors_share: float
     novelty: float
     evidence: HeldOutEvidence
-    estimate: accuracy.Estimate
+    judges: Judges
+    baseline: accuracy.Baseline
     trace: Trace
 
 
 def adapt(
     stages: StageReadings, recipe: Recipe, rng: np.random.Generator, device: torch.device
 ) -> Adaptation:
-    """Encodes the stages, consults the committee, trains g and h, and mixes in the survivors."""
+    """Encodes the stages, gives them pseudo-labels, trains g and h, and mixes in the survivors."""
     generator = devices.spawn_generator(rng, device)
     stages = with_late_columns(stages, rng)
     problem = encode_problem(stages, recipe.importance, rng, device)
-    committee = Committee(problem, generator)
-    guidance = committee.pseudo_label()
-    g, student, checkpoints = train(
-        problem, (guidance.evolving, guidance.current) if recipe.guidance else None, recipe, generator
-    )
+    labels = pseudo_label(problem, rng, generator)
+    guidance = torch.tensor(labels.evolving, device=device), torch.tensor(labels.current, device=device)
+    g, student, checkpoints = train(problem, guidance if recipe.guidance else None, recipe, generator)
 
     h = Expert(problem.new.encoding, student.layers())
-    adapted = inference.probabilities((h,), stages.latest, device).argmax(axis=1)
-    expected = accuracy.of_adapted(committee.evidence, guidance, adapted)
+    latest = inference.encode(h.blocks, stages.latest)
+    if recipe.guidance:  # Training's input noise leaves h too unsure, most of all of a rare class.
+        targets = labels.current if len(labels.current) else labels.evolving
+        last, _ = calibrated(h.layers[-1], inference.logits(h, latest)[0], targets)
+        h = replace(h, layers=(*h.layers[:-1], last))
+    adapted = inference.logits(h, latest)[0].argmax(axis=1)
+    expected, judges, share = _expected_accuracy(labels, latest, adapted), labels.judges, 0.0
     mixture: Mixture = (h,)
-    share = 0.0
     if recipe.survivors and len(stages.survivors):
-        survivors = weigh_survivors(stages, committee.evidence, adapted, rng, device)
+        survivors = weigh_survivors(stages, labels.evidence, adapted, rng, device)
         share = survivors.share
-        experts = replace(h, share=1 - share), replace(survivors.expert, share=share)
-        mixture = tuple(expert for expert in experts if expert.share)
+        scaled = (replace(part, share=share * part.share) for part in survivors.fit.mixture)
+        mixture = tuple(part for part in (replace(h, share=1 - share), *scaled) if part.share)
         expected += share * (survivors.accuracy - expected)
+        judges = survivors.fit.judges if share > 0.5 else judges
 
+    novel = novelty(*(thinned(rows).cpu().numpy() for rows in (problem.new.source, problem.new.target)))
+    interval = accuracy.without_labels(expected, len(stages.evolving_new), (1 - share) * novel)
+    inputs = inference.encode(judges.blocks, stages.latest)
+    final = inference.probabilities(mixture, stages.latest)
+    support = accuracy.support(accuracy.consensus(final, judges.votes(inputs)), final.argmax(axis=1))
+    mix = (np.bincount(stages.codes) / len(stages.codes)).astype(np.float32)
     on_overlap, on_current = (
-        torch.tensor(inference.probabilities(mixture, probe_rows(rows), device), device=device)
+        torch.tensor(inference.probabilities(mixture, thinned(rows)), device=device)
         for rows in (stages.evolving_new, stages.current)
     )
-    novel = novelty(probe_rows(problem.new.source), probe_rows(problem.new.target))
+    seen = inputs[rng.permutation(len(inputs))[: tuning.KNOWN_ROWS]]
     return Adaptation(
         mixture=mixture,
         teacher=Expert(problem.old.encoding, g.layers()),
         survivors_share=share,
         novelty=novel,
-        evidence=committee.evidence,
-        estimate=accuracy.without_labels(expected, len(stages.evolving_new), (1 - share) * novel),
+        evidence=labels.evidence,
+        judges=replace(judges, known=np.vstack([judges.known, seen])),
+        baseline=accuracy.Baseline(expected, *interval, support, mix),
         trace=Trace(problem, recipe, checkpoints, (on_overlap, on_current), int(rng.integers(2**62))),
     )
+
+
+def _expected_accuracy(labels: PseudoLabels, latest: Floats, adapted: Indices) -> float:
+    """Estimates the accuracy of the classes `adapted` on the latest stage's encoded rows."""
+    evidence = labels.evidence
+    with_members = float(np.mean(labels.member_classes == adapted))
+    with_judges = float(np.mean(labels.judges.votes(latest).argmax(axis=2) == adapted))
+    expected: float = (evidence.previous_accuracy * (with_members + with_judges) / 2) ** tuning.SHARED_ERRORS
+    return min(expected, accuracy.ceiling(evidence.agreement, evidence.chance))

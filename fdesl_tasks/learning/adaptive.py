@@ -12,6 +12,8 @@ from fdesl_tasks.learning import archive, devices, frames, inference
 from fdesl_tasks.learning.adaptation import adapt
 from fdesl_tasks.learning.edm.recipes import Recipe, recipe_of
 from fdesl_tasks.learning.edm.theory import Theory, Trace, evaluate, training_curves
+from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy, check_label_accuracy
+from fdesl_tasks.learning.estimation.loading import unpack
 from fdesl_tasks.learning.model import Model
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.learning.supervised import SupervisedClassifier
@@ -32,6 +34,8 @@ class EDMClassifier(Model):
     Attributes:
         overlap_labels_: The old-space model's class for each row of `evolving`.
         overlap_agreement_: How often the new space agrees with the old on held-out overlap rows.
+        overlap_held_out_: The positions in `evolving` of rows that training never saw. A short overlap
+            has none to spare.
     """
 
     def __init__(
@@ -54,6 +58,7 @@ class EDMClassifier(Model):
         *,
         evolving: pd.DataFrame,
         current: pd.DataFrame | None = None,
+        label_accuracy: LabelAccuracy | None = None,
     ) -> Self:
         """Trains on the three stages. Columns match by name, and NaN means no reading.
 
@@ -63,6 +68,7 @@ class EDMClassifier(Model):
             evolving: Rows with both the old and the new columns.
             current: Rows with the columns that the model is to read. It may have no rows yet.
                 None stands for the columns of `evolving` that `previous` lacks.
+            label_accuracy: If the labels are another model's predictions, its (accuracy, low, high).
 
         Raises:
             TrainingError: If the stages cannot give a model, as with too little overlap.
@@ -71,13 +77,15 @@ class EDMClassifier(Model):
         device, recipe = devices.choose_device(self.device), recipe_of(self.preset)
         if self.half_life is not None and not self.half_life > 0:
             raise TrainingError(f"half_life must be a positive number of rows, not {self.half_life}.")
+        check_label_accuracy(label_accuracy)
         rng = np.random.default_rng(self.random_state)
         stages = read_stages(previous, labels, evolving, current, rng, self.half_life)
         with devices.one_thread():
             adapted = adapt(stages, recipe, rng, device)
             overlap_codes = _classify(adapted.teacher, evolving, stages.old_names)
 
-        summary = self._common_facts("edm", stages.classes, adapted.mixture, adapted.estimate, device) | {
+        baseline = adapted.baseline.given_labels(label_accuracy)
+        summary = self._common_facts("edm", stages.classes, adapted.mixture, baseline, device) | {
             "preset": self.preset if isinstance(self.preset, str) else "custom",
             "recipe": asdict(recipe),
             "rows": {
@@ -97,8 +105,14 @@ class EDMClassifier(Model):
             "survivors_share": adapted.survivors_share,
             "strangeness": adapted.novelty,
         }
-        self._adopt(adapted.mixture, stages.new_names, summary, device.type)
-        self._adopt_overlap(overlap_codes)
+        extras = {
+            "baseline": baseline,
+            "judges": adapted.judges,
+            "overlap_codes": overlap_codes,
+            "overlap_held_out": stages.held_out,
+        }
+        self._adopt(adapted.mixture, stages.new_names, summary, extras, device.type)
+        self._adopt_overlap()
         self._trace: Trace | None = adapted.trace
         return self
 
@@ -138,7 +152,7 @@ class EDMClassifier(Model):
         model = super().from_archive(saved)
         if model._summary["preset"] == "custom":
             model.preset = Recipe(**model._summary["recipe"])
-        model._adopt_overlap(saved.extras["overlap_codes"])
+        model._adopt_overlap()
         model._trace = None
         return model
 
@@ -146,12 +160,9 @@ class EDMClassifier(Model):
         half_life = None if self.half_life is None else float(self.half_life)
         return super()._saved_parameters() | {"preset": self._summary["preset"], "half_life": half_life}
 
-    def _extras(self) -> archive.Arrays:
-        return {"overlap_codes": self._overlap_codes}
-
-    def _adopt_overlap(self, codes: Indices) -> None:
-        self._overlap_codes = codes
-        self.overlap_labels_ = self.classes_[codes]
+    def _adopt_overlap(self) -> None:
+        self.overlap_labels_ = self.classes_[self._extras["overlap_codes"]]
+        self.overlap_held_out_: Indices = self._extras.get("overlap_held_out", np.zeros(0, np.int64))
         self.overlap_agreement_: float = self._summary["overlap_agreement"]
 
     def _require_trace(self) -> Trace:
@@ -176,7 +187,7 @@ def load_model(blob: bytes) -> EDMClassifier | SupervisedClassifier:
     Raises:
         ModelError: If the blob is damaged, or was not written by `to_bytes`.
     """
-    saved = archive.unpack(blob)
+    saved = unpack(blob)
     if saved.facts["summary"]["method"] == "edm":
         return EDMClassifier.from_archive(saved)
     return SupervisedClassifier.from_archive(saved)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -10,21 +11,22 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.serving.blueprint import Block, Expert, Layer, Mixture
+from fdesl_tasks.serving.blueprint import Block, Expert, Forest, Layer, Mixture
 
-FORMAT_VERSION = 1
-RECORDS = {record.__name__: record for record in (Block, Expert, Layer)}
+FORMAT_VERSION = 2
+"""Format 1 had no forests and no judges, and is read as it is."""
+RECORDS = (Block, Expert, Forest, Layer)
 
 Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Archive:
-    """What a saved model holds: its weights, facts in plain JSON, and further named arrays."""
+    """What a saved model holds: its weights, facts in plain JSON, and further named arrays or records."""
 
     mixture: Mixture
     facts: dict[str, Any]
-    extras: Arrays
+    extras: dict[str, Any]
 
 
 def pack(archive: Archive) -> bytes:
@@ -33,15 +35,18 @@ def pack(archive: Archive) -> bytes:
     index = {
         "format_version": FORMAT_VERSION,
         "mixture": _flatten(archive.mixture, arrays),
-        "extras": {name: _flatten(array, arrays) for name, array in archive.extras.items()},
+        "extras": {name: _flatten(extra, arrays) for name, extra in archive.extras.items()},
         "facts": archive.facts,
     }
     arrays["index"] = np.frombuffer(json.dumps(index, allow_nan=False).encode(), np.uint8)
     return safetensors.numpy.save(arrays | {"sha256": _digest(arrays)})
 
 
-def unpack(blob: bytes) -> Archive:
-    """Reverses `pack`. safetensors alone would not notice a flipped bit, so a digest is checked too."""
+def unpack(blob: bytes, records: Sequence[type] = ()) -> Archive:
+    """Reverses `pack`, given the `records` among the extras.
+
+    safetensors alone would not notice a flipped bit, so a digest is checked too.
+    """
     try:
         arrays = safetensors.numpy.load(blob)
     except (safetensors.SafetensorError, KeyError, TypeError) as error:
@@ -50,13 +55,14 @@ def unpack(blob: bytes) -> Archive:
     if digest is None or not np.array_equal(digest, _digest(arrays)):
         raise ModelError("The saved model is damaged or was not written by fdesl. Train it again.")
     index = json.loads(arrays["index"].tobytes())
-    if index["format_version"] != FORMAT_VERSION:
+    if index["format_version"] > FORMAT_VERSION:
         raise ModelError(
             f"The saved model has format {index['format_version']}, and this fdesl reads {FORMAT_VERSION}. "
             "Run the same version on every worker."
         )
-    extras = {name: _rebuild(entry, arrays) for name, entry in index["extras"].items()}
-    return Archive(_rebuild(index["mixture"], arrays), index["facts"], extras)
+    known = {record.__name__: record for record in (*RECORDS, *records)}
+    extras = {name: _rebuild(entry, arrays, known) for name, entry in index["extras"].items()}
+    return Archive(_rebuild(index["mixture"], arrays, known), index["facts"], extras)
 
 
 def _flatten(value: Any, arrays: Arrays) -> Any:
@@ -72,15 +78,15 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
     return value
 
 
-def _rebuild(entry: Any, arrays: Arrays) -> Any:
+def _rebuild(entry: Any, arrays: Arrays, known: dict[str, type]) -> Any:
     if isinstance(entry, list):
-        return tuple(_rebuild(item, arrays) for item in entry)
+        return tuple(_rebuild(item, arrays, known) for item in entry)
     if not isinstance(entry, dict):
         return entry
     if "array" in entry:
         return arrays[entry["array"]]
-    return RECORDS[entry["record"]](
-        **{name: _rebuild(item, arrays) for name, item in entry["fields"].items()}
+    return known[entry["record"]](
+        **{name: _rebuild(item, arrays, known) for name, item in entry["fields"].items()}
     )
 
 

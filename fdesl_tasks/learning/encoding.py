@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
-from fdesl_tasks.learning import inference, tuning
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.serving.blueprint import Block, Floats, Indices
 
 Encoding = tuple[Block, ...]
@@ -46,11 +46,6 @@ def fit_encoding(
     return _best([_weighted(dense, a) + _weighted(sparse, b) for a, b in tuning.BALANCES], labelled, codes)
 
 
-def inputs_of(encoding: Encoding, readings: Floats) -> Floats:
-    """Maps readings [rows, columns] to inputs [rows, width] on the host."""
-    return inference.encode(encoding, torch.from_numpy(readings)).numpy()
-
-
 def _fitting_rows(values: Floats, rng: np.random.Generator) -> Indices:
     """Draws a bounded sample, in which every column still has a reading."""
     drawn = rng.permutation(len(values))[: tuning.MOST_FITTING_ROWS]
@@ -64,7 +59,7 @@ def _best(candidates: Sequence[Encoding], labelled: Floats, codes: Indices, marg
         return candidates[0]
     targets = np.eye(codes.max() + 1)[codes]
     ridge = RidgeCV(alphas=np.logspace(0, 4, 9))
-    errors = np.array([-ridge.fit(inputs_of(one, labelled), targets).best_score_ for one in candidates])
+    errors = np.array([-ridge.fit(encode(one, labelled), targets).best_score_ for one in candidates])
     errors[0] *= 1 - margin
     return candidates[int(errors.argmin())]
 
@@ -125,7 +120,7 @@ def _sparse(readings: Floats, columns: Indices, rng: np.random.Generator) -> Blo
 
 def _projected(block: Block, readings: Floats, components: int, rng: np.random.Generator) -> Block:
     """Adds a projection on the principal axes, scaled so that its outputs have a mean variance of one."""
-    inputs = inputs_of((block,), readings)
+    inputs = encode((block,), readings)
     mean = inputs.mean(axis=0)
     inputs -= mean
     _, strengths, axes = randomized_svd(inputs, components, n_iter=4, random_state=int(rng.integers(2**31)))

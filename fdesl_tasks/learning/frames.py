@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,10 @@ from fdesl_tasks.errors import FdeslError, TrainingError
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.serving.blueprint import Floats, Indices
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Thinnable = TypeVar("Thinnable", "Tensor", Floats)
 Labels = Sequence[Any] | NDArray[Any] | pd.Series
 
 
@@ -106,3 +110,8 @@ def bounded_sample(
         ):
             chosen = np.append(chosen, np.flatnonzero(codes == code)[-tuning.ROWS_KEPT_OF_A_CLASS :])
     return np.unique(chosen)
+
+
+def thinned(rows: Thinnable) -> Thinnable:
+    """Takes at most `PROBE_ROWS` evenly spaced rows, the same ones at every call."""
+    return rows[:: len(rows) // (tuning.PROBE_ROWS + 1) + 1]

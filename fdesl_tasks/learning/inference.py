@@ -1,51 +1,65 @@
-"""A fitted model's arithmetic in torch. `serving.export` writes the same steps as ONNX."""
+"""A fitted model's arithmetic in numpy. `serving.export` writes the same steps as ONNX."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.special import softmax
 
-from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Floats, Mixture
+from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Floats, Forest, Mixture
 
 ROWS_IN_A_CHUNK = 4096
-CPU = torch.device("cpu")
 
 
-def encode(blocks: Sequence[Block], readings: Tensor) -> Tensor:
+def encode(blocks: Sequence[Block], readings: Floats) -> Floats:
     """Maps readings [rows, columns] to a network's inputs [rows, width]."""
-    return torch.cat([_encode_block(block, readings) for block in blocks], dim=1)
+    with np.errstate(over="ignore"):
+        return np.hstack([_encode_block(block, readings) for block in blocks])
 
 
-def probabilities(mixture: Mixture, readings: Floats, device: torch.device = CPU) -> Floats:
+def probabilities(mixture: Mixture, readings: Floats) -> Floats:
     """Maps readings [rows, columns] to probabilities [rows, classes]."""
-    result = np.empty((len(readings), mixture[0].layers[-1].bias.shape[-1]), np.float32)
-    for start in range(0, len(readings), ROWS_IN_A_CHUNK):
-        chunk = torch.tensor(readings[start : start + ROWS_IN_A_CHUNK], device=device)
-        votes = torch.stack([expert.share * _vote(expert, chunk) for expert in mixture])
-        result[start : start + ROWS_IN_A_CHUNK] = votes.sum(dim=0).cpu().numpy()
-    return result
+    chunks = np.split(readings, range(ROWS_IN_A_CHUNK, len(readings), ROWS_IN_A_CHUNK))
+    votes = [np.sum([part.share * vote(part, chunk) for part in mixture], axis=0) for chunk in chunks]
+    return np.concatenate(votes, dtype=np.float32)
 
 
-def _vote(expert: Expert, readings: Tensor) -> Tensor:
-    value = encode(expert.blocks, readings)
+def vote(part: Expert | Forest, readings: Floats) -> Floats:
+    """Gives one member's probabilities [rows, classes], whatever its share."""
+    if isinstance(part, Forest):
+        return _forest_vote(part, readings)
+    return np.asarray(softmax(logits(part, encode(part.blocks, readings)), axis=-1).mean(axis=0))
+
+
+def logits(expert: Expert, inputs: Floats) -> Floats:
+    """Maps encoded rows [rows, width] to [members, rows, classes]."""
+    value = inputs
     for depth, layer in enumerate(expert.layers):
-        value = (value.relu() if depth else value) @ value.new_tensor(layer.weight)
-        value += value.new_tensor(layer.bias)
-    return value.softmax(dim=-1).mean(dim=0)
-
-
-def _encode_block(block: Block, readings: Tensor) -> Tensor:
-    on_device = readings.new_tensor
-    value = readings[:, torch.tensor(block.columns, device=readings.device)]
-    value = torch.where(value.isfinite(), value, on_device(block.fill))
-    if block.knee is not None:
-        value = value.sign() * (1 + value.abs() / on_device(block.knee)).log()
-    value = ((value - on_device(block.center)) * on_device(block.scale)).clamp(-LIMIT, LIMIT)
-    if block.root:
-        value = value.relu().sqrt()
-    if block.unit_rows:
-        value = value / value.norm(dim=1, keepdim=True).clamp(min=SHORTEST_ROW)
-    if block.projection is not None and block.offset is not None:
-        value = value @ on_device(block.projection) + on_device(block.offset)
+        value = (np.maximum(value, 0) if depth else value) @ layer.weight + layer.bias
     return value
+
+
+def _forest_vote(forest: Forest, readings: Floats) -> Floats:
+    rows = np.arange(len(readings))
+    nodes = np.repeat(forest.roots[:, None], len(readings), axis=1)
+    while True:
+        value = readings[rows, forest.columns[nodes]]
+        left = np.where(np.isfinite(value), value <= forest.thresholds[nodes], forest.missing_left[nodes])
+        deeper = forest.children[nodes, 1 - left]
+        if np.array_equal(deeper, nodes):
+            return np.asarray(forest.values[nodes].mean(axis=0))
+        nodes = deeper
+
+
+def _encode_block(block: Block, readings: Floats) -> Floats:
+    value = readings.take(block.columns, axis=1)
+    value = np.where(np.isfinite(value), value, block.fill)
+    if block.knee is not None:
+        value = np.sign(value) * np.log(1 + np.abs(value) / block.knee)
+    value = np.nan_to_num((value - block.center) * block.scale, copy=False).clip(-LIMIT, LIMIT)
+    if block.root:
+        value = np.sqrt(np.maximum(value, 0))
+    if block.unit_rows:
+        value = value / np.maximum(np.linalg.norm(value, axis=1, keepdims=True), SHORTEST_ROW)
+    if block.projection is not None and block.offset is not None:
+        value = value @ block.projection + block.offset
+    return np.asarray(value, np.float32)

@@ -57,10 +57,3 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None
 def tapered(rate: float, step: int, steps: int) -> float:
     """Holds a rate, then takes it to zero over the last third, so that the last batches do not decide."""
     return rate * min(1, 3 * (1 - step / (steps + 1)))
-
-
-def folds_of(codes: Tensor, folds: int) -> Tensor:
-    """Cuts each class into consecutive runs. Random folds would put a row's neighbours in time beside it."""
-    member = torch.nn.functional.one_hot(codes)
-    rank = (member.cumsum(dim=0) * member).sum(dim=1) - 1
-    return (rank * folds // member.sum(dim=0)[codes] + codes) % folds

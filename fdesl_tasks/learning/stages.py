@@ -10,7 +10,8 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
-from fdesl_tasks.learning.encoding import dense_encoding, inputs_of
+from fdesl_tasks.learning.encoding import dense_encoding
+from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.serving.blueprint import Floats, Indices
 
 Mask = NDArray[np.bool_]
@@ -26,6 +27,7 @@ class StageReadings:
         late_columns: The new columns that are alive only after it.
         survivors: The new columns that the previous stage has readings of too.
         previous_new: The previous rows laid out as current ones, for a model on the survivors.
+        held_out: The positions of the caller's overlap rows that were set aside for a test.
     """
 
     classes: NDArray[Any]
@@ -41,6 +43,7 @@ class StageReadings:
     new_columns: Indices
     late_columns: Indices
     survivors: Indices
+    held_out: Indices
 
     @property
     def latest(self) -> Floats:
@@ -68,6 +71,8 @@ def read_stages(
 
     taken = frames.bounded_sample(previous, rng, codes, half_life)
     previous = previous.iloc[taken]
+    held_out = _spared(len(evolving), rng)
+    evolving = evolving.iloc[np.delete(np.arange(len(evolving)), held_out)]
     evolving, current = (frame.iloc[frames.bounded_sample(frame, rng)] for frame in (evolving, current))
     before, before_new = (frames.readings(previous, names, "previous") for names in (old_names, new_names))
     pair_old, pair_new = (frames.readings(evolving, names, "evolving") for names in (old_names, new_names))
@@ -99,7 +104,14 @@ def read_stages(
         new_columns=frames.by_name(new, new_names),
         late_columns=frames.by_name(late, new_names),
         survivors=frames.by_name(surviving, new_names),
+        held_out=held_out,
     )
+
+
+def _spared(pairs: int, rng: np.random.Generator) -> Indices:
+    """Draws the overlap rows to keep out of training, if there are enough to be worth a test."""
+    count = min(pairs - tuning.AMPLE_PAIRS, pairs // 5, tuning.PROBE_ROWS)
+    return np.sort(rng.choice(pairs, count, replace=False)) if count >= tuning.FEWEST_PAIRS else np.arange(0)
 
 
 def _require_pairs(pairs: int, class_count: int) -> None:
@@ -148,7 +160,7 @@ def with_late_columns(stages: StageReadings, rng: np.random.Generator) -> StageR
     )
     bridged = stages.new_columns[np.isfinite(sample[:, stages.new_columns]).any(axis=0)]
     encoding = dense_encoding(sample, bridged, faint=True, rng=rng)
-    nearest = pairwise_distances_argmin(inputs_of(encoding, stages.evolving_new), inputs_of(encoding, donors))
+    nearest = pairwise_distances_argmin(encode(encoding, stages.evolving_new), encode(encoding, donors))
     completed = stages.evolving_new.copy()
     completed[:, stages.late_columns] = donors[:, stages.late_columns][nearest]
     columns = np.concatenate([stages.new_columns, stages.late_columns])

@@ -9,6 +9,9 @@ MOST_CELLS = 30_000_000  # Keeps a wide stage near 120 MB.
 ROWS_KEPT_OF_A_CLASS = 10  # Sampling must not lose a rare class.
 SAMPLE_ROWS = 2000  # Bounds the time of a search for neighbours, and of a model that tells stages apart.
 UNCHANGED_SHARE = 0.9  # With this share of readings from surviving columns, a change is only drift.
+AMPLE_PAIRS = (
+    400  # Accuracy has nearly levelled off here, so some overlap rows beyond it are kept for a test.
+)
 
 # Encoding
 RARE_COLUMN = 0.1  # Terms and ratings are other than zero in under this share of rows.
@@ -25,6 +28,9 @@ MEMBERS = 4  # Each leaves out one fold. More would slow scoring.
 WIDTH, STEPS, BATCH, RATE = 64, 400, 96, 0.01  # A small network that trains in under a second.
 OUTAGE_SHARE = 0.25  # Of each batch has columns hidden, so that a dead sensor is nothing new.
 OUTAGE_ROWS, OUTAGE_CELLS = 8000, 4_000_000  # Bound the memory of those rows.
+TREES, MOST_LEAVES = 24, 48  # A forest that onnxruntime runs about as fast as the networks.
+FOREST_SHARE = 0.55  # Just over half, so that sure trees outvote a network that a wandering column misleads.
+FOREST_DEFICIT = (0.03, 0.15)  # As the trees' held-out accuracy falls this far behind, they lose their vote.
 
 # EDM and its theory
 MARGIN, STRONGEST_REVERSAL = 4.0, 0.1  # As in margin disparity discrepancy (Zhang et al., 2019).
@@ -32,6 +38,15 @@ WEIGHT_BOUND = 3.0  # The theory needs α and β bounded. They lie between this 
 CHECKPOINTS, PROBE_ROWS = 10, 1000  # Enough for a curve, at a small share of training's time.
 ADVERSARY_WIDTH, ADVERSARY_STEPS, ADVERSARY_BATCH = 32, 150, 128  # Enough to order tasks by their shift.
 SIGN_DRAWS, SIGN_STEPS = 2, 60  # The Rademacher estimate is a diagnostic, so it is kept cheap.
+
+# Drift, or another mix of classes
+UNEXPLAINED_SHIFT = (0.3, 0.7)  # Another mix explains most of a shift, or drift does; between, both count.
+CLASS_SPREAD = (0.15, 0.35)  # One class alone keeps under this share of the spread, and drift keeps more.
+USUAL_MIX_WEIGHT = 0.1  # The least that the labels' mix counts, so that no class is ruled out.
+OFFSET_ROUNDS = 5  # The offset and the mix have settled by then.
+KERNEL_RIDGE, KERNEL_SHARPNESS = 0.3, 5.0  # For noisy pseudo-labels; makes it about as sure as the forest.
+PLAIN_WEIGHT = 1.5  # Beside the committee on the current stage, where self-training has gone furthest.
+VOTE_FLOOR = 0.05  # The committee is sure of its mistakes too, so a clear plain vote must be able to win.
 
 # The self-training committee
 ROUNDS, CONSENSUS_ROUNDS = 12, 3  # Alone, and then from the vote. Pseudo-labels settle within these.
@@ -44,6 +59,7 @@ STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the on
 COMMITTEE_FOLDS = 5  # Leaves four fifths of a short overlap to learn from.
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
 MIX_PULL = 0.9  # Below one, so that the rows keep a say in their mix.
+SEPARATION_POWER = 5  # Classes count as clusters only when held-out errors are very few.
 LANDMARKS = 256  # Twice the widest kernel feature map.
 
 # Surviving columns
@@ -59,3 +75,11 @@ AGREEMENT_SLACK = 0.15  # Self-training can end this much above the overlap's he
 INTERVAL_REACH = (0.04, 0.1, 0.4)  # Fixed, by error, and by 1/sqrt(pairs). Holds nine cases in ten.
 NEIGHBOUR = 3  # Distance to the third neighbour ignores a stray pair of rows.
 USUAL_DISTANCE = 0.95  # A row is novel when it lies further out than this share of known rows.
+ESTIMATED_ROWS = 5000  # More would move an estimate by under a point.
+KNOWN_ROWS = 300  # Of each stage, saved to tell novel rows by.
+NOVEL_DISTANCE = (
+    0.5  # A novel row's squared distance to any known one, over that of two known ones at random.
+)
+MOST_NOVELTY = 0.5  # When most rows are novel, no judge has grounds for its opinion.
+DAILY_REACH = 0.04  # Days differ by this much in ways that no judge sees.
+UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.

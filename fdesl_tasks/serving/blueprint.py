@@ -1,4 +1,4 @@
-"""A fitted model as plain arrays. Torch and ONNX both compute from these records."""
+"""A fitted model as plain arrays. numpy and ONNX both compute from these records."""
 
 from dataclasses import dataclass
 
@@ -62,5 +62,29 @@ class Expert:
     share: float = 1.0
 
 
-Mixture = tuple[Expert, ...]
-"""A whole model: its experts' probabilities, weighted by shares that sum to one."""
+@dataclass(frozen=True)
+class Forest:
+    """Decision trees on the raw readings, as one list of nodes. It gives the mean of its leaves' values.
+
+    Readings and thresholds are both float32 and are only compared, so every runtime takes the same branches.
+
+    Attributes:
+        roots: Each tree's first node. Its other nodes follow.
+        columns: The column that each node tests.
+        thresholds: A reading up to this goes left.
+        missing_left: Whether a reading that is not finite goes left.
+        children: [nodes, 2], left and right. A leaf has itself for both.
+        values: [nodes, classes].
+    """
+
+    roots: Indices
+    columns: Indices
+    thresholds: Floats
+    missing_left: NDArray[np.bool_]
+    children: Indices
+    values: Floats
+    share: float = 1.0
+
+
+Mixture = tuple[Expert | Forest, ...]
+"""A whole model: its members' probabilities, weighted by shares that sum to one."""

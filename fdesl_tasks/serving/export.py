@@ -13,10 +13,11 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
-from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Mixture
-from fdesl_tasks.serving.layout import widened
+from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Forest, Mixture
+from fdesl_tasks.serving.layout import WIDE_SHARE, widened
 
 OPSET = 18
+TREE_DOMAIN, TREE_OPSET = "ai.onnx.ml", 3
 IR_VERSION = 10
 FORMAT_VERSION = 1
 
@@ -47,7 +48,13 @@ def to_onnx_bytes(
 ) -> bytes:
     """Gives a graph from `features` [rows, columns] to `probabilities` [rows, classes] and `label` [rows]."""
     graph = _Graph()
-    votes = [_expert(graph, widened(expert, len(feature_names)), len(feature_names)) for expert in mixture]
+    width = len(feature_names)
+    votes = [
+        _forest(graph, part, width)
+        if isinstance(part, Forest)
+        else _expert(graph, widened(part, width), width)
+        for part in mixture
+    ]
     graph.node("Sum", *votes, output="probabilities")
     graph.node("ArgMax", "probabilities", output="label", axis=1, keepdims=0)
 
@@ -56,9 +63,12 @@ def to_onnx_bytes(
         helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
         helper.make_tensor_value_info("label", TensorProto.INT64, ["rows"]),
     ]
+    opsets = [helper.make_opsetid("", OPSET)]
+    if any(node.domain == TREE_DOMAIN for node in graph.nodes):
+        opsets.append(helper.make_opsetid(TREE_DOMAIN, TREE_OPSET))
     model = helper.make_model(
         helper.make_graph(graph.nodes, "fdesl", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=opsets,
         ir_version=IR_VERSION,
         producer_name="fdesl",
     )
@@ -87,6 +97,36 @@ def _expert(graph: _Graph, expert: Expert, column_count: int) -> str:
             value = graph.node("Gemm", value, weight, bias)
         votes.append(graph.node("Softmax", value, axis=1))
     return graph.node("Mul", graph.node("Sum", *votes), graph.constant(expert.share / members))
+
+
+def _forest(graph: _Graph, forest: Forest, column_count: int) -> str:
+    value, columns = "features", forest.columns
+    used, among_used = np.unique(columns, return_inverse=True)
+    if len(used) < WIDE_SHARE * column_count:
+        value, columns = graph.node("Gather", value, graph.constant(used, np.int64), axis=1), among_used
+    nodes = np.arange(len(columns))
+    trees = np.searchsorted(forest.roots, nodes, side="right") - 1
+    first, is_leaf = forest.roots[trees], forest.children[:, 0] == nodes
+    children = np.where(is_leaf[:, None], 0, forest.children - first[:, None])
+    leaves, classes = np.nonzero(forest.values * is_leaf[:, None])
+    return graph.node(
+        "TreeEnsembleRegressor",
+        graph.node("Sub", value, graph.node("Sub", value, value)),  # turns infinities into NaN
+        domain=TREE_DOMAIN,
+        n_targets=forest.values.shape[1],
+        nodes_treeids=trees.tolist(),
+        nodes_nodeids=(nodes - first).tolist(),
+        nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+        nodes_featureids=columns.tolist(),
+        nodes_values=forest.thresholds.tolist(),
+        nodes_missing_value_tracks_true=forest.missing_left.astype(int).tolist(),
+        nodes_truenodeids=children[:, 0].tolist(),
+        nodes_falsenodeids=children[:, 1].tolist(),
+        target_treeids=trees[leaves].tolist(),
+        target_nodeids=(nodes - first)[leaves].tolist(),
+        target_ids=classes.tolist(),
+        target_weights=(forest.values[leaves, classes] * (forest.share / len(forest.roots))).tolist(),
+    )
 
 
 def _block(graph: _Graph, block: Block, column_count: int) -> str:

@@ -8,7 +8,8 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from torch import Tensor
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.encoding import Encoding, fit_encoding, inputs_of
+from fdesl_tasks.learning.encoding import Encoding, fit_encoding
+from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.stages import StageReadings
 from fdesl_tasks.serving.blueprint import Floats
 
@@ -55,18 +56,18 @@ def encode_problem(
     """Encodes both spaces and moves them to the device, where they stay."""
 
     def space(encoding: Encoding, source: Floats, target: Floats) -> Space:
-        source, target = inputs_of(encoding, source), inputs_of(encoding, target)
+        source, target = encode(encoding, source), encode(encoding, target)
         weights = importance(source, target, rng) if weighted else np.ones(len(source))
         parts = (source, target, weights / weights.sum())
         return Space(encoding, *(torch.tensor(part, dtype=torch.float32, device=device) for part in parts))
 
     old = fit_encoding(stages.previous, stages.codes, stages.evolving_old, stages.old_columns, rng)
-    rough = RidgeClassifier(alpha=10).fit(inputs_of(old, stages.previous), stages.codes)
-    rough_codes = rough.predict(inputs_of(old, stages.evolving_old))
+    rough = RidgeClassifier(alpha=10).fit(encode(old, stages.previous), stages.codes)
+    rough_codes = rough.predict(encode(old, stages.evolving_old))
     new = fit_encoding(stages.evolving_new, rough_codes, stages.current, stages.new_columns, rng)
     observed = np.isfinite(stages.latest).sum(axis=0)
     unchanged = observed[stages.survivors].sum() >= tuning.UNCHANGED_SHARE * max(1, observed.sum())
-    anchors = inputs_of(new, stages.previous_new if unchanged else stages.previous_new[:0])
+    anchors = encode(new, stages.previous_new if unchanged else stages.previous_new[:0])
     return Problem(
         old=space(old, stages.previous, stages.evolving_old),
         new=space(new, stages.evolving_new, stages.current),

@@ -20,7 +20,8 @@ from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Problem, Space
-from fdesl_tasks.learning.edm.training import Checkpoint, Outputs, probe_rows
+from fdesl_tasks.learning.edm.training import Checkpoint, Outputs
+from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered
 
 EPSILON = 0.1
@@ -126,8 +127,8 @@ def evaluate(trace: Trace, loss_name: str, delta: float) -> Theory:
 
     outputs = 1 if problem.class_count == 2 else problem.class_count
     rows = torch.cat([problem.new.source, problem.new.target])
-    rademacher = outputs * _rademacher(probe_rows(rows), trace.recipe, generator)
-    rademacher *= math.sqrt(len(probe_rows(rows)) / len(rows))
+    rademacher = outputs * _rademacher(thinned(rows), trace.recipe, generator)
+    rademacher *= math.sqrt(len(thinned(rows)) / len(rows))
     complexity = 2 * loss.sigma * rademacher
     confidence = outputs * loss.bound * math.sqrt(math.log(1 / delta) / (2 * len(rows)))
     return Theory(
@@ -171,8 +172,8 @@ def _terms(problem: Problem, old: Outputs, new: Outputs, loss: Loss) -> Terms:
         labels = _scores(one_hot(codes, problem.class_count))
         return _mean(loss.value(_scores(probabilities), labels).sum(dim=1), weights)
 
-    alpha, beta = probe_rows(problem.old.weights), probe_rows(problem.new.weights)
-    previous_risk = risk(old.source, probe_rows(problem.labels), alpha)
+    alpha, beta = thinned(problem.old.weights), thinned(problem.new.weights)
+    previous_risk = risk(old.source, thinned(problem.labels), alpha)
     distance = (_scores(old.target) - _scores(new.source)).abs().sum(dim=1)
     third = None
     if len(new.target):
@@ -203,12 +204,12 @@ def _with_adversary(
     """
     if not len(on_target):
         return Outputs(on_source, on_target, on_target.argmax(dim=1))
-    source, target = probe_rows(space.source), probe_rows(space.target)
+    source, target = thinned(space.source), thinned(space.target)
     adversary = Ensemble([source.shape[1], tuning.ADVERSARY_WIDTH, on_source.shape[1]], 1, generator)
     optimiser = torch.optim.AdamW(adversary.parameters(), fused=True)
     draws = [
         draw_batches(odds, tuning.ADVERSARY_STEPS, tuning.ADVERSARY_BATCH, generator)
-        for odds in (probe_rows(space.weights) + 1e-30, target.new_ones(len(target)))
+        for odds in (thinned(space.weights) + 1e-30, target.new_ones(len(target)))
     ]
     for step, (earlier, later) in enumerate(zip(*draws, strict=True), start=1):
         logits = adversary(torch.cat([source[earlier], target[later]])).squeeze(0)

@@ -6,7 +6,6 @@ the host only ever queues work.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -17,10 +16,8 @@ from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.branches import Branch
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Problem, Space
+from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.networks import descend, draw_batches, tapered, with_noise
-from fdesl_tasks.serving.blueprint import Floats
-
-Rows = TypeVar("Rows", Tensor, Floats)
 
 
 @dataclass(frozen=True)
@@ -90,11 +87,6 @@ def train(
     return g, h, checkpoints
 
 
-def probe_rows(rows: Rows) -> Rows:
-    """Takes at most `PROBE_ROWS` evenly spaced rows, the same ones at every call."""
-    return rows[:: len(rows) // (tuning.PROBE_ROWS + 1) + 1]
-
-
 def _optimiser(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(
@@ -111,6 +103,6 @@ def _rate_at(step: int, recipe: Recipe) -> float:
 
 @torch.no_grad()
 def _probe(branch: Branch, space: Space) -> Outputs:
-    source, _ = branch(probe_rows(space.source))
-    target, adversary = branch(probe_rows(space.target))
+    source, _ = branch(thinned(space.source))
+    target, adversary = branch(thinned(space.target))
     return Outputs(source.softmax(dim=1), target.softmax(dim=1), adversary.argmax(dim=1))

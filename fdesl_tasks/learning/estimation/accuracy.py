@@ -1,55 +1,103 @@
-"""Estimates of accuracy, with their intervals."""
+"""The accuracy to expect at training time, with its interval."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import binomtest
 
+from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.self_training.committee import HeldOutEvidence, PseudoLabels
-from fdesl_tasks.serving.blueprint import Indices
+from fdesl_tasks.serving.blueprint import Floats, Indices
+
+LabelAccuracy = tuple[float, float, float]
+"""How often the labels themselves are right: an estimate, and its low and high ends."""
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """An accuracy from 0 to 1, and the interval around it."""
+class Baseline:
+    """The accuracy to expect on the rows that training last saw.
+
+    Attributes:
+        support: The mean probability that the model and its judges gave its predictions there.
+        mix: The share of each class among the labels.
+    """
 
     accuracy: float
     low: float
     high: float
+    support: float
+    mix: Floats
+
+    def moved_to(self, support: float) -> float:
+        """Gives the accuracy of rows with another support. Errors grow in proportion to what it lacks."""
+        slope = min((1 - self.accuracy) / max(1 - self.support, 1e-6), 1.0) if support > self.support else 1.0
+        return float(np.clip(self.accuracy + slope * (support - self.support), 0, 1))
+
+    def interval_at(self, accuracy: float, rows: int, novelty: float) -> tuple[float, float]:
+        """Moves the interval to a batch's accuracy, and widens it for few rows and for novel ones."""
+        chance = 1.64 * math.sqrt((accuracy * (1 - accuracy) + 1 / rows) / rows)
+        below = math.hypot(self.accuracy - self.low, chance, tuning.DAILY_REACH, novelty * accuracy / 2)
+        above = math.hypot(self.high - self.accuracy, chance, tuning.DAILY_REACH)
+        return max(0.0, accuracy - below), min(1.0, accuracy + above)
+
+    def given_labels(self, labels: LabelAccuracy | None) -> "Baseline":
+        """Counts in the errors of labels that were another model's predictions.
+
+        The two models' errors neither add up nor coincide, as both fail on hard rows. They are joined as
+        the sides of a right triangle, which lies between those bounds.
+        """
+        if labels is None:
+            return self
+        own = self.accuracy, self.low, self.high
+        accuracy, low, high = (
+            max(0.0, 1 - math.hypot(1 - a, 1 - b)) for a, b in zip(own, labels, strict=True)
+        )
+        return replace(self, accuracy=accuracy, low=low, high=high)
 
 
-def from_held_out(accuracy: float, rows: int) -> Estimate:
-    """Puts Wilson's 95% interval around an accuracy that was measured on held-out rows."""
-    interval = binomtest(round(accuracy * rows), rows).proportion_ci(method="wilson")
-    return Estimate(accuracy, min(accuracy, float(interval.low)), max(accuracy, float(interval.high)))
+def check_label_accuracy(labels: LabelAccuracy | None) -> None:
+    """Raises TrainingError unless `labels` is None or an estimate within its interval."""
+    if labels is not None and not (
+        np.shape(labels) == (3,) and 0 <= labels[1] <= labels[0] <= labels[2] <= 1
+    ):
+        raise TrainingError(
+            f"label_accuracy must be (estimate, low, high) from 0 to 1, and the estimate must lie "
+            f"between the other two. It is {labels}."
+        )
 
 
-def of_adapted(evidence: HeldOutEvidence, guidance: PseudoLabels, adapted: Indices) -> float:
-    """Estimates the accuracy of the classes `adapted` on the latest stage, from none of its labels.
-
-    Confidence is no guide, since self-training makes a model sure of its mistakes. This multiplies the
-    old space's held-out accuracy by how well independently built models agree with the adapted one.
-    """
-    with_members = float(np.mean(guidance.member_classes == adapted))
-    unadapted = guidance.unadapted
-    with_unadapted = float(np.mean(unadapted == adapted)) if len(unadapted) else evidence.agreement
-    chained = math.pow(evidence.previous_accuracy * (with_members + with_unadapted) / 2, tuning.SHARED_ERRORS)
-    return min(chained, ceiling(evidence))
+def consensus(probabilities: Floats, votes: Floats) -> Floats:
+    """Averages a model's probabilities [rows, classes] with its judges' [judges, rows, classes]."""
+    return np.asarray((probabilities + votes.sum(axis=0)) / (1 + len(votes)))
 
 
-def ceiling(evidence: HeldOutEvidence) -> float:
-    """The most accuracy that the overlap can be believed to carry: near chance, if its pairs are shuffled."""
-    return evidence.agreement + min(tuning.AGREEMENT_SLACK, max(0.0, evidence.agreement - evidence.chance))
+def support(likely: Floats, predicted: Indices) -> float:
+    """The mean probability that `likely` [rows, classes] gives to the predicted classes."""
+    return float(likely[np.arange(len(predicted)), predicted].mean())
 
 
-def without_labels(accuracy: float, pairs: int, novelty: float) -> Estimate:
+def from_held_out(held_out: Floats, votes: Floats, codes: Indices) -> Baseline:
+    """Measures accuracy on held-out probabilities, with Wilson's 95% interval."""
+    predicted, rows, z = held_out.argmax(axis=1), len(codes), 1.96
+    accuracy = float(np.mean(predicted == codes))
+    centre, reach = accuracy * rows + z * z / 2, z * math.sqrt(rows * accuracy * (1 - accuracy) + z * z / 4)
+    low, high = (float(np.clip((centre + side * reach) / (rows + z * z), 0, 1)) for side in (-1, 1))
+    mix = (np.bincount(codes) / rows).astype(np.float32)
+    return Baseline(
+        accuracy, min(low, accuracy), max(high, accuracy), support(consensus(held_out, votes), predicted), mix
+    )
+
+
+def ceiling(agreement: float, chance: float) -> float:
+    """The most accuracy that the overlap can pass on: near chance, if its pairs are shuffled."""
+    return agreement + min(tuning.AGREEMENT_SLACK, max(0.0, agreement - chance))
+
+
+def without_labels(accuracy: float, pairs: int, novelty: float) -> tuple[float, float]:
     """Puts an interval around an estimate. Its width is empirical, and aims to hold nine cases in ten.
 
-    On rows that are novel to the overlap, models agree on their mistakes, so the low end falls further.
+    On rows that are unlike the overlap, models agree on their mistakes, so the low end falls further.
     """
     fixed, per_error, per_pair = tuning.INTERVAL_REACH
     reach = fixed + per_error * (1 - accuracy) + per_pair / math.sqrt(pairs)
-    low = accuracy - 1.25 * (reach + novelty)
-    return Estimate(accuracy, max(0.0, low), min(1.0, accuracy + 0.9 * reach))
+    return max(0.0, accuracy - 1.25 * (reach + novelty)), min(1.0, accuracy + 0.9 * reach)

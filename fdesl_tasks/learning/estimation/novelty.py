@@ -4,13 +4,14 @@ The overlap is all that says what a class looks like in the new space. Rows far 
 drift, and the committee follows them. The danger is rows that are far from it and also vary in other ways.
 """
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.estimation.judges import squared_distances
+from fdesl_tasks.serving.blueprint import Floats
 
 
-def novelty(overlap: Tensor, current: Tensor) -> float:
+def novelty(overlap: Floats, current: Floats) -> float:
     """Gives 0 for more of the same, and 1 for rows that have nothing in common with the overlap.
 
     Args:
@@ -22,16 +23,16 @@ def novelty(overlap: Tensor, current: Tensor) -> float:
     return _share_outside(overlap, current) * _variance_moved(overlap, current)
 
 
-def _share_outside(overlap: Tensor, current: Tensor) -> float:
+def _share_outside(overlap: Floats, current: Floats) -> float:
     """The share of current rows that lie further from the overlap than nearly all of its own rows do."""
-    own = torch.cdist(overlap, overlap).kthvalue(tuning.NEIGHBOUR + 1).values  # a row is its own nearest
-    reach = torch.cdist(current, overlap).kthvalue(tuning.NEIGHBOUR).values
-    return float((reach > own.quantile(tuning.USUAL_DISTANCE)).float().mean())
+    own = np.sort(squared_distances(overlap, overlap))[:, tuning.NEIGHBOUR]  # a row is its own nearest
+    reach = np.sort(squared_distances(current, overlap))[:, tuning.NEIGHBOUR - 1]
+    return float(np.mean(reach > np.quantile(own, tuning.USUAL_DISTANCE)))
 
 
-def _variance_moved(overlap: Tensor, current: Tensor) -> float:
+def _variance_moved(overlap: Floats, current: Floats) -> float:
     """The total variation between the stages' shares of variance along the overlap's principal axes."""
-    centred = (overlap - overlap.mean(dim=0)).double()
-    axes = torch.linalg.eigh(centred.T @ centred).eigenvectors
-    before, after = ((rows.double() @ axes).var(dim=0) + 1e-12 for rows in (overlap, current))
-    return float((before / before.sum() - after / after.sum()).abs().sum() / 2)
+    centred = (overlap - overlap.mean(axis=0)).astype(np.float64)
+    axes = np.linalg.eigh(centred.T @ centred).eigenvectors
+    before, after = ((rows @ axes).var(axis=0) + 1e-12 for rows in (overlap, current))
+    return float(np.abs(before / before.sum() - after / after.sum()).sum() / 2)

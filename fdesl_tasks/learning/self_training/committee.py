@@ -20,6 +20,7 @@ from fdesl_tasks.learning.self_training.discriminant import (
     posteriors,
 )
 from fdesl_tasks.learning.self_training.feature_maps import Views, view
+from fdesl_tasks.learning.self_training.plain import PlainVote
 from fdesl_tasks.serving.blueprint import Floats, Indices
 
 
@@ -32,12 +33,14 @@ class HeldOutEvidence:
         previous_accuracy: Of those against the labels.
         agreement: Of the new space against classes that the old space alone gave the overlap.
         overlap_mix: The share of each class among those.
+        separation: Near 1 if the classes separate cleanly in both spaces, and near 0 if they overlap.
     """
 
     previous_classes: Indices
     previous_accuracy: float
     agreement: float
     overlap_mix: Floats
+    separation: float
 
     @property
     def chance(self) -> float:
@@ -45,31 +48,18 @@ class HeldOutEvidence:
         return float(self.overlap_mix.max())
 
 
-@dataclass(frozen=True)
-class PseudoLabels:
-    """The committee's conclusions.
-
-    Attributes:
-        evolving: Its class probabilities for the overlap [rows, classes].
-        current: The same for the current stage.
-        member_classes: Each member's classes before the vote, on the latest stage with rows [members, rows].
-        unadapted: The current rows' classes by discriminants that saw only the overlap.
-    """
-
-    evolving: Tensor
-    current: Tensor
-    member_classes: Indices
-    unadapted: Indices
-
-
 class Committee:
     """Holds every member's view of a problem, and how far each deserves to be trusted."""
 
-    def __init__(self, problem: Problem, generator: torch.Generator) -> None:
+    def __init__(
+        self, problem: Problem, votes: tuple[PlainVote, PlainVote], generator: torch.Generator
+    ) -> None:
+        """Takes the class mix to expect in the overlap and the current stage from the plain learners."""
         self._old = view(problem.old, problem.old.source[:0], generator)
         self._new = view(problem.new, problem.anchors, generator)
         self._labels = one_hot(problem.labels, problem.class_count).float().unsqueeze(0)
-        self._prior = self._labels.mean(dim=1)
+        self._expected = [(self._labels.new_tensor(vote.mix[None]), vote.drift) for vote in votes]
+        self._prior_weight = 1.0
         self._labelled = Moments.of(self._old.source, self._labels)
         self._squares = [rows.mT @ rows for rows in (self._old.target, self._new.source, self._new.target)]
         before, pairs, after = len(problem.labels), len(problem.new.source), len(problem.new.target)
@@ -89,15 +79,20 @@ class Committee:
         targets = one_hot(alone, problem.class_count).float().unsqueeze(0)
         overlap = held_out_posteriors(self._new.source, targets, self._new.shrinkage)
         self._skill = previous_skill * _hits(overlap, alone)
+        kappa = _kappa(_vote(previous, self._skill), problem.labels) * _kappa(
+            _vote(overlap, self._skill), alone
+        )
+        self._prior_weight = 1 - kappa**tuning.SEPARATION_POWER
         self.evidence = HeldOutEvidence(
             previous_classes=_classes(_vote(previous, self._skill)),
             previous_accuracy=float(_hits(_vote(previous, self._skill), problem.labels)),
             agreement=float(_hits(_vote(overlap, self._skill), alone)),
             overlap_mix=targets[0].mean(dim=0).cpu().numpy(),
+            separation=1 - self._prior_weight,
         )
 
-    def pseudo_label(self) -> PseudoLabels:
-        """Labels the overlap and the current stage."""
+    def vote(self) -> tuple[Floats, Floats, Indices]:
+        """Gives probabilities for the overlap and the current stage, and each member's own latest classes."""
         weight = tuning.NEW_SPACE_WEIGHT if self._new.target.shape[1] else 2 * tuning.NEW_SPACE_WEIGHT
         evolving, current = self._anneal(weight)
         member_classes = current if current.shape[1] else evolving
@@ -105,14 +100,12 @@ class Committee:
         for _ in range(tuning.CONSENSUS_ROUNDS):
             evolving, current = self._round(evolving, current, 1, 1, weight)
         evolving, current = _vote(evolving, self._skill), _vote(current, self._skill)
-        overlap_only = Discriminant.fit(Moments.of(self._new.source, evolving[None]), self._new.shrinkage)
-        unadapted = _vote(overlap_only(self._new.target).softmax(dim=-1), self._skill)
-        return PseudoLabels(evolving, current, _classes(member_classes), _classes(unadapted))
+        return evolving.cpu().numpy(), current.cpu().numpy(), _classes(member_classes)
 
     def _anneal(self, new_space_weight: float) -> tuple[Tensor, Tensor]:
         """Starts from the labels alone with soft pseudo-labels, then trusts them more each round."""
         first = Discriminant.fit(self._labelled, self._old.shrinkage)
-        evolving = posteriors(first(self._old.target) / tuning.FIRST_TEMPERATURE, self._prior)
+        evolving = self._posteriors(first(self._old.target) / tuning.FIRST_TEMPERATURE, stage=0)
         current = evolving.new_zeros(1, self._new.target.shape[1], evolving.shape[2])
         for number in range(tuning.ROUNDS):
             trust = number / tuning.ROUNDS
@@ -135,8 +128,13 @@ class Committee:
             later = Moments.of(new.target, current, self._squares[2])
             h = Discriminant.fit(known.plus(later, trust * self._current_weight), new.shrinkage)
             scores = scores + new_space_weight * h(new.source)
-            current = posteriors(h(new.target) / temperature, self._prior)
-        return posteriors(scores / temperature, self._prior), current
+            current = self._posteriors(h(new.target) / temperature, stage=1)
+        return self._posteriors(scores / temperature, stage=0), current
+
+    def _posteriors(self, scores: Tensor, stage: int) -> Tensor:
+        """Classes that separate cleanly need little help from a prior, which may be wrong."""
+        mix, drift = self._expected[stage]
+        return posteriors(scores + self._prior_weight * mix.log(), mix, drift)
 
 
 def _mapped_classes(labelled: Moments, old: Views, new: Views) -> Moments:
@@ -159,6 +157,12 @@ def _classes(soft: Tensor) -> Indices:
 
 def _hits(soft: Tensor, codes: Tensor) -> Tensor:
     return (soft.argmax(dim=-1) == codes).float().mean(dim=-1)
+
+
+def _kappa(soft: Tensor, codes: Tensor) -> float:
+    """Accuracy on a scale from always naming the commonest class, 0, to no errors, 1."""
+    guess = float(codes.bincount().max()) / len(codes)
+    return max(0.0, float(_hits(soft, codes)) - guess) / max(1 - guess, 1e-6)
 
 
 def _vote(soft: Tensor, skill: Tensor) -> Tensor:

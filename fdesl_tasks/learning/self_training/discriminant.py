@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.networks import folds_of
+from fdesl_tasks.learning.learners import folds_of
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,12 @@ class Discriminant:
         return torch.baddbmm(self.bias, rows, self.weight)
 
 
-def posteriors(scores: Tensor, prior: Tensor) -> Tensor:
+def posteriors(scores: Tensor, prior: Tensor, drift: float) -> Tensor:
     """Turns scores [members, rows, classes] into probabilities, nudged towards the class mix `prior`.
 
-    Drift moves rows across a boundary, and restoring the mix moves the boundary after them. But a mix far
-    from the prior has more likely changed for real, so the pull fades as the distance grows.
+    Drift moves rows across a boundary, and restoring the mix moves the boundary after them. So as far as
+    there is `drift`, the result is pulled towards that mix. But a mix far from it has more likely changed
+    for real, so the pull fades as the distance grows.
     """
     if not scores.shape[1]:
         return scores
@@ -74,18 +75,21 @@ def posteriors(scores: Tensor, prior: Tensor) -> Tensor:
     prior = prior.unsqueeze(-1)
     mix = scores.softmax(dim=1).mean(dim=2, keepdim=True)
     distance = (mix - prior).abs().sum(dim=1, keepdim=True) / 2
-    pull = tuning.MIX_PULL / (1 + (distance / tuning.UNCHANGED_MIX) ** 4)
+    pull = tuning.MIX_PULL * drift**0.3 / (1 + (distance / tuning.UNCHANGED_MIX) ** 4)
     shift = torch.zeros_like(mix)
     for _ in range(10):
         shift = pull * (shift + (prior / (mix + 1e-6)).log())
         soft = (scores + shift).softmax(dim=1)
         mix = soft.mean(dim=2, keepdim=True)
-    return soft.mT
+    result: Tensor = soft.mT
+    return result
 
 
 def held_out_posteriors(rows: Tensor, soft: Tensor, shrinkage: Tensor) -> Tensor:
     """Gives each row the probabilities of a discriminant that was fitted without its fold."""
-    fold = folds_of(soft[0].argmax(dim=1), tuning.COMMITTEE_FOLDS)
+    fold = torch.tensor(
+        folds_of(soft[0].argmax(dim=1).cpu().numpy(), tuning.COMMITTEE_FOLDS), device=rows.device
+    )
     everything = Moments.of(rows, soft)
     scores = rows.new_empty(*rows.shape[:2], soft.shape[2])
     for number in range(tuning.COMMITTEE_FOLDS):

@@ -32,6 +32,7 @@ FEATURE_MAPS = (
     FeatureMap(width=96, unit_rows=True, sharpness=0.3, shrinkage=0.03),
     FeatureMap(width=128, unit_rows=True, sharpness=1.0, shrinkage=0.05),
     FeatureMap(width=128, unit_rows=False, sharpness=1.0, shrinkage=0.05),
+    FeatureMap(width=64, unit_rows=False, sharpness=None, shrinkage=0.05),
 )
 
 

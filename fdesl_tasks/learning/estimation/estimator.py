@@ -1,0 +1,115 @@
+"""Estimates a model's accuracy on one batch of rows, from the rows and its probabilities alone.
+
+Training leaves a baseline: the accuracy to expect on some reference rows, and how strongly the model and
+its judges supported the predictions there. A batch's accuracy moves from that baseline as its support does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from fdesl_tasks.errors import InputError
+from fdesl_tasks.learning import inference, tuning
+from fdesl_tasks.learning.estimation.accuracy import Baseline, consensus, support
+from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
+from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.serving.blueprint import Floats, Indices
+
+
+@dataclass(frozen=True)
+class AccuracyEstimator:
+    """All that a saved model needs to assess a batch. Without judges, the accuracy is the baseline's."""
+
+    classes: Sequence[Any]
+    column_count: int
+    baseline: Baseline
+    judges: Judges | None
+
+    def estimate(self, readings: Floats, probabilities: Floats) -> Estimate:
+        """Assesses predictions. More than 5,000 rows are sampled, the same way at every call.
+
+        Args:
+            readings: [rows, columns] in the order of the ONNX input, with NaN for no reading.
+            probabilities: The model's output for them [rows, classes].
+
+        Raises:
+            InputError: If there are no rows, or the shapes do not fit the model.
+        """
+        count = len(readings)
+        expected = (count, self.column_count), (count, len(self.classes))
+        if (readings.shape, probabilities.shape) != expected:
+            raise InputError(
+                f"An estimate needs readings of shape {expected[0]} and probabilities of shape "
+                f"{expected[1]}, not {readings.shape} and {probabilities.shape}."
+            )
+        if not count:
+            raise InputError("An estimate needs at least one row.")
+        taken = estimated_rows(count)
+        probabilities = probabilities[taken]
+        predicted, base = probabilities.argmax(axis=1), self.baseline
+        accuracy, novelty, likely = base.accuracy, 0.0, probabilities
+        if self.judges is not None:
+            inputs = inference.encode(self.judges.blocks, np.asarray(readings[taken], np.float32))
+            likely, novelty = consensus(probabilities, self.judges.votes(inputs)), self.judges.novelty(inputs)
+            accuracy = base.moved_to(support(likely, predicted))
+
+        low, high = base.interval_at(accuracy, count, novelty)
+        per_class = _per_class(_tilted(likely, predicted, accuracy), predicted, base.mix)
+        balanced = float(np.mean([one.recall for one in per_class if one.recall is not None]))
+        return Estimate(
+            accuracy=accuracy,
+            interval=(low, high),
+            balanced_accuracy=balanced,
+            per_class=dict(zip(self.classes, per_class, strict=True)),
+            novelty=novelty,
+            doubts=self._doubts(accuracy, low, balanced, novelty),
+        )
+
+    def _doubts(self, accuracy: float, low: float, balanced: float, novelty: float) -> tuple[str, ...]:
+        doubts = []
+        commonest, chance = float(self.baseline.mix.max()), 1 / len(self.classes)
+        if low <= min(commonest, tuning.UNEVEN_CLASSES):
+            doubts.append(
+                f"Accuracy may be as low as {low:.0%}, and always naming the commonest class "
+                f"gets {commonest:.0%} of the labels right."
+            )
+        elif commonest > tuning.UNEVEN_CLASSES and balanced - (accuracy - low) <= chance:
+            doubts.append(
+                f"Balanced accuracy may be as low as {max(0, balanced - (accuracy - low)):.0%}, and always "
+                f"naming the commonest class gets {chance:.0%}."
+            )
+        if novelty > tuning.MOST_NOVELTY:
+            doubts.append(f"{novelty:.0%} of the rows are unlike all that the model was trained on.")
+        return tuple(doubts)
+
+
+def estimated_rows(count: int) -> Indices:
+    """Picks the rows that an estimate reads. Every nth row could fall in step with a table's order."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, tuning.ESTIMATED_ROWS), replace=False))
+
+
+def _tilted(likely: Floats, predicted: Indices, accuracy: float) -> Floats:
+    """Scales the odds of every row's predicted class by one factor, until its mean chance is `accuracy`."""
+    is_predicted = np.arange(likely.shape[1]) == predicted[:, None]
+
+    def tilt(log_odds: float) -> Floats:
+        odds = (likely.astype(np.float64) + 1e-6) * np.exp(log_odds * is_predicted)
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    goal = np.clip(accuracy, 1e-4, 1 - 1e-4)
+    return tilt(brentq(lambda log_odds: tilt(log_odds)[is_predicted].mean() - goal, -40, 40, xtol=1e-4))
+
+
+def _per_class(truth: Floats, predicted: Indices, usual_mix: Floats) -> list[ClassEstimate]:
+    """Reads the expected confusion matrix, given each row's chances `truth` of being of each class."""
+    result = []
+    for code, chances in enumerate(truth.T):
+        given, share = predicted == code, float(chances.mean())
+        # Doubt alone gives an absent class a small share, and that must not count as a recall of zero.
+        is_present = given.mean() > share / 2 or share >= usual_mix[code] / 2
+        recall = float(chances[given].sum() / chances.sum()) if is_present else None
+        result.append(ClassEstimate(share, recall, float(chances[given].mean()) if given.any() else None))
+    return result

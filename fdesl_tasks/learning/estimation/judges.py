@@ -1,0 +1,42 @@
+"""Second opinions on a model's predictions, from learners of other kinds, and a memory of the known rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from fdesl_tasks.learning import inference, tuning
+from fdesl_tasks.serving.blueprint import Block, Floats, Forest, Layer
+
+
+@dataclass(frozen=True)
+class Judges:
+    """A linear model and a forest on one encoding. They are saved with a model, but not exported.
+
+    Attributes:
+        relevance: How much each input matters to the classes. Distances are weighted by it.
+        known: A sample of the encoded rows that training saw.
+    """
+
+    blocks: tuple[Block, ...]
+    linear: Layer
+    forest: Forest
+    relevance: Floats
+    known: Floats
+
+    def votes(self, inputs: Floats) -> Floats:
+        """Maps encoded rows [rows, width] to each judge's probabilities [judges, rows, classes]."""
+        linear = softmax(inputs @ self.linear.weight + self.linear.bias, axis=-1).mean(axis=0)
+        return np.stack([linear, inference.vote(self.forest, inputs)])
+
+    def novelty(self, inputs: Floats) -> float:
+        """Gives the share of rows that lie further from the known ones than those lie from each other."""
+        known, rows = (part * np.sqrt(self.relevance) for part in (self.known, inputs))
+        spread = 2 * known.var(axis=0).sum()
+        return float(np.mean(squared_distances(rows, known).min(axis=1) > tuning.NOVEL_DISTANCE * spread))
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    """Gives [rows, others]."""
+    lengths = np.square(rows).sum(axis=1)[:, None] + np.square(others).sum(axis=1)
+    return np.asarray(np.maximum(lengths - 2 * rows @ others.T, 0))

@@ -1,0 +1,120 @@
+"""Learns from labels, for `SupervisedClassifier` and for the columns that survive a change.
+
+Networks draw smooth boundaries through many columns, but follow a weak column far out of its range.
+Trees do neither. So the two vote together, unless held-out rows show the trees to be clearly worse.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+
+from fdesl_tasks.learning import devices, inference, learners, tuning
+from fdesl_tasks.learning.encoding import Encoding, fit_encoding
+from fdesl_tasks.learning.estimation.accuracy import Baseline, from_held_out
+from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.learning.judging import fit_judges
+from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered, with_noise
+from fdesl_tasks.learning.trees import as_forest
+from fdesl_tasks.serving.blueprint import Expert, Floats, Forest, Indices, Mixture
+
+
+@dataclass(frozen=True)
+class SupervisedFit:
+    """A model, and each training row's probabilities [rows, classes] from the members that never saw it."""
+
+    mixture: Mixture
+    held_out: Floats
+    judges: Judges
+    baseline: Baseline
+
+
+def fit_supervised(
+    readings: Floats,
+    codes: Indices,
+    columns: Indices,
+    unlabelled: Floats,
+    rng: np.random.Generator,
+    device: torch.device,
+) -> SupervisedFit:
+    """Trains on `columns`. Every member leaves out one fold, so that validation costs no second run."""
+    encoding = fit_encoding(readings, codes, unlabelled, columns, rng)
+    inputs, class_count = inference.encode(encoding, readings), int(codes.max()) + 1
+    damaged, origins = _outages(readings, columns, rng)
+    pool = np.vstack([inputs, inference.encode(encoding, damaged)])
+    smooth, held_out = _networks(encoding, pool, codes, origins, devices.spawn_generator(rng, device))
+    judges, votes = fit_judges(encoding, inputs, codes, class_count, rng)
+    # The simpler model bears drift better, so the networks have to win by about a standard error.
+    is_linear = _log_loss(votes[0], codes) < _log_loss(held_out, codes) + len(codes) ** -0.5
+    if is_linear and len(unlabelled) and len(codes) <= tuning.MOST_LINEAR_ROWS:
+        smooth, held_out = Expert(encoding, (judges.linear,)), votes[0]
+
+    mixture: Mixture = (smooth,)
+    dense = [block.columns for block in encoding if not block.unit_rows]
+    if dense:
+        forest, by_forest = _forest(readings, codes, np.concatenate(dense), damaged, origins, rng)
+        deficit = np.mean(held_out.argmax(axis=1) == codes) - np.mean(by_forest.argmax(axis=1) == codes)
+        if share := float(np.interp(deficit, tuning.FOREST_DEFICIT, (tuning.FOREST_SHARE, 0))):
+            mixture = replace(smooth, share=1 - share), replace(forest, share=share)
+            held_out = (1 - share) * held_out + share * by_forest
+    return SupervisedFit(mixture, held_out, judges, from_held_out(held_out, votes, codes))
+
+
+def _networks(
+    encoding: Encoding, pool: Floats, codes: Indices, origins: Indices, generator: torch.Generator
+) -> tuple[Expert, Floats]:
+    """Trains on `pool`: the encoded rows, followed by damaged copies of the rows `origins`."""
+    fold, rows = learners.folds_of(codes), len(codes)
+    # Rare classes are drawn more often than their share, and that is taken back out of the logits.
+    boost = np.bincount(codes).astype(np.float32) ** -0.5
+    odds = boost[codes] * (fold != np.arange(tuning.MEMBERS)[:, None])
+    outage_odds = odds[:, origins] * rows / len(origins)
+    odds = np.hstack([(1 - tuning.OUTAGE_SHARE) * odds, tuning.OUTAGE_SHARE * outage_odds])
+    inputs, labels, chances, boosted = (
+        torch.tensor(part, device=generator.device)
+        for part in (pool, np.append(codes, codes[origins]), odds, np.log(boost))
+    )
+    network = Ensemble([pool.shape[1], tuning.WIDTH, len(boost)], tuning.MEMBERS, generator)
+    optimiser = torch.optim.AdamW(network.parameters(), tuning.RATE, weight_decay=0.3, fused=True)
+    noise = min(0.5, 2 * rows**-0.4)
+    for step, batch in enumerate(draw_batches(chances, tuning.STEPS, tuning.BATCH, generator), start=1):
+        logits = network(with_noise(inputs[batch], noise, generator)) + boosted
+        descend(optimiser, cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, tuning.STEPS))
+
+    hidden, last = layers = network.layers()
+    held_out = inference.logits(Expert(encoding, layers), pool[:rows])[fold, np.arange(rows)]
+    last, probabilities = learners.calibrated(last, held_out, learners.one_hot(codes, len(boost)))
+    return Expert(encoding, (hidden, last)), probabilities
+
+
+def _forest(
+    readings: Floats,
+    codes: Indices,
+    columns: Indices,
+    damaged: Floats,
+    origins: Indices,
+    rng: np.random.Generator,
+) -> tuple[Forest, Floats]:
+    """Trains on raw readings, some of them damaged, so that each split learns where a gap should go."""
+    extra = rng.permutation(len(origins))[: int(tuning.OUTAGE_SHARE * len(codes))]
+    rows = np.append(np.arange(len(codes)), origins[extra])
+    values = np.vstack([readings[:, columns], damaged[extra][:, columns]])
+    trees, held_out = learners.fit_forest(
+        values, codes[rows], int(codes.max()) + 1, learners.folds_of(codes)[rows], rng
+    )
+    return as_forest(trees, columns), held_out[: len(codes)]
+
+
+def _outages(readings: Floats, columns: Indices, rng: np.random.Generator) -> tuple[Floats, Indices]:
+    """Gives copies of rows with up to 60% of `columns` hidden, and the row each came from."""
+    count = min(tuning.OUTAGE_ROWS, max(len(readings), tuning.OUTAGE_CELLS // readings.shape[1]))
+    origins = np.arange(count) * len(readings) // count
+    chance = rng.random((count, len(columns) + 1), np.float32)
+    damaged = readings[origins]
+    damaged[:, columns] = np.where(chance[:, 1:] < 0.6 * chance[:, :1], np.nan, damaged[:, columns])
+    return damaged, origins
+
+
+def _log_loss(probabilities: Floats, codes: Indices) -> float:
+    return float(-np.log(probabilities[np.arange(len(codes)), codes] + 1e-6).mean())

@@ -1,0 +1,98 @@
+"""Logistic regression and small forests, whose assumptions differ from a network's and from each other's.
+
+Each is an ensemble in which a member leaves out one fold, so every row gets a held-out prediction.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.serving.blueprint import Floats, Indices, Layer
+
+UNSEEN_LOGIT = -30.0
+
+
+def one_hot(codes: Indices, class_count: int) -> Floats:
+    """Maps classes [rows] to [rows, classes]."""
+    return np.eye(class_count, dtype=np.float32)[codes]
+
+
+def folds_of(codes: Indices, folds: int = tuning.MEMBERS) -> Indices:
+    """Cuts each class into consecutive runs. Random folds would put a row's neighbours in time beside it."""
+    counts = np.bincount(codes)
+    rank = codes.argsort(kind="stable").argsort() - (counts.cumsum() - counts)[codes]
+    return np.asarray((rank * folds // counts[codes] + codes) % folds)
+
+
+def fit_linear(inputs: Floats, codes: Indices, class_count: int) -> tuple[Layer, Floats]:
+    """Gives logistic regression as one layer, and the rows' held-out logits."""
+    fold = folds_of(codes)
+    weight = np.zeros((tuning.MEMBERS, inputs.shape[1], class_count), np.float32)
+    bias = np.full((tuning.MEMBERS, 1, class_count), UNSEEN_LOGIT, np.float32)
+    for member in range(tuning.MEMBERS):
+        kept = fold != member
+        seen = np.unique(codes[kept])
+        bias[member, 0, seen] = 0
+        if len(seen) > 1:
+            model = LogisticRegression(max_iter=1000, tol=1e-3).fit(inputs[kept], codes[kept])
+            free = seen[-len(model.coef_) :]  # of two classes, only the second has weights
+            weight[member][:, free], bias[member, 0, free] = model.coef_.T, model.intercept_
+    return Layer(weight, bias), (inputs @ weight + bias)[fold, np.arange(len(codes))]
+
+
+def fit_forest(
+    values: Floats, codes: Indices, class_count: int, fold: Indices, rng: np.random.Generator
+) -> tuple[Sequence[DecisionTreeClassifier], Floats]:
+    """Gives a random forest's trees, and the rows' held-out probabilities. NaN is no reading."""
+    width, trees = values.shape[1], []
+    held_out = np.zeros((len(codes), class_count), np.float32)
+    boost = np.bincount(codes)[codes] ** -0.5  # Rare classes are drawn more often, and then weigh less.
+    for number in range(tuning.TREES):
+        held = fold == number % tuning.MEMBERS
+        kept = np.flatnonzero(~held)
+        odds = boost[kept] / boost[kept].sum()
+        drawn, counts = np.unique(
+            rng.choice(kept, min(len(codes), tuning.SAMPLE_ROWS), p=odds), return_counts=True
+        )
+        tree = DecisionTreeClassifier(
+            max_leaf_nodes=tuning.MOST_LEAVES,
+            min_samples_leaf=2 if len(drawn) > tuning.MOST_LEAVES else 1,
+            max_features=round(min(0.6 * width, 2 * width**0.5)),
+            random_state=int(rng.integers(2**31)),
+        )
+        # One weightless row of each class gives every tree a column for every class.
+        tree.fit(
+            values[np.append(drawn, [drawn[0]] * class_count)],
+            np.append(codes[drawn], range(class_count)),
+            np.append(counts / boost[drawn], [0] * class_count),
+        )
+        if held.any():
+            held_out[held] += tree.predict_proba(values[held]) * (tuning.MEMBERS / tuning.TREES)
+        trees.append(tree)
+    return trees, held_out
+
+
+def calibrated(layer: Layer, logits: Floats, targets: Floats) -> tuple[Layer, Floats]:
+    """Scales and shifts a last layer so that `logits` best predict `targets` [rows, classes].
+
+    This is bias-corrected temperature scaling (Alexandari, Kundaje and Shrikumar, 2020). A weak pull
+    towards no change keeps it finite where the classes separate. Gives the rows' new probabilities too.
+    """
+    # A member that never saw a class must not set the scale for all of them.
+    bounded = np.maximum(log_softmax(logits.astype(np.float64), axis=1), -10)
+
+    def loss(change: Floats) -> tuple[float, Floats]:
+        logs = log_softmax((1 + change[0]) * bounded + change[1:], axis=1)
+        errors = np.exp(logs) - targets
+        gradient = np.append((errors * bounded).sum(), errors.sum(axis=0))
+        return -(targets * logs).sum() + change @ change, gradient + 2 * change
+
+    bounds = [(-0.9, 2)] + [(None, None)] * targets.shape[1]
+    change = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x.astype(np.float32)
+    scale, shift = 1 + change[0], change[1:]
+    return Layer(scale * layer.weight, scale * layer.bias + shift), softmax(scale * logits + shift, axis=1)

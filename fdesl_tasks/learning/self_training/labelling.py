@@ -1,0 +1,57 @@
+"""Gives pseudo-labels to the overlap and the current stage, from two kinds of learner.
+
+The committee follows clusters from stage to stage, and gains most where the classes are clusters. The plain
+learners assume less. They count for more, the worse the classes separate on held-out rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.edm.spaces import Problem
+from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.learning.self_training.committee import Committee, HeldOutEvidence
+from fdesl_tasks.learning.self_training.plain import plain_vote
+from fdesl_tasks.serving.blueprint import Floats, Indices
+
+
+@dataclass(frozen=True)
+class PseudoLabels:
+    """Class probabilities [rows, classes] for both stages, and what is known of their quality.
+
+    Attributes:
+        member_classes: Each committee member's classes before the vote, on the latest stage [members, rows].
+        judges: Plain learners of the new space, which have learnt nothing from the committee.
+    """
+
+    evolving: Floats
+    current: Floats
+    evidence: HeldOutEvidence
+    member_classes: Indices
+    judges: Judges
+
+
+def pseudo_label(problem: Problem, rng: np.random.Generator, generator: torch.Generator) -> PseudoLabels:
+    """Runs the plain learners, then the committee, and pools their votes."""
+    old, new, codes = problem.old, problem.new, problem.labels.cpu().numpy()
+    mix = (np.bincount(codes) / len(codes)).astype(np.float32)
+    on_overlap = plain_vote(old, codes, mix, rng)
+    unaided = plain_vote(new, on_overlap.probabilities.argmax(axis=1), mix, rng)
+    committee = Committee(problem, (on_overlap, unaided), generator)
+    evolving, current, member_classes = committee.vote()
+    weight = 1 - committee.evidence.separation
+    evolving = _pooled(evolving, on_overlap.probabilities, weight)
+    if len(current):
+        on_current = plain_vote(new, evolving.argmax(axis=1), mix, rng)
+        current = _pooled(current, on_current.probabilities, tuning.PLAIN_WEIGHT * weight)
+    return PseudoLabels(evolving, current, committee.evidence, member_classes, unaided.judges)
+
+
+def _pooled(self_trained: Floats, plain: Floats, weight: float) -> Floats:
+    """Takes a weighted product. Each vote has a floor, so that neither can veto a class."""
+    floor = tuning.VOTE_FLOOR
+    product = (self_trained + floor) * (plain + floor) ** weight - floor ** (1 + weight)
+    product = np.maximum(product, 0)
+    return np.asarray(product / product.sum(axis=1, keepdims=True), np.float32)
