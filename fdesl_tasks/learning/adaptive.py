@@ -137,7 +137,7 @@ class EDMClassifier(Model):
         """
         checkpoints = self._require_trace().checkpoints
         codes = {one.step: one.new.target.argmax(dim=1).cpu().numpy() for one in checkpoints}
-        return pd.DataFrame({step: self.classes_[column] for step, column in codes.items()})
+        return pd.DataFrame({step: self._mixture_classes[column] for step, column in codes.items()})
 
     def summary(self) -> dict[str, Any]:
         """Describes the model in plain JSON. The first call computes "theory" and "curves"."""
@@ -161,7 +161,7 @@ class EDMClassifier(Model):
         return super()._saved_parameters() | {"preset": self._summary["preset"], "half_life": half_life}
 
     def _adopt_overlap(self) -> None:
-        self.overlap_labels_ = self.classes_[self._extras["overlap_codes"]]
+        self.overlap_labels_ = self._mixture_classes[self._extras["overlap_codes"]]
         self.overlap_held_out_: Indices = self._extras.get("overlap_held_out", np.zeros(0, np.int64))
         self.overlap_agreement_: float = self._summary["overlap_agreement"]
 

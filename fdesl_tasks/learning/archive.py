@@ -11,11 +11,20 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.serving.blueprint import Block, Expert, Forest, Layer, Mixture
+from fdesl_tasks.serving.blueprint import (
+    Block,
+    Correction,
+    Expert,
+    Forest,
+    Layer,
+    Metric,
+    Mixture,
+    Regression,
+)
 
 FORMAT_VERSION = 2
 """Format 1 had no forests and no judges, and is read as it is."""
-RECORDS = (Block, Expert, Forest, Layer)
+RECORDS = (Block, Correction, Expert, Forest, Layer, Metric, Regression)
 
 Arrays = dict[str, NDArray[Any]]
 

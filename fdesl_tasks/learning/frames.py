@@ -64,22 +64,28 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 
 def encode_labels(labels: Labels, row_count: int) -> tuple[NDArray[Any], Indices]:
-    """Gives the sorted classes, and each row's index into them. Labels match rows by position."""
-    if np.ndim(labels) != 1 or len(labels) != row_count:
-        raise TrainingError(f"Expected one label for each of {row_count} rows, got shape {np.shape(labels)}.")
+    """Gives the sorted classes, and each row's index into them, if they are enough to train on."""
+    classes, codes = label_codes(labels, row_count)
     if row_count < tuning.FEWEST_LABELS:
         raise TrainingError(
             f"Training needs at least {tuning.FEWEST_LABELS} labelled rows, and got {row_count}."
         )
+    if len(classes) < 2:
+        raise TrainingError(f"Training needs at least two classes, but the labels hold only {classes}.")
+    return class_array(classes), codes
+
+
+def label_codes(labels: Labels, row_count: int) -> tuple[list[Any], Indices]:
+    """Gives the sorted classes, and each row's index into them. Labels match rows by position."""
+    if np.ndim(labels) != 1 or len(labels) != row_count:
+        raise TrainingError(f"Expected one label for each of {row_count} rows, got shape {np.shape(labels)}.")
     codes, found = pd.factorize(pd.Series(labels).to_numpy(), sort=True)
     if missing := int((codes < 0).sum()):
         raise TrainingError(f"{missing} of {row_count} labels are missing. Leave those rows out.")
     classes = [label.item() if isinstance(label, np.generic) else label for label in found.tolist()]
     if not any(all(isinstance(label, kind) for label in classes) for kind in (str, (int, float))):
         raise TrainingError("Labels must be all text or all numbers. Convert them to one of the two.")
-    if len(classes) < 2:
-        raise TrainingError(f"Training needs at least two classes, but the labels hold only {classes}.")
-    return class_array(classes), codes.astype(np.int64)
+    return classes, codes.astype(np.int64)
 
 
 def class_array(classes: Sequence[Any]) -> NDArray[Any]:

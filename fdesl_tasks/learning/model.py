@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from functools import partial
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,13 +16,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.learning import archive, frames, inference
+from fdesl_tasks.learning import archive, devices, frames, inference
 from fdesl_tasks.learning.estimation import Estimate
 from fdesl_tasks.learning.estimation.accuracy import Baseline
 from fdesl_tasks.learning.estimation.estimator import estimated_rows
 from fdesl_tasks.learning.estimation.loading import estimator_of
+from fdesl_tasks.learning.refinement.arithmetic import corrected
+from fdesl_tasks.learning.refinement.labelled import LabelledRows, pooled, read_current, read_labelled
+from fdesl_tasks.learning.refinement.refining import refine
+from fdesl_tasks.learning.refinement.selection import choose_rows
 from fdesl_tasks.serving import export
-from fdesl_tasks.serving.blueprint import Expert, Floats, Mixture
+from fdesl_tasks.serving.blueprint import Correction, Expert, Floats, Indices, Mixture
 
 
 class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,8 +42,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, rows: pd.DataFrame) -> Floats:
         """Gives [rows, classes]. Columns match by name: extras are ignored, absent ones are no reading."""
-        readings = self._readings(rows)
-        return inference.probabilities(self._mixture, readings)
+        return self._probabilities(self._readings(rows))
 
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
         """Gives the most probable class of each row."""
@@ -55,6 +60,67 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         readings = self._readings(sample)
         return self._estimator.estimate(readings, self.predict_proba(sample))
 
+    def rows_to_label(
+        self, rows: pd.DataFrame, count: int = 50, *, labelled: pd.DataFrame | None = None
+    ) -> Indices:
+        """Gives the positions in `rows` of the `count` rows whose labels would teach most, best first.
+
+        Args:
+            labelled: Rows that were asked for before, so that this request looks elsewhere.
+                Those that the model was refined with count without being passed.
+
+        Raises:
+            InputError: If `count` is not a number of rows, or the rows have none of the model's columns.
+        """
+        frames.column_names(rows, "rows", InputError)
+        known = [self._readings(rows.iloc[:0])]
+        if not isinstance(count, Integral) or count < 0:
+            raise InputError(f"The number of rows to label must be a whole number, 0 or more, not {count!r}.")
+        names = self.feature_names_in_.tolist()
+        if labelled is not None:
+            known.append(frames.readings(labelled, names, "labelled", InputError))
+        if earlier := self._labelled():
+            known.append(earlier.readings)
+        with devices.one_thread():
+            return choose_rows(self._probabilities, names, rows, count, np.vstack(known))
+
+    def refine(
+        self, rows: pd.DataFrame, labels: frames.Labels, *, current: pd.DataFrame | None = None
+    ) -> Self:
+        """Gives a new model that is corrected by labels, as far as they earn it. This one is unchanged.
+
+        Refining a refined model pools its labels with these.
+
+        Args:
+            rows, labels: One or more, matched by position. Labels may leave classes out, or name new ones.
+            current: Unlabelled rows like those to be scored. The accuracy is estimated for them.
+                Without them the labelled rows stand in, which is fair only if those were drawn at random.
+
+        Raises:
+            TrainingError: If the rows or labels do not fit the model.
+        """
+        check_is_fitted(self)
+        names = self.feature_names_in_.tolist()
+        labelled = read_labelled(rows, labels, names, self.classes_.tolist())
+        if earlier := self._labelled():
+            labelled = pooled(earlier, labelled)
+        unlabelled = read_current(current, names)
+        carried = partial(inference.probabilities, self._mixture)
+        expected = self._extras.get("carried_accuracy", self.estimated_accuracy_)
+        with devices.one_thread():
+            refinement = refine(carried, self._mixture_classes.tolist(), expected, labelled, unlabelled)
+
+        extras = self._extras | {
+            "correction": refinement.correction,
+            "audit": refinement.audit,
+            "baseline": refinement.after,
+            "carried_accuracy": expected,
+            "labelled": (labelled.readings, labelled.codes),
+        }
+        refined = copy.copy(self)
+        refined._adopt(self._mixture, names, self._summary | refinement.facts(), extras, self.device_)
+        return refined
+
     def summary(self) -> dict[str, Any]:
         """Describes the model and its training in plain JSON, for the model card."""
         check_is_fitted(self)
@@ -64,7 +130,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Gives the model as one ONNX file, with filling, scaling and projection inside the graph."""
         check_is_fitted(self)
         names, classes = self.feature_names_in_.tolist(), self.classes_.tolist()
-        return export.to_onnx_bytes(self._mixture, names, classes, row_recipe)
+        return export.to_onnx_bytes(self._mixture, names, classes, row_recipe, self._correction)
 
     def to_onnx(self, path: str | PathLike[str], row_recipe: Mapping[str, Any] | None = None) -> None:
         """Writes `to_onnx_bytes` to a file."""
@@ -88,6 +154,18 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _saved_parameters(self) -> dict[str, Any]:
         return {"random_state": self._summary["random_state"], "device": self.device}
+
+    def _probabilities(self, readings: Floats) -> Floats:
+        carried = inference.probabilities(self._mixture, readings)
+        return carried if self._correction is None else corrected(self._correction, readings, carried)
+
+    def _labelled(self) -> LabelledRows | None:
+        if self._correction is None:
+            return None
+        readings, codes = self._extras["labelled"]
+        return LabelledRows(
+            readings, codes, tuple(self._summary["classes"]), self._summary["refinement"]["labels"]
+        )
 
     def _readings(self, rows: pd.DataFrame) -> Floats:
         check_is_fitted(self)
@@ -114,6 +192,10 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(names)
         self.classes_ = frames.class_array(summary["classes"])
+        self._correction: Correction | None = extras.get("correction")
+        self._mixture_classes = self.classes_
+        if self._correction is not None:
+            self._mixture_classes = self.classes_[self._correction.placement.argmax(axis=1)]
         self.estimated_accuracy_: float = summary["estimated_accuracy"]
         low, high = summary["accuracy_interval"]
         self.accuracy_interval_: tuple[float, float] = (low, high)

@@ -83,3 +83,34 @@ NOVEL_DISTANCE = (
 MOST_NOVELTY = 0.5  # When most rows are novel, no judge has grounds for its opinion.
 DAILY_REACH = 0.04  # Days differ by this much in ways that no judge sees.
 UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.
+
+# Refining with labels
+PIECES = 8  # Of an input's range. With this many, a Euclidean distance is as good as the city-block one.
+OUTLYING_SHARE = 0.005  # Of rows at each end, which must not stretch that range.
+LEAST_RELEVANCE = 0.02  # An input that neither the model nor the labels use yet may still matter.
+REACHES = (0.3, 1.0, 3.0)  # Of the kernel, in mean distances: from a few neighbours to nearly linear.
+RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)  # From following every label to following none.
+KEPT_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)  # Of the carried model: from all of it to labels alone.
+MOST_LANDMARKS = 384  # Bounds the time of fitting and of scoring, however many labels come.
+REFINING_FOLDS = (3, 10)  # Few labels need many folds, and many labels cannot afford them.
+WRONG_LABELS = 0.05  # Expected of a person in a hurry. It bounds what one label can prove.
+POWERS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)  # Of probabilities: from overconfident to underconfident.
+TRUST_ODDS = 0.0  # Log odds that a correction helps, before any label judges it.
+UNNAMED_SHARE = 0.15  # A class with under this share of the labels that it is due has stray ones at most.
+LEFT_OUT_RECALL = 0.8  # Leaving a class out avoids this share of the rows that are predicted to have it.
+LEFT_OUT_ODDS = 2.0  # Log odds of that, against the class being gone. Losing a real class is the worse error.
+DOUBT_FLOORS = (0.1, 0.3, 1.0)  # Rows that were asked for lean to doubt, strongly or weakly.
+
+# Choosing rows to label
+CANDIDATE_ROWS = 2000  # The choice costs the square of this. More add little to fifty picks.
+MOST_RANKED_ROWS = 200  # Further rows come at random, which by then teaches as much.
+ASKING_REACH, ASKING_NOISE = 0.6, 0.3  # The middle of `REACHES` and `RIDGES`, as no labels can choose yet.
+ASKING_CLASS_WEIGHT = 0.3  # Rows that the model tells apart each need a label, however close they lie.
+LEAST_DOUBT = 0.4  # Times the mean doubt, added to every row's. A model can be sure and wrong.
+
+# Accuracy from labels
+CONFIDENCES = (0.02, 0.98)  # Beyond these, a model's confidence says no more.
+USUAL_SLOPE = 0.8  # Of the log odds of being right on those of confidence. Calibrated is 1, and blind is 0.
+CURVE_SPREADS = (1.0, 0.4)  # Of that curve's level and slope before any label: about five labels' worth.
+WORTHWHILE_GAIN = 0.01  # From the last doubling of the labels. Less is not worth a walk.
+LOOSE_INTERVAL = 0.1  # A wider one leaves the accuracy in doubt, which labels cure.

@@ -13,7 +13,17 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
-from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Forest, Mixture
+from fdesl_tasks.serving.blueprint import (
+    LEAST_SCORE,
+    LIMIT,
+    SHORTEST_ROW,
+    Block,
+    Correction,
+    Expert,
+    Forest,
+    Mixture,
+    Regression,
+)
 from fdesl_tasks.serving.layout import WIDE_SHARE, widened
 
 OPSET = 18
@@ -45,6 +55,7 @@ def to_onnx_bytes(
     feature_names: Sequence[str],
     classes: Sequence[object],
     row_recipe: Mapping[str, Any] | None = None,
+    correction: Correction | None = None,
 ) -> bytes:
     """Gives a graph from `features` [rows, columns] to `probabilities` [rows, classes] and `label` [rows]."""
     graph = _Graph()
@@ -55,6 +66,8 @@ def to_onnx_bytes(
         else _expert(graph, widened(part, width), width)
         for part in mixture
     ]
+    if correction is not None:
+        votes = _corrected(graph, correction, graph.node("Sum", *votes), width)
     graph.node("Sum", *votes, output="probabilities")
     graph.node("ArgMax", "probabilities", output="label", axis=1, keepdims=0)
 
@@ -127,6 +140,49 @@ def _forest(graph: _Graph, forest: Forest, column_count: int) -> str:
         target_ids=classes.tolist(),
         target_weights=(forest.values[leaves, classes] * (forest.share / len(forest.roots))).tolist(),
     )
+
+
+def _corrected(graph: _Graph, correction: Correction, carried: str, column_count: int) -> list[str]:
+    """Gives the two terms whose sum is the refined probabilities."""
+    carried = graph.node("MatMul", carried, graph.constant(correction.placement))
+    parts = [_block(graph, block, column_count) for block in correction.blocks]
+    learnt = _regression(graph, correction.regression, graph.node("Concat", *parts, axis=1), carried)
+    released = graph.node("Mul", carried, graph.constant(correction.released))
+    tops = (graph.node("ReduceMax", one, graph.constant([1], np.int64)) for one in (released, learnt))
+    learnt = graph.node("Mul", learnt, graph.node("Div", *tops))
+    withheld = graph.node("Mul", carried, graph.constant(1 - correction.released))
+    blended = _normalised(graph, graph.node("Add", withheld, learnt))
+    shares = (carried, 1 - correction.trust), (blended, correction.trust)
+    return [graph.node("Mul", value, graph.constant(share)) for value, share in shares]
+
+
+def _regression(graph: _Graph, regression: Regression, inputs: str, carried: str) -> str:
+    """Gives the squared scores, which need no normalising here."""
+    metric, landmarks = regression.metric, regression.landmarks
+    points = graph.node("Concat", *[inputs] * len(metric.scale), axis=1)
+    steps = {"Max": metric.edges[:-1], "Min": metric.edges[1:], "Sub": metric.center, "Mul": metric.scale}
+    for operator, values in steps.items():
+        points = graph.node(operator, points, graph.constant(values.ravel()))
+    lengths = graph.constant(-(landmarks**2).sum(axis=1))
+    nearness = graph.node("Gemm", points, graph.constant(2 * landmarks.T), lengths)
+    nearness = graph.node(
+        "Sub", nearness, graph.node("ReduceSumSquare", points, graph.constant([1], np.int64))
+    )
+
+    softened = _normalised(graph, graph.node("Sqrt", graph.node("Relu", carried)))
+    even = (1 - regression.kept) / regression.coefficients.shape[-1]
+    scores = graph.node(
+        "Add", graph.node("Mul", softened, graph.constant(regression.kept)), graph.constant(even)
+    )
+    for reach, coefficients in zip(regression.reaches, regression.coefficients, strict=True):
+        kernel = graph.node("Exp", graph.node("Mul", nearness, graph.constant(1 / reach)))
+        scores = graph.node("Gemm", kernel, graph.constant(coefficients), scores)
+    scores = graph.node("Max", scores, graph.constant(LEAST_SCORE))
+    return graph.node("Mul", scores, scores)
+
+
+def _normalised(graph: _Graph, scores: str) -> str:
+    return graph.node("Div", scores, graph.node("ReduceSum", scores, graph.constant([1], np.int64)))
 
 
 def _block(graph: _Graph, block: Block, column_count: int) -> str:

@@ -14,6 +14,7 @@ from scipy.optimize import brentq
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import inference, tuning
 from fdesl_tasks.learning.estimation.accuracy import Baseline, consensus, support
+from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.serving.blueprint import Floats, Indices
@@ -21,12 +22,16 @@ from fdesl_tasks.serving.blueprint import Floats, Indices
 
 @dataclass(frozen=True)
 class AccuracyEstimator:
-    """All that a saved model needs to assess a batch. Without judges, the accuracy is the baseline's."""
+    """All that a saved model needs to assess a batch.
+
+    The accuracy comes from the `audit` of a refined model, else from the judges, else from the baseline.
+    """
 
     classes: Sequence[Any]
     column_count: int
     baseline: Baseline
     judges: Judges | None
+    audit: Audit | None = None
 
     def estimate(self, readings: Floats, probabilities: Floats) -> Estimate:
         """Assesses predictions. More than 5,000 rows are sampled, the same way at every call.
@@ -53,8 +58,12 @@ class AccuracyEstimator:
         accuracy, novelty, likely = base.accuracy, 0.0, probabilities
         if self.judges is not None:
             inputs = inference.encode(self.judges.blocks, np.asarray(readings[taken], np.float32))
-            likely, novelty = consensus(probabilities, self.judges.votes(inputs)), self.judges.novelty(inputs)
-            accuracy = base.moved_to(support(likely, predicted))
+            novelty = self.judges.novelty(inputs)
+            if self.audit is None:
+                likely = consensus(probabilities, self.judges.votes(inputs))
+                accuracy = base.moved_to(support(likely, predicted))
+        if self.audit is not None:
+            accuracy = self.audit.accuracy(probabilities)
 
         low, high = base.interval_at(accuracy, count, novelty)
         per_class = _per_class(_tilted(likely, predicted, accuracy), predicted, base.mix)

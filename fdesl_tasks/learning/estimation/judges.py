@@ -1,6 +1,6 @@
 """Second opinions on a model's predictions, from learners of other kinds, and a memory of the known rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -34,6 +34,11 @@ class Judges:
         known, rows = (part * np.sqrt(self.relevance) for part in (self.known, inputs))
         spread = 2 * known.var(axis=0).sum()
         return float(np.mean(squared_distances(rows, known).min(axis=1) > tuning.NOVEL_DISTANCE * spread))
+
+    def knowing(self, readings: Floats) -> "Judges":
+        """Gives judges to whom rows like these are no longer novel."""
+        inputs = inference.encode(self.blocks, readings[:: len(readings) // tuning.PROBE_ROWS + 1])
+        return replace(self, known=np.vstack([self.known, inputs]))
 
 
 def squared_distances(rows: Floats, others: Floats) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from fdesl_tasks.learning import archive
 from fdesl_tasks.learning.estimation.accuracy import Baseline
+from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.estimator import AccuracyEstimator
 from fdesl_tasks.learning.estimation.judges import Judges
 
@@ -19,7 +20,7 @@ def load_estimator(blob: bytes) -> AccuracyEstimator:
 
 def unpack(blob: bytes) -> archive.Archive:
     """Reads a saved model with its baseline and its judges."""
-    return archive.unpack(blob, (Baseline, Judges))
+    return archive.unpack(blob, (Audit, Baseline, Judges))
 
 
 def estimator_of(saved: archive.Archive) -> AccuracyEstimator:
@@ -30,4 +31,7 @@ def estimator_of(saved: archive.Archive) -> AccuracyEstimator:
         low, high = summary["accuracy_interval"]
         even = np.full(len(classes), 1 / len(classes), np.float32)
         baseline = Baseline(summary["estimated_accuracy"], low, high, support=1.0, mix=even)
-    return AccuracyEstimator(classes, len(saved.facts["feature_names"]), baseline, saved.extras.get("judges"))
+    judges, audit = saved.extras.get("judges"), saved.extras.get("audit")
+    if judges is not None and audit is not None:
+        judges = judges.knowing(saved.extras["labelled"][0])
+    return AccuracyEstimator(classes, len(saved.facts["feature_names"]), baseline, judges, audit)
