@@ -1,4 +1,7 @@
 import os
+import sys
+import tarfile
+from pathlib import Path
 
 # Before anything reads them: no telemetry, no look-up of credentials, and one thread for each worker.
 for name in [name for name in os.environ if name.startswith(("AWS_", "AIRFLOW", "FDESL_CONFIG"))]:
@@ -18,6 +21,7 @@ os.environ.update(
 
 import pytest  # noqa: E402
 
+from fdesl_tasks.cli import main  # noqa: E402
 from tests.support.s3 import S3Server  # noqa: E402
 from tests.support.site import Site, remember_fits  # noqa: E402
 
@@ -33,3 +37,25 @@ def site(tmp_path, monkeypatch):
     """A `table` stream in a folder, with nothing landed yet."""
     remember_fits(monkeypatch)
     return Site(tmp_path / "site")
+
+
+@pytest.fixture
+def stored(site):
+    """Seven simulated days: labels, a replacement, a rejected day, one without data, and a rollback."""
+    with tarfile.open(Path(__file__).parent / "fixtures" / "store-v1.tar.xz") as archive:
+        archive.extractall(site.folder, filter="data")
+    return site
+
+
+@pytest.fixture
+def fdesl(site, monkeypatch, capsys):
+    """Runs the command in this process, and gives its exit status and all that it printed."""
+
+    def fdesl(*arguments):
+        monkeypatch.setenv("FDESL_CONFIG", str(site.config))
+        monkeypatch.setattr(sys, "argv", ["fdesl", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return fdesl

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +9,6 @@ from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.cards import load_scorer, read_card
 from fdesl_tasks.serving.batch import predict
 from tests.support.site import NEW, THIRD
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def holds(found, expected):
@@ -22,14 +18,6 @@ def holds(found, expected):
     if isinstance(expected, list):
         return len(found) == len(expected) and all(map(holds, found, expected))
     return found == expected
-
-
-@pytest.fixture
-def stored(site):
-    """Seven simulated days: labels, a replacement, a rejected day, one without data, and a rollback."""
-    with tarfile.open(FIXTURES / "store-v1.tar.xz") as archive:
-        archive.extractall(site.folder, filter="data")
-    return site
 
 
 def test_it_opens_whole_and_unchanged(stored):

@@ -121,6 +121,8 @@ def _as_csv(table: "pl.DataFrame") -> str:
     """Times have milliseconds, or microseconds where they need them."""
     import polars as pl
 
+    from fdesl_tasks.spreadsheets import to_csv
+
     times = pl.col(pl.Datetime).dt.to_string("%FT%T%.6fZ").str.replace("000Z$", "Z")
     spelled = pl.col(pl.String, pl.Categorical).cast(pl.String)
     table = table.with_columns(spelled)
@@ -128,7 +130,7 @@ def _as_csv(table: "pl.DataFrame") -> str:
         odd = table[name].filter(table[name].str.contains(r"[\p{Cc}\p{Cf}]")).unique()
         if len(odd) and sys.stdout.isatty():
             table = table.with_columns(pl.col(name).replace({text: printable(text) for text in odd}))
-    return table.with_columns(times).write_csv()
+    return to_csv(table.with_columns(times))
 
 
 def _print_csv(table: "pl.DataFrame") -> None:

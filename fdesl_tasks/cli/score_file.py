@@ -10,6 +10,7 @@ from fdesl_tasks.errors import FdeslError, InputError, ModelError
 from fdesl_tasks.ingest import LandedFile, read_wide
 from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.spreadsheets import to_csv
 from fdesl_tasks.storage.keys import new_id
 from fdesl_tasks.tables import observed
 from fdesl_tasks.text import abbreviate
@@ -44,7 +45,10 @@ def score_file(model: Path, file: Path, out: Path, device: str, reading: InputSe
     table, staged = score_table(scorer, rows), out.with_name(f".{out.name}.{new_id()}")
     try:
         with staged.open("wb") as target:
-            (table.write_csv if out.suffix.lower() == ".csv" else table.write_parquet)(target)
+            if out.suffix.lower() == ".csv":
+                target.write(to_csv(table).encode())
+            else:
+                table.write_parquet(target)
         staged.replace(out)
     except OSError as error:
         raise FdeslError(f"Cannot write {out}: {error.strerror or error}.") from error

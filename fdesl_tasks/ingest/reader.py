@@ -15,6 +15,7 @@ from fdesl_tasks.ingest.source import InputFile
 from fdesl_tasks.ingest.values.numbers import NumberReader
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, names
 from fdesl_tasks.ingest.values.times import TIME, TIME_FAULT, TimeReader
+from fdesl_tasks.spreadsheets import unguarded
 
 OBSERVATIONS = pl.Schema(
     {"id": pl.Categorical(), "time": TIME, "feature": pl.Categorical(), "value": pl.Float64()}
@@ -23,6 +24,17 @@ TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts")
 
 _CLOCK_ALONE = r"^\s*\d\d?:\d\d"
 _TOTALS = r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
+_GUARDED = ("id", "label", "feature", "row_key")
+
+
+def _unguarded(cells: pl.DataFrame) -> pl.DataFrame:
+    """Without the apostrophe that keeps a name in one of fdesl's own CSV files from running as a formula."""
+    text = (cells[role] for role in _GUARDED if role in cells.columns)
+    return cells.with_columns(
+        by_distinct(column, unguarded) if column.dtype == pl.Categorical else unguarded(column)
+        for column in text
+        if column.dtype in (pl.String, pl.Categorical)
+    )
 
 
 class FileReader(ABC):
@@ -80,8 +92,9 @@ class FileReader(ABC):
         for chunk in read_chunks(self.source, self.layouts()):
             rejected.append(chunk.malformed)
             if len(chunk.cells):
-                quarantine = QuarantineFilter(chunk.cells)
-                records.append(quarantine.accepted(self.parse(chunk.cells, quarantine)))
+                cells = _unguarded(chunk.cells) if self.source.delimiter else chunk.cells
+                quarantine = QuarantineFilter(cells)
+                records.append(quarantine.accepted(self.parse(cells, quarantine)))
                 rejected.append(quarantine.rejected())
         if not records and not any(map(len, rejected)):
             self.source.warn("holds no rows" if "format" in self.source.assumed else "is empty")

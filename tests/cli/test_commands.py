@@ -5,7 +5,6 @@ import sys
 import polars as pl
 import pytest
 
-from fdesl_tasks.cli import main
 from tests.support.site import OLD, day
 
 CONSUMER = """
@@ -21,20 +20,6 @@ print(json.dumps([json.loads(about["classes"])[index] for index in label]))
 assert json.loads(about["row_recipe"])["kind"] == "table"
 assert not {"torch", "fdesl_tasks"} & set(sys.modules)
 """
-
-
-@pytest.fixture
-def fdesl(site, monkeypatch, capsys):
-    """Runs the command in this process, and gives its exit status and all that it printed."""
-
-    def fdesl(*arguments):
-        monkeypatch.setenv("FDESL_CONFIG", str(site.config))
-        monkeypatch.setattr(sys, "argv", ["fdesl", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, "".join(capsys.readouterr())
-
-    return fdesl
 
 
 def test_a_range_goes_on_past_a_failed_day_and_fails_at_the_end(site, fdesl):

@@ -1,0 +1,31 @@
+"""CSV that is safe to open in a spreadsheet, and the way back from it.
+
+A spreadsheet runs a cell that starts with `=`, `+`, `-` or `@` as a formula, quoted or not. Such text is
+written behind an apostrophe. Text that already has apostrophes before such a sign gets one more, so that
+taking one away always gives the original.
+"""
+
+import polars as pl
+
+_FORMULA = r"'*(?:[\t\r\n]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+_NEGATIVE_NUMBER = r"^-[0-9]+(?:\.[0-9]+)?$"
+
+
+def to_csv(table: pl.DataFrame) -> str:
+    """Text stays text, in the header too, and numbers stay numbers."""
+    columns = [
+        _guarded(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+        for column in table
+    ]
+    names = _guarded(pl.Series(table.columns, dtype=pl.String))
+    return pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv()
+
+
+def unguarded(cells: pl.Series) -> pl.Series:
+    """The text that `to_csv` was given, from the cells that it wrote."""
+    return cells.str.replace(f"^'({_FORMULA})", "${1}") if cells.str.starts_with("'").any() else cells
+
+
+def _guarded(cells: pl.Series) -> pl.Series:
+    runs = cells.str.contains(f"^{_FORMULA}") & ~cells.str.contains(_NEGATIVE_NUMBER)
+    return ("'" + cells).zip_with(runs.fill_null(False), cells)
