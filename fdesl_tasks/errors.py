@@ -9,6 +9,10 @@ class ConfigError(FdeslError):
     """The settings, or a suite of expectations, cannot be used as written."""
 
 
+class SettingsChangedError(ConfigError):
+    """The settings would make rows that mean something else than those behind the live model."""
+
+
 class InputError(FdeslError):
     """A landed file cannot be read. The message names the file, the place and the cause."""
 
@@ -31,6 +35,18 @@ class StoreError(FdeslError):
 
 class ConflictError(StoreError):
     """Something else changed an object between the moment it was seen and the moment it was used."""
+
+
+class DamagedRecordError(StoreError):
+    """A record in the store does not parse."""
+
+    def __init__(self, message: str, fault: str = "") -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
+class LedgerError(StoreError):
+    """The ledger is lost, damaged or out of date. Nothing runs until `fdesl repair` has restored it."""
 
 
 class NotReadyError(FdeslError):

@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    """Fields that a later release added are kept, so that reading and writing a record loses none."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields replaced."""

@@ -1,6 +1,7 @@
 """A configured stream, with its stores opened."""
 
 from collections.abc import Callable
+from copy import copy
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -63,6 +64,11 @@ class Stream:
     @property
     def scoring_device(self) -> Device:
         return self.settings.scoring.device or self.settings.device or self.config.device
+
+    def with_store(self, store: Store) -> "Stream":
+        twin = copy(self)
+        twin.store = store
+        return twin
 
     def command_for(self, day: date) -> str:
         """The command that runs a day again, as messages quote it."""

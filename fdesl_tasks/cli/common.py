@@ -31,6 +31,7 @@ ConfigFile = Annotated[
 VERDICT_STYLES = {
     "no_data": "dim",
     "rejected": "red",
+    "failed": "red",
     "degraded": "yellow",
     "evolving": "cyan",
     "evolved": "blue",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fdesl_tasks.cli.common import ConfigFile, StreamName, open_stream, parse_day, say
+from fdesl_tasks.errors import FdeslError
 
 if TYPE_CHECKING:
     from fdesl_tasks.registry.ledger import Ledger
@@ -26,21 +27,21 @@ def rollback(
     """Go back to the version that was live before, and pin it."""
     from fdesl_tasks.registry import controls
 
-    _tell(name, controls.rollback(open_stream(name, config).store, to, hold=hold, reason=reason))
+    tell_live(name, controls.rollback(open_stream(name, config).store, to, hold=hold, reason=reason))
 
 
 def pin(name: StreamName, to: Target = None, reason: Reason = "", config: ConfigFile = None) -> None:
     """Hold the live version, or a chosen one. Candidates are still trained, and kept."""
     from fdesl_tasks.registry import controls
 
-    _tell(name, controls.pin(open_stream(name, config).store, to, reason=reason))
+    tell_live(name, controls.pin(open_stream(name, config).store, to, reason=reason))
 
 
 def unpin(name: StreamName, reason: Reason = "", config: ConfigFile = None) -> None:
     """Let the nights replace the live model again."""
     from fdesl_tasks.registry import controls
 
-    _tell(name, controls.unpin(open_stream(name, config).store, reason=reason))
+    tell_live(name, controls.unpin(open_stream(name, config).store, reason=reason))
 
 
 def promote(
@@ -52,27 +53,45 @@ def promote(
     """Make a held or refused candidate live."""
     from fdesl_tasks.registry import controls
 
-    _tell(name, controls.promote(open_stream(name, config).store, version, reason=reason))
+    tell_live(name, controls.promote(open_stream(name, config).store, version, reason=reason))
 
 
 def rescore(
     name: StreamName,
-    day: Annotated[date, typer.Option(parser=parse_day, metavar="DAY", help="A day that has been run.")],
+    day: Annotated[
+        date | None, typer.Option(parser=parse_day, metavar="DAY", help="A day that has been run.")
+    ] = None,
+    first: Annotated[
+        date | None, typer.Option("--from", parser=parse_day, metavar="DAY", help="A range's first day.")
+    ] = None,
+    last: Annotated[
+        date | None, typer.Option("--to", parser=parse_day, metavar="DAY", help="Default: the last day.")
+    ] = None,
     version: Annotated[str | None, typer.Option(help="Default: the live version.")] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Score a day's stored rows again with a chosen version."""
+    """Score the stored rows of a day, or of a range of days, again with a chosen version."""
+    from fdesl_tasks.registry.ledger import read_ledger
     from fdesl_tasks.steps import score
 
-    scores = score.rescore(open_stream(name, config), day, version)
-    say(f"{day}: {scores.rows.count:,} rows scored by {scores.version} on {scores.device}.")
-    if scores.saw_labels:
-        say(
-            "That version learned from this day's labels: the scores are flagged, and left out of accuracy.",
-            "yellow",
-        )
+    if bool(day) == bool(first) or (last and not first):
+        raise typer.BadParameter("give --day, or --from with or without --to")
+    stream = open_stream(name, config)
+    stored = sorted(read_ledger(stream.store).stored())
+    days = [day] if day else [each for each in stored if first and first <= each <= (last or date.max)]
+    if not days:
+        raise FdeslError(f"No day in that range has stored rows. `fdesl status {name}` lists the days.")
+    for each in days:
+        scores = score.rescore(stream, each, version)
+        say(f"{each}: {scores.rows.count:,} rows scored by {scores.version} on {scores.device}.")
+        if scores.saw_labels:
+            say(
+                "That version learned from this day's labels: the scores are flagged, and left out of "
+                "accuracy.",
+                "yellow",
+            )
 
 
-def _tell(name: str, ledger: "Ledger") -> None:
+def tell_live(name: str, ledger: "Ledger") -> None:
     held = f" It is pinned until `fdesl unpin {name}`." if ledger.pinned else ""
     say(f"The live model of {name} is {ledger.live or 'still to come'}.{held}")

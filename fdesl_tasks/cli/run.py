@@ -19,7 +19,7 @@ from fdesl_tasks.cli.common import (
     progress,
     say,
 )
-from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.errors import FdeslError, LedgerError, SettingsChangedError
 from fdesl_tasks.text import abbreviate, counted
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class _Terminal(logging.Handler):
 
 
 @contextmanager
-def _logging(verbose: bool) -> Iterator[None]:
+def logging_to_terminal(verbose: bool) -> Iterator[None]:
     logger, terminal = logging.getLogger("fdesl_tasks"), _Terminal()
     logger.setLevel(logging.INFO if verbose else logging.WARNING)
     logger.addHandler(terminal)
@@ -69,10 +69,14 @@ def run(
     first = first or last
     if first > last:
         raise typer.BadParameter(f"the range starts on {first}, after its end on {last}")
+    from fdesl_tasks.ingest.completeness import check_day
+
+    for end in (first, last):
+        check_day(stream.settings, end, datetime.now(UTC))
     days = [first + timedelta(days=step) for step in range((last - first).days + 1)]
 
     failed, empty = [], 0
-    with _logging(verbose), progress() as bar:
+    with logging_to_terminal(verbose), progress() as bar:
         task = bar.add_task("loading", total=len(days))
         from fdesl_tasks.steps.night import run_day
 
@@ -84,11 +88,15 @@ def run(
                 entry = run_day(stream, current, force=force, on_step=partial(show_step, current))
             except FdeslError as error:
                 complain(str(error))
+                if isinstance(
+                    error, LedgerError | SettingsChangedError
+                ):  # every later day would say the same
+                    raise typer.Exit(1) from None
                 failed.append(str(current))
             else:
                 empty += entry.verdict == "no_data"
                 if entry.verdict != "no_data" or len(days) == 1:
-                    say(_summary(current, entry), VERDICT_STYLES.get(entry.verdict, ""))
+                    say(day_summary(current, entry), VERDICT_STYLES.get(entry.verdict, ""))
             bar.advance(task)
     if len(days) > 1:
         say(
@@ -100,7 +108,7 @@ def run(
     raise typer.Exit(1 if failed else 0)
 
 
-def _summary(day: date, entry: "Day") -> str:
+def day_summary(day: date, entry: "Day") -> str:
     words = [f"{day}  {entry.verdict:<9}"]
     if entry.accepted is None:
         return " ".join([*words, *entry.reasons])

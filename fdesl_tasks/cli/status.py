@@ -30,6 +30,9 @@ def status(
 ) -> None:
     """Show a stream's live model, its days, and what needs attention."""
     from fdesl_tasks.monitoring.health import health
+    from fdesl_tasks.monitoring.last_change import last_change
+    from fdesl_tasks.monitoring.scorers import rescore_offer
+    from fdesl_tasks.monitoring.status import night_status, nights
     from fdesl_tasks.monitoring.status import status as status_of
     from fdesl_tasks.registry.ledger import read_ledger
     from fdesl_tasks.training.forecast import read_forecast
@@ -40,12 +43,22 @@ def status(
     if as_json:
         typer.echo(found.model_dump_json(indent=2, ensure_ascii=True))
         return
-    if not found.days:
+    every = [night_status(ledger, day) for day in nights(ledger)]
+    if not every:
         say(f"{name} has not run yet. Start with `fdesl run {name} --day DAY`.")
         return
     pinned = ", pinned" if found.pinned else ""
     say(f"{name}: the live model is {found.live_model or 'still to come'}{pinned}.", "bold")
-    _show_days([day for day in found.days if day.verdict != "no_data" or day is found.days[-1]][-days:])
+    _show_days([day for day in every if day.word != "no_data" or day is every[-1]][-days:])
+    if offer := rescore_offer(name, ledger):
+        say("")
+        say(offer[0], "yellow")
+        say(f"  To replace them: {offer[1]}")
+    if not stream.kind.turns_over and (change := last_change(stream.store, ledger)):
+        say("")
+        say(change.headline, "bold blue")
+        for reason in change.reasons:
+            say(f"  {reason}")
     if found.forecast:
         say("")
         say(f"Can the old hardware be switched off yet? {found.forecast.answer}", "bold cyan")
@@ -55,7 +68,10 @@ def status(
     say("")
     say(now.headline, _SEVERITY_STYLES[now.severity])
     for concern in now.attention:
-        say(f"! {f'{concern.day}: ' if concern.day else ''}{concern.problem}", "yellow")
+        say(
+            f"! {f'{concern.day}: ' if concern.day else ''}{concern.problem}",
+            "red" if concern.day in found.failures else "yellow",
+        )
         if concern.command:
             say(f"  Next: {concern.command}")
 
@@ -64,7 +80,7 @@ def _show_days(days: "list[DayStatus]") -> None:
     """It fits 80 columns. A column that no day fills is left out."""
     columns = {
         "day": [cell(day.day) for day in days],
-        "verdict": [cell(day.verdict, VERDICT_STYLES.get(day.verdict, "")) for day in days],
+        "verdict": [cell(day.word, VERDICT_STYLES.get(day.word, "")) for day in days],
         ">rows": [cell(f"{day.counts.rows:,}") for day in days],
         "trained": [cell(_training(day)) for day in days],
         "model of": [cell(day.model_version and day.model_version[: len(str(day.day))]) for day in days],

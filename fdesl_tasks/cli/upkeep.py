@@ -41,9 +41,7 @@ def check(
 
 def prune(
     name: StreamName,
-    keep_days: Annotated[
-        int, typer.Option(min=1, help="Keep this many days, up to the last that was run.")
-    ] = 90,
+    keep_days: Annotated[int, typer.Option(min=1, help="Keep this many of the latest days with data.")] = 90,
     grace_hours: Annotated[
         float, typer.Option(min=0, help="Keep what unfinished runs wrote this recently.")
     ] = 48,

@@ -1,5 +1,7 @@
 """Puts labels on rows."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 
@@ -24,3 +26,18 @@ def label_rows(rows: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
         .select("id", "time", "label")
         .collect()
     )
+
+
+def renamed_classes(before: pl.DataFrame, now: pl.DataFrame, earlier: Mapping[str, str]) -> dict[str, str]:
+    """Each class's new name, where all its labels in a file have changed to a name that is new there.
+
+    `earlier` are the renames up to `before`, which are carried on to the names of `now`.
+    """
+    pairs = before.join(now, on=["id", "start", "end"], nulls_equal=True, suffix="_now")
+    old, new = set(before["label"].unique()), set(now["label"].unique())
+    fates = pairs.group_by("label").agg(pl.col("label_now").unique()).sort("label").iter_rows()
+    step = {
+        name: fate[0] for name, fate in fates if len(fate) == 1 and name not in new and fate[0] not in old
+    }
+    renames = {name: step.get(later, later) for name, later in earlier.items()} | step
+    return {name: later for name, later in renames.items() if name not in new}

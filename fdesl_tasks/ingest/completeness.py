@@ -4,8 +4,23 @@ import re
 from datetime import UTC, date, datetime, timedelta
 
 from fdesl_tasks.config import StreamSettings
+from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.text import abbreviate
+
+FIRST_DAY = date(1970, 1, 1)
+
+
+def day_fault(settings: StreamSettings, day: date, now: datetime) -> str | None:
+    """Why a day cannot be meant."""
+    if day > (today := now.astimezone(settings.zone).date()):
+        return f"the day has not ended, or even begun. Today is {today} in {settings.timezone}"
+    return f"it lies before {FIRST_DAY.year}. Check its year" if day < FIRST_DAY else None
+
+
+def check_day(settings: StreamSettings, day: date, now: datetime) -> None:
+    if fault := day_fault(settings, day, now):
+        raise FdeslError(f"{day} cannot run, with or without --force: {fault}.")
 
 
 def deadline(settings: StreamSettings, day: date) -> datetime:

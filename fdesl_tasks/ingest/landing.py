@@ -1,6 +1,7 @@
 """Lists and fetches landed files."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,12 @@ class SourceFile(Frozen):
     url: str
     size: int
     sha256: str
+
+
+def files_named(sources: Sequence[SourceFile], message: str) -> tuple[str, ...]:
+    """The names of those files that a message speaks of."""
+    names = dict.fromkeys(source.url.rpartition("/")[2] for source in sources)
+    return tuple(name for name in names if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", message))
 
 
 class Fingerprints(Frozen):

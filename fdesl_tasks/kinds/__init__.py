@@ -5,6 +5,7 @@ Parsing a DAG imports the class of each stream's kind, so those modules import p
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 __all__ = ["DayRows", "Kind", "Settings", "Vocabulary", "kind_of"]
+
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
 
 Vocabulary = dict[str, Any]
 """A kind's choice of columns, as JSON. One day's is handed to `build_rows` on the next."""
@@ -43,6 +46,8 @@ class Kind(ABC):
     """Whether a row can lack a working feature, as when a tag is out of an antenna's range."""
     one_example_per_id: ClassVar[bool] = False
     """Whether an id's rows on different days repeat each other, and so count as one example."""
+    label_settings: ClassVar[frozenset[str]] = frozenset()
+    """Those of its own settings that shape only labels, and leave rows as they are."""
 
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
@@ -77,6 +82,20 @@ class Kind(ABC):
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
         """All that it takes to turn observations into a model's rows, for the model's metadata."""
         return {"kind": self.settings.kind, "timezone": self.settings.timezone}
+
+    @property
+    def row_settings(self) -> dict[str, Any]:
+        """The settings that decide what a row means. A stream whose models learnt from others is rebuilt."""
+        own = self.own.model_dump(
+            mode="json", include=self.settings_class.model_fields.keys() - self.label_settings
+        )
+        numbers = [float(mark) for mark in self.settings.no_reading if _NUMBER.fullmatch(str(mark))]
+        return {
+            "kind": self.settings.kind,
+            "timezone": self.settings.timezone,
+            "no_reading": sorted(numbers),
+            **own,
+        }
 
     def read_records(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.BatchReader:
         """The half of reading that needs no other file, so that several tasks can share it."""

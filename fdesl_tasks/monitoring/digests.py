@@ -14,6 +14,7 @@ from itertools import groupby
 from typing import Any
 
 import polars as pl
+from pydantic import ConfigDict
 
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.changes import Rates
@@ -49,6 +50,8 @@ SCHEMA = pl.Schema(
 
 class ShownCard(Record):
     """A model's card without its long lists."""
+
+    model_config = ConfigDict(extra="ignore")
 
     version: str
     cause: str

@@ -6,9 +6,10 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from fdesl_tasks.monitoring.digests import keep_digests, read_digests
+from fdesl_tasks.monitoring.origin import Origin
 from fdesl_tasks.monitoring.pages import faults
 from fdesl_tasks.monitoring.rendering import Links, render
-from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.records import decode
 from fdesl_tasks.stream import Stream
@@ -32,8 +33,12 @@ def refresh_pages(stream: Stream, ledger: Ledger, day: date) -> None:
         page = keys.docs_page(run.day, run.id)
         if store.get(page) is None:  # it is written last, and so vouches for the rest
             keep_digests(store, {run.day: ledger.days[run.day]})
-            store.put(keys.DOCS_INDEX, index_page(stream, ledger).encode())
+            refresh_index(stream, ledger)
             store.create(page, run_page(stream, ledger, run).encode())
+
+
+def refresh_index(stream: Stream, ledger: Ledger) -> None:
+    stream.store.put(keys.DOCS_INDEX, index_page(stream, ledger).encode())
 
 
 def index_page(stream: Stream, ledger: Ledger, links: Links | None = None) -> str:
@@ -45,16 +50,42 @@ def index_page(stream: Stream, ledger: Ledger, links: Links | None = None) -> st
     return render("docs_index.html", links, stream=stream, days=days)
 
 
+def validated_run(stream: Stream, ledger: Ledger, day: date) -> str | None:
+    """The run whose validation result stands for a day: that of its verdict, or the last that broke."""
+    if day in ledger.days and (run := ledger.days[day].run):
+        return run
+    written = stream.store.list(keys.day_folder(keys.RUNS, day)) if day in ledger.failures else []
+    runs = (
+        (entry, keys.run_of(entry.key)) for entry in sorted(written, key=lambda e: e.modified, reverse=True)
+    )
+    return next((found.id for entry, found in runs if found and entry.key == found.validation), None)
+
+
+def stored_page(stream: Stream, run: keys.Run, origin: Origin | None = None) -> str | None:
+    """A run that broke has stored no page, so its page is made now. None if it has no result."""
+    blob, ledger = stream.store.get(keys.docs_page(run.day, run.id)), read_ledger(stream.store)
+    if blob is None and validated_run(stream, ledger, run.day) != run.id:
+        return None
+    page = blob.data.decode(errors="replace") if blob else run_page(stream, ledger, run)
+    if origin is None:
+        return page
+    banner = render(
+        "origin.html", origin=origin, overtaken=origin.is_overtaken(stream.store, ledger, run.day)
+    )
+    return page.replace("</header>", f"</header>{banner}", 1)
+
+
 def run_page(stream: Stream, ledger: Ledger, run: keys.Run) -> str:
     """A run that could not read its files has no results, and one that was rejected has only the first."""
+    entry = ledger.days.get(run.day)
     documents = (_document(stream, key) for key in (run.validation, run.detection))
     return render(
         "docs_run.html",
         stream=stream,
         day=run.day,
-        entry=ledger.days[run.day],
+        entry=entry if entry and entry.run == run.id else None,
         documents=[found for found in documents if found],
-        faults=faults(read_digests(stream.store, ledger, [run.day])),
+        faults=faults(read_digests(stream.store, ledger, {run.day} & ledger.days.keys())),
     )
 
 

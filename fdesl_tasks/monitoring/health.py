@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
-from fdesl_tasks.monitoring.status import Concern, DayStatus, concerns, day_status
+from fdesl_tasks.monitoring.status import Concern, DayStatus, concerns, night_status, nights
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import counted
@@ -20,23 +20,31 @@ class Health:
     pinned: bool
     last: DayStatus | None
     last_scored: date | None
+    last_data: date | None
+    """The last day that was accepted."""
     days_behind: int
-    """The days that should have been run by now, and have not."""
+    """The days since `last_data` that should have come by now."""
+    days_not_run: int
+    """The days since `last` that should have been run by now."""
     attention: tuple[Concern, ...]
     """The latest first."""
 
     @property
     def severity(self) -> Literal["good", "late", "bad"]:
-        return "bad" if self.attention else "late" if self.days_behind or not self.last else "good"
+        return "bad" if self.attention else "late" if self.days_behind or not self.last_data else "good"
 
     @property
     def headline(self) -> str:
+        if self.attention:
+            own = next((concern.headline for concern in self.attention if concern.headline), None)
+            count = len(self.attention) - bool(own)
+            things = f"{counted(count, 'more thing' if own else 'thing')} {'needs' if count == 1 else 'need'}"
+            return " ".join(filter(None, [own, f"{things} attention." if count else None]))
         if self.last is None:
             return "It has not run yet."
-        if self.attention:
-            count = len(self.attention)
-            return f"{counted(count, 'thing')} {'needs' if count == 1 else 'need'} attention."
-        if self.days_behind:
+        if self.last.day != self.last_data:
+            return f"No data has come since {self.last_data}." if self.last_data else "No data has come yet."
+        if self.days_not_run:
             return f"{self.last.day} was fine, but no later day has been run."
         return "Last night was fine."
 
@@ -48,20 +56,26 @@ class Health:
     def freshness(self) -> str:
         if self.last is None:
             return "never run"
+        if self.last_data is None:
+            return "no data yet"
         return f"{counted(self.days_behind, 'day')} behind" if self.days_behind else "up to date"
 
 
 def health(stream: Stream, ledger: Ledger, now: datetime | None = None) -> Health:
-    days, settings, last = ledger.days, stream.settings, max(ledger.days, default=None)
+    days, settings, last = ledger.days, stream.settings, max(nights(ledger), default=None)
     patience = timedelta(hours=settings.complete.deadline_hours) + _RUN_TIME
     due = settings.last_ended_day((now or datetime.now(UTC)) - patience)
+    today = (now or datetime.now(UTC)).astimezone(settings.zone).date()
+    last_data = next(iter(ledger.accepted(today + timedelta(days=1))), None)
     return Health(
         stream=stream.name,
         live_model=ledger.live,
         pinned=ledger.pinned,
-        last=day_status(last, days[last]) if last else None,
+        last=night_status(ledger, last) if last else None,
         last_scored=next((day for day in reversed(days) if days[day].scores), None),
-        days_behind=max((due - last).days, 0) if last else 0,
+        last_data=last_data,
+        days_behind=max((due - last_data).days, 0) if last_data else 0,
+        days_not_run=max((due - last).days, 0) if last else 0,
         attention=tuple(
             sorted(concerns(stream, ledger), key=lambda concern: concern.day or date.min, reverse=True)
         ),

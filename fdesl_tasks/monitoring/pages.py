@@ -1,19 +1,22 @@
 """The pages: of all streams, of one stream, and of one day. They read the ledger afresh, and never a row."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.monitoring import charts
+from fdesl_tasks.monitoring import charts, patience
 from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests
-from fdesl_tasks.monitoring.health import health
+from fdesl_tasks.monitoring.health import Health, health
+from fdesl_tasks.monitoring.last_change import forecast_of, last_change
+from fdesl_tasks.monitoring.origin import Origin
 from fdesl_tasks.monitoring.rendering import Links, render
-from fdesl_tasks.monitoring.status import day_status
+from fdesl_tasks.monitoring.scorers import rescore_offer, scored_spans
+from fdesl_tasks.monitoring.status import day_status, night_status, nights
 from fdesl_tasks.monitoring.timeline import bands
 from fdesl_tasks.monitoring.versions import Version
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
@@ -24,7 +27,6 @@ from fdesl_tasks.training.forecast import read_forecast
 _LISTED_DAYS = 30
 _LISTED_FAULTS = 30
 _STRIP_DAYS = 60
-_STREAMS_AT_ONCE = 8
 
 
 def stream_page(stream: Stream, links: Links | None = None, now: datetime | None = None) -> str:
@@ -36,7 +38,16 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
     )
     found, sampled = bands(digests), (digests["feature_count"] > MOST_FEATURES).any()
     scored = [day for day, entry in days.items() if entry.scores]
-    graded = [day for day in scored if (grade := days[day].grade) and grade.accuracy is not None]
+    trusted = set(ledger.lineage)
+    graded = [
+        day
+        for day, entry in days.items()
+        if entry.scores
+        and entry.scores.version in trusted
+        and entry.grade
+        and entry.grade.accuracy is not None
+    ]
+    listed = [day for day in reversed(nights(ledger)) if day in days or day in ledger.failures]
     return render(
         "stream.html",
         links,
@@ -45,7 +56,10 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         ledger=ledger,
         health=health(stream, ledger, now),
         forecast=read_forecast(stream.store, ledger),
-        strip=list(ledger.days.items())[-_STRIP_DAYS:],
+        change=None if stream.kind.turns_over else last_change(stream.store, ledger),
+        offer=rescore_offer(stream.name, ledger),
+        spans=scored_spans(ledger)[:_LISTED_DAYS],
+        strip=[night_status(ledger, day) for day in nights(ledger)[-_STRIP_DAYS:]],
         scored=day_status(scored[-1], days[scored[-1]]) if scored else None,
         graded=day_status(graded[-1], days[graded[-1]]) if graded else None,
         figures={
@@ -57,28 +71,32 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         },
         sampled=MOST_FEATURES if sampled else None,
         faults=faults(digests)[:_LISTED_FAULTS],
-        days=[day_status(day, days[day]) for day in list(reversed(days))[:_LISTED_DAYS]],
+        days=[night_status(ledger, day) for day in listed[:_LISTED_DAYS]],
         versions=_versions(ledger, digests),
         moves=[move for move in reversed(ledger.history) if move.day is None or move.action != "promote"],
         docs_url=stream.store.url(keys.DOCS_INDEX),
     )
 
 
-def day_page(stream: Stream, day: date, links: Links) -> str | None:
-    """None if the day has no verdict."""
+def day_page(stream: Stream, day: date, links: Links, origin: Origin | None = None) -> str | None:
+    """None if the day has neither a verdict nor a failure."""
     ledger = read_ledger(stream.store)
-    if (entry := ledger.days.get(day)) is None:
+    if (entry := ledger.days.get(day)) is None and day not in ledger.failures:
         return None
     trained_on = {found.attempt.version: past for past, found in ledger.accepted().items() if found.attempt}
-    scorer_day = trained_on.get(entry.scores.version) if entry.scores else None
-    digests = read_digests(stream.store, ledger, {day, scorer_day or day})
+    scorer_day = trained_on.get(entry.scores.version) if entry and entry.scores else None
+    digests = read_digests(stream.store, ledger, {day, scorer_day or day} & ledger.days.keys())
     return render(
         "day.html",
         links,
         stream=stream,
         ledger=ledger,
         entry=entry,
-        day=day_status(day, entry),
+        day=night_status(ledger, day),
+        origin=origin,
+        overtaken=origin and origin.is_overtaken(stream.store, ledger, day),
+        forecast=forecast_of(stream.store, ledger, day),
+        withdrawn=any(span.withdrawn and span.first <= day <= span.last for span in scored_spans(ledger)),
         faults=faults(digests.filter(day=day)),
         versions=_versions(ledger, digests),
         manifest=stream.store.url(keys.manifest(keys.SCORES, day)),
@@ -88,16 +106,19 @@ def day_page(stream: Stream, day: date, links: Links) -> str | None:
 def overview_page(streams: Mapping[Stream, Links], now: datetime | None = None) -> str:
     """Those that need a person come first. A stream whose store is out of reach says so in its row."""
 
-    def look(stream: Stream) -> dict[str, Any]:
+    def look(stream: Stream) -> Health:
+        return health(stream, read_ledger(stream.store), now)
+
+    rows: list[dict[str, Any]] = []
+    for stream, wait in [(each, patience.begin(partial(look, each), each.name)) for each in streams]:
         row = {"stream": stream, "links": streams[stream], "health": None, "error": None, "rank": 0}
         try:
-            found = health(stream, read_ledger(stream.store), now)
+            found = wait()
         except FdeslError as error:
-            return row | {"error": str(error)}
-        return row | {"health": found, "rank": ("bad", "late", "good").index(found.severity)}
-
-    with ThreadPoolExecutor(_STREAMS_AT_ONCE) as pool:
-        return render("overview.html", rows=sorted(pool.map(look, streams), key=lambda row: row["rank"]))
+            rows.append(row | {"error": str(error)})
+        else:
+            rows.append(row | {"health": found, "rank": ("bad", "late", "good").index(found.severity)})
+    return render("overview.html", rows=sorted(rows, key=lambda row: row["rank"]))
 
 
 def faults(digests: pl.DataFrame) -> list[dict[str, Any]]:

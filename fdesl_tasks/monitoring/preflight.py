@@ -10,11 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fdesl_tasks.errors import ConflictError, FdeslError, StoreError
+from fdesl_tasks.errors import ConflictError, FdeslError, LedgerError, StoreError
 from fdesl_tasks.ingest.landing import Landing, Listing
 from fdesl_tasks.learning import SupervisedClassifier
+from fdesl_tasks.registry import ledger_file
 from fdesl_tasks.registry.cards import load_scorer
-from fdesl_tasks.registry.ledger import read_ledger
+from fdesl_tasks.registry.ledger import Ledger, read_ledger
+from fdesl_tasks.registry.retention import check_whole
+from fdesl_tasks.registry.row_settings import check_settings
 from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.storage import Blob, Store, keys
 from fdesl_tasks.stream import Stream
@@ -37,6 +40,8 @@ def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:
         "suites": partial(_suites, stream),
         "input": lambda: _readable(stream.input, day),
         "labels": lambda: _readable(stream.labels, day) if stream.labels else "none are configured",
+        "ledger": partial(_ledger, stream),
+        "settings": partial(_settings, stream),
         "store": lambda: _conditional_writes(stream.store),
         "training": lambda: f"runs on {_toy_model(stream.training_device).device_}",
         "scoring": lambda: (
@@ -47,6 +52,9 @@ def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:
     for subject, trial in trials.items():
         try:
             yield CheckResult(subject, True, trial())
+        except LedgerError as error:  # all that follows would say the same
+            yield CheckResult(subject, False, str(error))
+            return
         except FdeslError as error:
             yield CheckResult(subject, False, str(error))
 
@@ -61,6 +69,17 @@ def _readable(landing: Landing, day: date) -> str:
     if files:
         landing.store.get(min(files.values(), key=lambda entry: entry.size).key)
     return f"{counted(len(files), 'file')} in {landing.location.show(day)}"
+
+
+def _ledger(stream: Stream) -> str:
+    ledger = ledger_file.read_checked(stream.store, Ledger)
+    check_whole(stream.store, ledger, stream.store.list(keys.SCORES))
+    return f"holds {counted(len(ledger.days), 'day')}"
+
+
+def _settings(stream: Stream) -> str:
+    check_settings(stream, read_ledger(stream.store))
+    return "give rows of the same meaning as those stored"
 
 
 def _conditional_writes(store: Store) -> str:

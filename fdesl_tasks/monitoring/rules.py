@@ -1,38 +1,16 @@
 """The health rules. `fdesl status`, the pages and the alerts all show what these find in the ledger."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import takewhile
 
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.monitoring import mishaps
 from fdesl_tasks.monitoring.accuracy_drops import standing_drop
+from fdesl_tasks.monitoring.problems import Problem
 from fdesl_tasks.registry.ledger import Day, Ledger
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import counted, sentence
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Something that a person should know."""
-
-    cause: str
-    """Its kind and the day on which it began, so that every night of one outage gives the same cause."""
-    day: date | None
-    title: str
-    """For an alert's subject, so it holds none of a user's text."""
-    reasons: tuple[str, ...]
-    command: str | None = None
-    lead: str = ""
-    """What a list shows before the reasons, where there is no title."""
-    alert_on: date | None = None
-    """The night that sends it as an alert. None if it is only listed."""
-    is_notice: bool = False
-    """It calls for no action, so it is sent and not listed."""
-
-    @property
-    def detail(self) -> str:
-        return " ".join(map(sentence, self.reasons))
+from fdesl_tasks.text import abbreviate, counted
 
 
 def find_problems(stream: Stream, ledger: Ledger, night: date | None = None) -> list[Problem]:
@@ -46,11 +24,23 @@ def _days_to_rerun(stream: Stream, ledger: Ledger, night: date) -> Iterator[Prob
         if entry.verdict == Verdict.REJECTED:
             since = _streak(ledger, day, lambda past: past.verdict == Verdict.REJECTED, among=_has_files)[-1]
             title, rerun = "the day is rejected", stream.command_for(day)
-            yield Problem(f"rejected:{since}", day, title, entry.reasons, rerun, "Rejected.", alert_on=day)
+            headline = (
+                f"{day} is rejected because of {abbreviate(entry.faulty, 2)}." if entry.faulty else None
+            )
+            yield Problem(
+                f"rejected:{since}",
+                day,
+                title,
+                entry.reasons,
+                rerun,
+                "Rejected.",
+                alert_on=day,
+                headline=headline,
+            )
         elif entry.stale:
             reason = "Files landed or changed after it ran."
             yield Problem(f"stale:{day}", day, "the day is stale", (reason,), stream.command_for(day))
-        elif not entry.finished:
+        elif not entry.finished and day not in ledger.failures:
             reason = "Its run has not reached the scores."
             yield Problem(
                 f"unfinished:{day}", day, "the day is unfinished", (reason,), stream.command_for(day)
@@ -59,14 +49,16 @@ def _days_to_rerun(stream: Stream, ledger: Ledger, night: date) -> Iterator[Prob
 
 def _missing_data(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     days = _streak(ledger, night, lambda past: past.verdict == Verdict.NO_DATA, among=bool)
-    if len(days) >= stream.settings.alerts.missing_days:
+    with_files = (day for day in reversed(ledger.days) if day <= night and _has_files(ledger.days[day]))
+    count = (days[0] - next(with_files, days[-1] - timedelta(days=1))).days if days else 0
+    if count >= stream.settings.alerts.missing_days:
         yield Problem(
             f"no_data:{days[-1]}",
             days[0],
             "no data by the deadline",
             ledger.days[days[0]].reasons,
             f"fdesl check {stream.name} --day {days[0]}",
-            f"No data for {counted(len(days), 'day')}.",
+            f"No data for {counted(count, 'day')}.",
             alert_on=days[0],
         )
 
@@ -166,7 +158,15 @@ def _unusable_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pr
         since = (since or labels.problem_since) if labels.problem else None
         if labels.problem:
             title = "labels cannot be used"
-            yield Problem(f"labels:{since}", day, title, (labels.problem,), alert_on=labels.problem_since)
+            headline = f"The labels of {day} cannot be used because of {abbreviate(labels.faulty, 2)}."
+            yield Problem(
+                f"labels:{since}",
+                day,
+                title,
+                (labels.problem,),
+                alert_on=labels.problem_since,
+                headline=headline if labels.faulty else None,
+            )
 
 
 def _pin(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
@@ -181,13 +181,19 @@ def _pin(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
 
 
 _RULES = (
+    mishaps.failed_runs,
+    mishaps.changed_meaning,
+    mishaps.mistaken_days,
     _days_to_rerun,
+    mishaps.outdated_rows,
     _missing_data,
     _unusable_labels,
     _last_accepted_day,
     _overlap,
     _last_candidate,
     _accuracy,
+    mishaps.withdrawn_labels,
+    mishaps.unfit_live_model,
     _pin,
 )
 

@@ -5,7 +5,8 @@ from datetime import date
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.monitoring.rules import find_problems
-from fdesl_tasks.registry.ledger import Attempt, Counts, Day, Ledger, Method, Move
+from fdesl_tasks.monitoring.scorers import ScoredSpan, scored_spans
+from fdesl_tasks.registry.ledger import Attempt, Counts, Day, Failure, Ledger, Method, Move
 from fdesl_tasks.registry.publishing import flags
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training.forecast import Forecast
@@ -26,6 +27,12 @@ class DayStatus(Frozen):
     estimated_accuracy: float | None
     accuracy: float | None
     labelled_rows: int
+    failure: Failure | None = None
+
+    @property
+    def word(self) -> str:
+        """What the day is shown as: a run that broke outweighs the verdict."""
+        return "failed" if self.failure else self.verdict
 
 
 class Concern(Frozen):
@@ -34,6 +41,7 @@ class Concern(Frozen):
     day: date | None
     problem: str
     command: str | None = None
+    headline: str | None = None
 
 
 class Status(Frozen):
@@ -44,6 +52,9 @@ class Status(Frozen):
     days: tuple[DayStatus, ...]
     history: tuple[Move, ...]
     forecast: Forecast | None = None
+    failures: dict[date, Failure]
+    """Also of days that broke before their verdict, and so are not among `days`."""
+    scored_by: tuple[ScoredSpan, ...]
 
 
 def status(stream: Stream, ledger: Ledger, forecast: Forecast | None = None) -> Status:
@@ -52,13 +63,25 @@ def status(stream: Stream, ledger: Ledger, forecast: Forecast | None = None) -> 
         live_model=ledger.live,
         pinned=ledger.pinned,
         attention=concerns(stream, ledger),
-        days=tuple(day_status(day, entry) for day, entry in ledger.days.items()),
+        days=tuple(day_status(day, entry, ledger.failures.get(day)) for day, entry in ledger.days.items()),
         history=ledger.history,
         forecast=forecast,
+        failures=ledger.failures,
+        scored_by=scored_spans(ledger),
     )
 
 
-def day_status(day: date, entry: Day) -> DayStatus:
+def night_status(ledger: Ledger, day: date) -> DayStatus:
+    """Of any of `nights`. One that broke before its verdict has only its failure."""
+    return day_status(day, ledger.days.get(day) or Day(verdict=Verdict.NO_DATA), ledger.failures.get(day))
+
+
+def nights(ledger: Ledger) -> list[date]:
+    """The days that have a verdict or a failure, in order."""
+    return sorted({*ledger.days, *ledger.failures})
+
+
+def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStatus:
     accepted, scores, grade = entry.accepted, entry.scores, entry.grade
     attempt = accepted.attempt if accepted else None
     return DayStatus(
@@ -76,12 +99,18 @@ def day_status(day: date, entry: Day) -> DayStatus:
         estimated_accuracy=scores.estimated_accuracy if scores else None,
         accuracy=grade.accuracy if grade else None,
         labelled_rows=grade.labelled if grade else 0,
+        failure=failure,
     )
 
 
 def concerns(stream: Stream, ledger: Ledger) -> tuple[Concern, ...]:
     return tuple(
-        Concern(day=problem.day, problem=f"{problem.lead} {problem.detail}".strip(), command=problem.command)
+        Concern(
+            day=problem.day,
+            problem=f"{problem.lead} {problem.detail}".strip(),
+            command=problem.command,
+            headline=problem.headline,
+        )
         for problem in find_problems(stream, ledger)
         if not problem.is_notice
     )

@@ -31,10 +31,12 @@ class Band:
     """Its share of each day's readings."""
     strength: NDArray[np.float64]
     """Its readings a row on each day, against their peak. Newcomers do not thin it out."""
+    measured: NDArray[np.bool_]
+    """The days with any readings. A rejected day has none, and says nothing of a feature's fate."""
 
     @property
     def fate(self) -> Fate:
-        observed = self.strength >= _FAINT
+        observed = self.strength[self.measured] >= _FAINT
         return "left" if not observed[-1] else "stayed" if observed[0] else "came"
 
     @property
@@ -71,7 +73,7 @@ def bands(days: pl.DataFrame) -> list[Band]:
     members = lives.group_by("band").agg(pl.col("name").head(_NAMED).cast(pl.String), pl.len())
     rates = shares * days["rates"].list.sum().fill_null(0).to_numpy()
     found = [
-        Band(tuple(names), size, shares[band], rates[band] / rates[band].max())
+        Band(tuple(names), size, shares[band], rates[band] / rates[band].max(), shares.sum(axis=0) > 0)
         for band, names, size in members.iter_rows()
     ]
     return sorted(found, key=lambda band: (band.centre, band.size == 1, -band.size, band.names))

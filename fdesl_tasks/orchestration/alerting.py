@@ -55,12 +55,16 @@ def on_failure(config: Config, name: str) -> Callable[[Context], None]:
 def _after_failure(stream: Stream, day: date, context: Context) -> None:
     """A verdict that fails the run speaks for itself. Any other failure gets an alert of its own."""
     from fdesl_tasks.monitoring.alerts import alerts_of
+    from fdesl_tasks.registry.failures import record_failure
     from fdesl_tasks.registry.ledger import read_ledger
 
-    ledger, error = read_ledger(stream.store), context.get("exception")
+    error = _error(context)
+    if not isinstance(error, DayFailedError):
+        record_failure(stream, day, context["ti"].task_id, error)
+    ledger = read_ledger(stream.store)
     _measure(stream, ledger, day)
     alerts = alerts_of(stream, ledger, day)
-    if not (alerts and isinstance(getattr(error, "__context__", None), DayFailedError)):
+    if not (alerts and isinstance(error, DayFailedError)):
         alerts.append(_failure(stream, day, context, ledger.live))
     _tell(stream, alerts, context)
 
@@ -79,11 +83,19 @@ def _without_store(stream: Stream, day: date, context: Context) -> None:
 
 def _failure(stream: Stream, day: date, context: Context, live: str | None) -> "Alert":
     from fdesl_tasks.monitoring.alerts import failure
+    from fdesl_tasks.registry.failures import failure_of
 
+    found = failure_of(stream, day, context["ti"].task_id, _error(context))
+    return failure(stream.name, day, found.step, found.cause, live)
+
+
+def _error(context: Context) -> BaseException | None:
+    """Ours, where a task has wrapped it in order not to be tried again."""
     error = context.get("exception")
-    ours = isinstance(error, FdeslError) or isinstance(getattr(error, "__context__", None), FdeslError)
-    words = str(error) if ours else f"{type(error).__name__}: {error}" if error else "See the task's log."
-    return failure(stream.name, day, context["ti"].task_id, words, live)
+    if not isinstance(error, BaseException):
+        return RuntimeError(error) if error else None
+    wrapped = error.__context__
+    return wrapped if isinstance(wrapped, FdeslError) and not isinstance(error, FdeslError) else error
 
 
 def _tell(stream: Stream, alerts: Sequence["Alert"], context: Context, over: Collection[str] = ()) -> None:

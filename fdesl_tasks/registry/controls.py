@@ -38,7 +38,7 @@ def unpin(store: Store, *, reason: str = "") -> Ledger:
 
 
 def _move(store: Store, action: str, version: str, pinned: bool, reason: str) -> Ledger:
-    read_ledger(store)  # refuses a store of a newer format
+    refuse_retired(read_ledger(store), version)
     card = read_card(store, version)
     read_onnx(store, card)
     if card.metrics.onnx_difference is None:
@@ -51,6 +51,14 @@ def _move(store: Store, action: str, version: str, pinned: bool, reason: str) ->
 
     update_ledger(store, change)
     return publish(store)
+
+
+def refuse_retired(ledger: Ledger, version: str) -> None:
+    if version in ledger.retired:
+        raise ModelError(
+            f"{version} was made for rows of earlier settings, and would misread today's. To use it again, "
+            "put those settings back and run `fdesl rebuild`."
+        )
 
 
 def live_version(ledger: Ledger) -> str:

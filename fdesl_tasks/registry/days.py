@@ -1,16 +1,18 @@
 """Reads and writes what is stored for a day: its rows, their profile, and its scores."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import polars as pl
 
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.profiling import profile
+from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.registry.ledger import Ledger, Scores, StoredRows
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.storage.tables import read_table, write_table
+from fdesl_tasks.stream import Stream
 from fdesl_tasks.tables import KEY
 
 
@@ -26,6 +28,29 @@ class Vocabulary(records.Record):
 
 def part_key(area: str, day: date, run_id: str, number: int) -> str:
     return keys.day_folder(area, day) + keys.part(run_id, number)
+
+
+def source_names(stream: Stream, ledger: Ledger, day: date, files: Fingerprints) -> tuple[str, ...]:
+    """The fingerprints that rows made from these files may bear, with that for new rows first.
+
+    Where rows look back, it covers the files of their window. Rows that were stored without that are
+    as good, until a correction marks them.
+    """
+    own = [files.content, stream.settings.reading]
+    if not stream.kind.history_days:
+        return (records.fingerprint(own),)
+    window = contents(ledger, day - timedelta(days=stream.kind.history_days), day)
+    whole = records.fingerprint([*own, window] if window else own)
+    return (
+        (whole,) if day in ledger.days and ledger.days[day].outdated_by else (whole, records.fingerprint(own))
+    )
+
+
+def contents(ledger: Ledger, first: date, before: date) -> list[str]:
+    """The fingerprints of the files behind the accepted days from `first` on."""
+    return [
+        seen.content for day in ledger.accepted(before) if day >= first and (seen := ledger.days[day].seen)
+    ]
 
 
 def write_rows(

@@ -7,15 +7,30 @@ from datetime import date, timedelta
 import polars as pl
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest.landing import Fetched, Fingerprints, Listing, SourceFile, fetch
-from fdesl_tasks.registry.days import read_observations, read_rows
-from fdesl_tasks.registry.ledger import LabelSet, Ledger
+from fdesl_tasks.features.labels import renamed_classes
+from fdesl_tasks.ingest.completeness import FIRST_DAY
+from fdesl_tasks.ingest.landing import (
+    Fetched,
+    Fingerprints,
+    Landing,
+    Listing,
+    SourceFile,
+    fetch,
+    files_named,
+    list_days,
+)
+from fdesl_tasks.registry.cards import read_card
+from fdesl_tasks.registry.days import contents, read_observations, read_rows
+from fdesl_tasks.registry.ledger import LabelSet, Ledger, Withdrawal
 from fdesl_tasks.storage import keys, records
-from fdesl_tasks.storage.tables import write_table
+from fdesl_tasks.storage.tables import read_table, write_table
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.validation.quarantine import too_many_bad_lines
 
 log = logging.getLogger(__name__)
+
+# What stands for the listing of labels that have no files.
+DERIVED, _EXPIRED, _DELETED = "derived", "expired", "deleted"
 
 
 class LabelFile(SourceFile):
@@ -29,6 +44,49 @@ class LabelFiles(records.Record):
 def is_unchanged(stream: Stream, listing: Listing, known: LabelSet) -> bool:
     """Whether a day's label files, and the settings that read them, are as they were."""
     return (known.seen.listing, known.reading) == (listing.stamp, stream.label_reading)
+
+
+def take_in_files(stream: Stream, landing: Landing, run: keys.Run, ledger: Ledger) -> dict[date, LabelSet]:
+    """The label sets of the days whose files have landed, changed or gone since they were last read."""
+    first, taken = max(ledger.first_day or run.day, FIRST_DAY), {}
+    landed = {day: listing for day, listing in list_days(landing, first, run.day).items() if listing.files}
+    for day, listing in landed.items():
+        known = ledger.labels.get(day)
+        if not (known and is_unchanged(stream, listing, known)):
+            taken[day] = read_label_files(stream, run, day, listing, known)
+    for day, known in ledger.labels.items():
+        if (
+            first <= day < run.day
+            and day not in landed
+            and known.seen.listing not in {DERIVED, _EXPIRED, _DELETED}
+        ):
+            taken[day] = _without_files(stream, run, ledger, day, known)
+    return taken
+
+
+def _without_files(stream: Stream, run: keys.Run, ledger: Ledger, day: date, known: LabelSet) -> LabelSet:
+    """Labels that went with their day's input have expired, and their copy stands. Others are withdrawn."""
+    known, entry = known.replace(problem=None, problem_since=None, faulty=()), ledger.days.get(day)
+    if entry and entry.accepted and not Listing.of(stream.input, day).files:
+        return known.replace(seen=known.seen.replace(listing=_EXPIRED))
+    gone = known.replace(seen=Fingerprints(listing=_DELETED, content=""), copy_id=None, counts_from=run.day)
+    if known.copy_id is None:
+        return gone
+    first, last = known.covers
+    learnt = ledger.live and any(
+        first <= d <= last for d in read_card(stream.store, ledger.live).labelled_days
+    )
+    return gone.replace(
+        withdrawn=Withdrawal(copy_id=known.copy_id, learnt_by=ledger.live if learnt else None)
+    )
+
+
+def describe_withdrawal(stream: Stream, day: date, withdrawn: Withdrawal) -> str:
+    copy = stream.store.url(keys.LabelCopy(day, withdrawn.copy_id).table)
+    return (
+        f"The label files of {day} were deleted, so their labels no longer count. If that was a mistake, "
+        f"put them back, or put {copy} in their place."
+    )
 
 
 def read_label_files(
@@ -47,29 +105,49 @@ def read_label_files(
             )
             problem = f"The labels in {listing.landing.location.show(day)} cannot be used. {error}"
             return (known or blank).replace(
-                seen=fetched.seen, reading=stream.label_reading, problem=problem, problem_since=run.day
+                seen=fetched.seen,
+                reading=stream.label_reading,
+                problem=problem,
+                problem_since=run.day,
+                faulty=files_named(fetched.sources, str(error)),
             )
 
-    since = {}
+    since, renamed = {}, {}
     if known and known.copy_id:
-        before = records.load(stream.store, keys.LabelCopy(day, known.copy_id).files, LabelFiles)
+        earlier = keys.LabelCopy(day, known.copy_id)
+        before = records.load(stream.store, earlier.files, LabelFiles)
+        renamed = renamed_classes(read_table(stream.store, earlier.table), table, known.renamed)
         since = {(file.url, file.sha256): file.counts_from for file in before.files}
     files = [
         LabelFile(**dict(file), counts_from=since.get((file.url, file.sha256), run.day))
         for file in fetched.sources
     ]
-    return _keep(stream, run, copy, table, fetched.seen, files)
+    return _keep(stream, run, copy, table, fetched.seen, files).replace(renamed=renamed)
 
 
 def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int) -> dict[date, LabelSet]:
-    """Labels the days that are old enough by the kind's own rule, as reviews are by their helpfulness."""
+    """Labels the days that are old enough by the kind's own rule, as reviews are by their helpfulness.
+
+    It does so again after a correction or a change of the settings, unless some of the days are pruned.
+    """
     store, delay, derived = stream.store, timedelta(days=delay_days), {}
+    pruned = [day for day, entry in ledger.days.items() if entry.pruned]
     for day, entry in ledger.stored(run.day).items():
-        if day not in ledger.labels and day + delay <= run.day:
-            first = day - timedelta(days=stream.kind.history_days)
+        known, first, end = (
+            ledger.labels.get(day),
+            day - timedelta(days=stream.kind.history_days),
+            day + delay,
+        )
+        outdated = (
+            known
+            and known.seen.listing == DERIVED
+            and known.reading != stream.label_reading
+            and not any(first <= past < end for past in pruned)
+        )
+        if (known is None or outdated) and end <= run.day:
             ids = read_rows(store, day, entry.rows, ["id"])["id"]
-            table = stream.kind.derive_labels(read_observations(store, ledger, first, day + delay), ids)
-            seen = Fingerprints(listing="derived", content=entry.rows.source)
+            table = stream.kind.derive_labels(read_observations(store, ledger, first, end), ids)
+            seen = Fingerprints(listing=DERIVED, content=records.fingerprint(contents(ledger, first, end)))
             derived[day] = _keep(stream, run, keys.LabelCopy(day, run.id), table, seen)
     return derived
 

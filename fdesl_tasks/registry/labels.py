@@ -1,6 +1,6 @@
 """The labels that have been taken in, and the accuracy that they measure on each day."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 
 import polars as pl
@@ -32,15 +32,25 @@ def labels_of(store: Store, ledger: Ledger, day: date, rows: pl.DataFrame) -> pl
     return label_rows(rows.select(KEY), pl.concat(tables)) if tables else None
 
 
+def new_names(ledger: Ledger, model: Collection[str], labels: Collection[str]) -> dict[str, str]:
+    """What to call a model's classes when it is held against labels in which they have been renamed."""
+    renames = (pair for found in ledger.labels.values() for pair in found.renamed.items())
+    return {old: new for old, new in renames if old in model and old not in labels and new not in model}
+
+
 def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation | None:
-    if entry.accepted is None or entry.pruned or not copies_for(ledger, day):
+    if entry.accepted is None or entry.pruned:
         return entry.grade
+    if not copies_for(ledger, day):
+        return None
     labelled = labels_of(store, ledger, day, read_rows(store, day, entry.accepted.rows, KEY))
     if labelled is None or labelled.is_empty():
         return None
     accuracy, scores = None, entry.scores
     if scores and not scores.saw_labels and not scores.pruned:
+        names = new_names(ledger, scores.mix, set(labelled["label"].unique()))
         both = labelled.join(read_scores(store, day, scores, (*KEY, "prediction")), on=KEY)
+        both = both.with_columns(pl.col("prediction").replace(names))
         if both.height:
             accuracy = (both["label"] == both["prediction"]).sum() / both.height
     return Evaluation(labelled=labelled.height, accuracy=accuracy)

@@ -4,26 +4,21 @@ Everything else in the store is written first, under a new name. One conditional
 makes it count, so there is no lock, and a run that dies leaves only files that nothing points to.
 """
 
-import random
-import time
 from collections.abc import Callable
 from datetime import UTC, date, datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.landing import Fingerprints
-from fdesl_tasks.storage import Blob, Store, keys
-from fdesl_tasks.storage.records import Record, decode
+from fdesl_tasks.registry import ledger_file
+from fdesl_tasks.storage import Store, keys
 
 Method = Literal["edm", "supervised"]
 Unscored = Literal["no_model", "no_survivors"]
-
-_TRIES = 20
 
 
 class Counts(Frozen):
@@ -125,6 +120,10 @@ class Day(Frozen):
     """Its rows are gone."""
     announced: str | None = None
     """The run of the scores that Airflow's asset last told of."""
+    faulty: tuple[str, ...] = ()
+    """The files that its rejection names."""
+    outdated_by: date | None = None
+    """An earlier day in its rows' window, whose files were corrected after these rows were made."""
 
     @property
     def scored(self) -> bool:
@@ -141,6 +140,15 @@ class Day(Frozen):
         return self.accepted.unscored is not None or self.scored
 
 
+class Withdrawal(Frozen):
+    """Labels whose files were deleted."""
+
+    copy_id: str
+    """The stored copy, which no longer counts, and is kept in case the deletion was a mistake."""
+    learnt_by: str | None
+    """The version that was live then, if it had learnt from them."""
+
+
 class LabelSet(Frozen):
     """The label files of one day, as last read."""
 
@@ -154,6 +162,20 @@ class LabelSet(Frozen):
     problem: str | None = None
     """Why the files now there cannot be used. An earlier good copy stands."""
     problem_since: date | None = None
+    faulty: tuple[str, ...] = ()
+    """The files that `problem` names."""
+    withdrawn: Withdrawal | None = None
+    renamed: dict[str, str] = Field(default_factory=dict)
+    """The classes that corrections of these files have given another name."""
+
+
+class Failure(Frozen):
+    """A step that broke, as opposed to a day that was rejected."""
+
+    step: str
+    cause: str
+    command: str
+    at: datetime
 
 
 class Move(Frozen):
@@ -167,7 +189,7 @@ class Move(Frozen):
     reason: str
 
 
-class Ledger(Record):
+class Ledger(ledger_file.MirroredRecord):
     first_day: date | None = None
     days: dict[date, Day] = Field(default_factory=dict)
     """In order."""
@@ -177,10 +199,28 @@ class Ledger(Record):
     pinned: bool = False
     announced: str | None = None
     """The version that Airflow's asset last told of."""
+    failures: dict[date, Failure] = Field(default_factory=dict)
+    """In order. A day that broke before its verdict is not among `days`."""
+    forgotten: tuple[date, ...] = ()
+    """Days that a person took out. Their files hold nothing up."""
+    reading: dict[str, Any] | None = None
+    """The settings that the stored rows were made with, without defaults."""
+    retired: tuple[str, ...] = ()
+    """Versions that were made for rows of another meaning, before a rebuild."""
 
     @property
     def live(self) -> str | None:
         return self.history[-1].version if self.history else None
+
+    @property
+    def versions(self) -> set[str]:
+        """All that were live, and the days' candidates."""
+        candidates = (found.attempt.version for found in self.accepted().values() if found.attempt)
+        return {*candidates, *(move.version for move in self.history if move.version)}
+
+    def lacks(self, other: Self) -> bool:
+        lost = other.days.keys() - self.days.keys() - set(self.forgotten)
+        return bool(lost) or self.history[: len(other.history)] != other.history
 
     def accepted(self, before: date | None = None) -> dict[date, Accepted]:
         """The days that passed validation, the latest first."""
@@ -245,7 +285,8 @@ class Ledger(Record):
         return next((earlier for earlier in reversed(lineage) if earlier in by_then), None)
 
     def with_day(self, day: date, entry: Day) -> "Ledger":
-        return self.replace(days=dict(sorted({**self.days, day: entry}.items())))
+        forgotten = tuple(other for other in self.forgotten if other != day)
+        return self.replace(days=dict(sorted({**self.days, day: entry}.items())), forgotten=forgotten)
 
     def moved(self, action: str, version: str | None, reason: str, day: date | None = None) -> "Ledger":
         move = Move.model_validate(
@@ -253,22 +294,9 @@ class Ledger(Record):
         )
         return self.replace(history=(*self.history, move))
 
-    def encode(self) -> bytes:
-        return self.model_dump_json().encode()
-
-
-class _Copy(NamedTuple):
-    url: str
-    blob: Blob
-    ledger: Ledger
-
-
-# A night reads the ledger a dozen times, and mostly finds the bytes that it last read or wrote.
-_latest: list[_Copy] = []
-
 
 def read_ledger(store: Store) -> Ledger:
-    return _fetch(store)[1]
+    return ledger_file.read(store, Ledger)
 
 
 def update_ledger(store: Store, change: Callable[[Ledger], Ledger]) -> Ledger:
@@ -276,27 +304,4 @@ def update_ledger(store: Store, change: Callable[[Ledger], Ledger]) -> Ledger:
 
     A write may also land although its answer is lost, so `change` must leave its own result as it is.
     """
-    for attempt in range(_TRIES):
-        seen, before = _fetch(store)
-        after = change(before)
-        if after == before:
-            return before
-        try:
-            store.swap(keys.LEDGER, data := after.encode(), seen)
-        except ConflictError:
-            time.sleep(random.uniform(0, 0.02 * (attempt + 1)))
-        else:
-            _latest[:] = [_Copy(store.url(keys.LEDGER), Blob(data), after)]
-            return after
-    raise ConflictError(f"{store.url(keys.LEDGER)} keeps changing under this run. Try again later.")
-
-
-def _fetch(store: Store) -> tuple[Blob | None, Ledger]:
-    url = store.url(keys.LEDGER)
-    known = next((copy for copy in _latest[:] if copy.url == url), None)
-    blob = store.refresh(keys.LEDGER, known and known.blob)
-    if blob is None:
-        return None, Ledger()
-    ledger = known.ledger if known and known.blob.data == blob.data else decode(Ledger, blob.data, url)
-    _latest[:] = [_Copy(url, blob, ledger)]
-    return blob, ledger
+    return ledger_file.update(store, Ledger, change)

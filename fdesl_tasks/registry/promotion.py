@@ -6,6 +6,7 @@ from datetime import date
 from typing import Literal
 
 from fdesl_tasks.errors import ConflictError
+from fdesl_tasks.registry.corrections import spread_correction
 from fdesl_tasks.registry.labels import reevaluated, with_labels
 from fdesl_tasks.registry.ledger import Accepted, Attempt, Day, Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
@@ -44,12 +45,15 @@ def record_verdict(
     day, source = run.day, batch.rows.source
 
     def change(ledger: Ledger) -> Ledger:
+        ledger = spread_correction(stream, ledger, day, batch.seen)
         entry = (ledger.days.get(day) or Day(verdict=detection.verdict)).replace(
             verdict=detection.verdict,
             reasons=detection.reasons,
             seen=batch.seen,
             counts=batch.counts,
             stale=False,
+            faulty=(),
+            outdated_by=None,
         )
         own = entry.accepted
         if own and (own.rows.source, own.verdict) == (source, detection.verdict):
@@ -73,6 +77,7 @@ def record_verdict(
             attempt = _outcome(stream, ledger, candidate, detection, earlier) if candidate else None
             ledger = _move_live(ledger, day, candidate, attempt, detection.parent, earlier)
             ledger = _reopen_later_days(ledger, day)
+        notes = warnings if own or not detection.basis.old else (*warnings, _why_old(ledger, day))
         accepted = Accepted(
             run=run.id,
             verdict=detection.verdict,
@@ -84,13 +89,20 @@ def record_verdict(
             attempt=attempt,
         )
         live = ledger.live_on(day) if detection.basis.old else ledger.live
-        entry = entry.replace(accepted=accepted, run=run.id, warnings=warnings, live=live, pruned=False)
+        entry = entry.replace(accepted=accepted, run=run.id, warnings=notes, live=live, pruned=False)
         return reevaluated(
             stream.store, with_labels(stream.store, ledger.with_day(day, entry), intake.labels), [day]
         )
 
     update_ledger(stream.store, change)
     return publish(stream.store)
+
+
+def _why_old(ledger: Ledger, day: date) -> str:
+    later = min(other for other, found in ledger.accepted().items() if other > day and found.state_run)
+    return (
+        f"{day} counts as an old day, since {later} has been run: it takes in no labels and trains nothing."
+    )
 
 
 def _outcome(

@@ -42,7 +42,7 @@ def flags(entry: Day) -> tuple[str, ...]:
     raised = {
         "degraded": accepted.verdict == Verdict.DEGRADED or scores.impaired,
         "incomplete": not accepted.complete,
-        "stale": entry.stale or not (entry.scored or scores.pruned),
+        "stale": entry.stale or bool(entry.outdated_by) or not (entry.scored or scores.pruned),
         "unreliable": scores.unreliable,
         "saw_labels": scores.saw_labels,
     }
@@ -82,7 +82,7 @@ def _pointers(ledger: Ledger, days: list[date]) -> dict[str, Record]:
             continue
         scores = entry.scores if entry.scores and not entry.scores.pruned else None
         rows = scores.rows if scores else entry.accepted.rows
-        if not entry.pruned:
+        if scores or not entry.pruned:
             files = _files(rows.run, rows.parts)
             pointers[keys.manifest(keys.ROWS, day)] = Manifest(files=files, day=day, rows=rows.count)
         if scores:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from fdesl_tasks.config import StreamSettings
-from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.kinds import kind_of
-from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
+from fdesl_tasks.registry import ledger_file
+from fdesl_tasks.registry.ledger import Ledger, update_ledger
+from fdesl_tasks.registry.results import Detection
 from fdesl_tasks.storage import Entry, Store, keys
+from fdesl_tasks.text import abbreviate
 
 
 @dataclass(frozen=True)
@@ -19,16 +21,17 @@ class Pruning:
 def prune(
     store: Store, settings: StreamSettings, keep_days: int, grace: timedelta, *, dry_run: bool
 ) -> Pruning:
-    """Removes the rows, scores and model files of days more than `keep_days` before the last.
+    """Removes the rows, scores and model files of all but the last `keep_days` days with data.
 
     It also removes what dead and replaced runs left, once that is older than `grace`. Verdicts, cards,
     labels and validation results stay.
     """
 
     def mark(ledger: Ledger) -> Ledger:
-        return _marked(ledger, settings, keep_days)
+        return _marked(ledger, keep_days, _days_needed(ledger, settings, _last_window(store, ledger)))
 
-    objects, before = store.list(), read_ledger(store)
+    objects, before = store.list(), ledger_file.read_checked(store, Ledger)
+    check_whole(store, before, objects)
     after = mark(before) if dry_run else update_ledger(store, mark)
     wanted, recorded = _Holdings(after, _versions_needed(after)), _Holdings(after, None)
     settled = datetime.now(UTC) - grace
@@ -47,36 +50,40 @@ def prune(
     )
 
 
-def _marked(ledger: Ledger, settings: StreamSettings, keep_days: int) -> Ledger:
-    accepted = ledger.accepted()
-    needed = _days_needed(ledger, settings)
-    for day in accepted:
-        entry = ledger.days[day]
-        if (max(ledger.days) - day).days >= keep_days and day not in needed:
-            ledger = ledger.with_day(
-                day, entry.replace(pruned=True, scores=entry.scores and entry.scores.replace(pruned=True))
-            )
-    return ledger
+def check_whole(store: Store, ledger: Ledger, objects: list[Entry]) -> None:
+    """Refuses a ledger that does not know all published scores, as when it was begun anew after a loss."""
+    known = {keys.manifest(keys.SCORES, day) for day in (*ledger.accepted(), *ledger.forgotten)}
+    published = {e.key for e in objects if e.key.startswith(keys.SCORES) and e.key.endswith(keys.MANIFEST)}
+    if unknown := sorted(published - known):
+        raise ledger_file.refusal(store, f"does not know the published scores in {abbreviate(unknown, 3)}")
 
 
-def _days_needed(ledger: Ledger, settings: StreamSettings) -> set[date]:
+def _marked(ledger: Ledger, keep_days: int, needed: set[date]) -> Ledger:
+    old = {
+        day: entry.replace(pruned=True, scores=entry.scores and entry.scores.replace(pruned=True))
+        for day in list(ledger.accepted())[keep_days:]
+        if day not in needed and (entry := ledger.days[day])
+    }
+    return ledger.replace(days=ledger.days | old)
+
+
+def _last_window(store: Store, ledger: Ledger) -> tuple[date, ...]:
+    run = ledger.state_before(date.max)
+    window = Detection.load(store, run).state.window if run else None
+    return window.days if window else ()
+
+
+def _days_needed(ledger: Ledger, settings: StreamSettings, window: tuple[date, ...]) -> set[date]:
     """Every day that the next training could draw on, whatever its cause."""
-    accepted, rules = ledger.accepted(), settings.training
-    days = list(accepted)
-    if not days:
-        return set()
+    days, rules = list(ledger.accepted()), settings.training
     recent = settings.days_scanned(rules.current_days)
     kind = kind_of(settings)
-    reach = timedelta(days=kind.history_days + (kind.label_delay_days or 0))
-    needed = {*days[:recent], *(day for day in days if day >= days[0] - reach)}
+    needed = set(days[: max(recent, 1 + kind.history_days + (kind.label_delay_days or 0))])
     needed.update(
         [day for day in days if ledger.days[day].grade][: settings.days_scanned(rules.labelled_days)]
     )
-    overlaps = [day for day in days if accepted[day].verdict == Verdict.EVOLVING][
-        : settings.features.window_days
-    ]
-    for day in overlaps:  # the last window, and the days before it, whose predictions may stand in for labels
-        needed.update(days[days.index(day) :][: recent + 1])
+    if window:  # and the days before it, whose predictions may stand in for labels
+        needed.update(window, list(ledger.accepted(window[0]))[:recent])
     return needed
 
 
@@ -99,7 +106,9 @@ class _Holdings:
         self._keys: set[str] = set()
         self._unwanted: set[str] = set()
         self._folders = {
-            keys.LabelCopy(day, found.copy_id).folder for day, found in ledger.labels.items() if found.copy_id
+            keys.LabelCopy(day, copy_id).folder
+            for day, found in ledger.labels.items()
+            if (copy_id := found.copy_id or (found.withdrawn and found.withdrawn.copy_id))
         }
         known = {move.version for move in ledger.history}
         for day, entry in ledger.days.items():
@@ -108,7 +117,7 @@ class _Holdings:
             if accepted:
                 runs |= {accepted.run, accepted.state_run, accepted.rows.run}
                 known.add(accepted.attempt.version if accepted.attempt else None)
-                if everything or not entry.pruned:
+                if everything or not entry.pruned or (scores and not scores.pruned):
                     self._hold(keys.ROWS, day, accepted.rows.run, scores.rows.run if scores else None)
                 else:
                     self._unwanted.add(keys.Run(day, accepted.rows.run).observations)

@@ -27,7 +27,7 @@ def job_due(ledger: Ledger, day: date) -> ScoringJob | None:
     entry, accepted = ledger.days[day], ledger.accepted()[day]
     its_own = entry.scores.version if entry.scores else entry.live
     version = its_own if ledger.is_old(day) else ledger.live
-    if entry.scored or version is None or (entry.scores and entry.scores.pruned):
+    if entry.scored or version is None or version in ledger.retired or (entry.scores and entry.scores.pruned):
         return None
     earlier = None
     if accepted.verdict in {Verdict.EVOLVING, Verdict.EVOLVED}:
@@ -38,7 +38,7 @@ def job_due(ledger: Ledger, day: date) -> ScoringJob | None:
         rows=accepted.rows,
         accepted_run=accepted.run,
         version=version,
-        earlier_version=None if earlier == version else earlier,
+        earlier_version=None if earlier in {version, *ledger.retired} else earlier,
     )
 
 

@@ -1,7 +1,8 @@
 """The ledger's changes for the days that end early, for late files, and for announcements.
 
-`promotion` has the change for an accepted day, `scoring` that for its scores, `controls` those that a person
-makes, and `retention` that of pruning. No other package writes the ledger.
+`promotion` has the change for an accepted day, `scoring` that for its scores, and `failures` that for a run
+which broke. `controls`, `forgetting`, `drafts`, `repair` and `retention` have those that a person asks for.
+No other package writes the ledger.
 """
 
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from datetime import date
 
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.ingest.landing import Fingerprints
+from fdesl_tasks.ingest.landing import Fingerprints, files_named
 from fdesl_tasks.registry.ledger import Day, Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Delivery
@@ -28,9 +29,8 @@ def record_no_data(store: Store, day: date, reason: str) -> Ledger:
         entry = ledger.days.get(day)
         if entry and (entry.accepted or (entry.verdict == Verdict.NO_DATA and not entry.stale)):
             return ledger
-        return ledger.with_day(
-            day, Day(verdict=Verdict.NO_DATA, reasons=(reason,), live=ledger.live_for(day))
-        )
+        blank = Day(verdict=Verdict.NO_DATA, reasons=(reason,), live=ledger.live_for(day))
+        return ledger.with_day(day, blank.model_copy(update=entry.model_extra if entry else None))
 
     return update_ledger(store, change)
 
@@ -48,6 +48,9 @@ def record_rejection(store: Store, run: keys.Run, files: Delivery, reasons: tupl
             warnings=files.warnings,
             run=run.id,
             counts=files.counts,
+            faulty=files_named(
+                files.sources, " ".join(reasons if files.counts.read else (*reasons, *files.warnings))
+            ),
         )
         if not entry.accepted:  # else it remembers the files behind its scores, so that they show as stale
             entry = entry.replace(seen=files.seen, stale=False)
@@ -64,7 +67,7 @@ def record_changed_files(store: Store, compared_with: Ledger, files: Mapping[dat
         for day, now in files.items():
             entry = ledger.days.get(day) or Day(verdict=Verdict.NO_DATA, live=ledger.live_on(day))
             read = compared_with.days[day].seen if day in compared_with.days else None
-            if entry.seen == read:  # else a rerun has read the day since
+            if entry.seen == read and day not in ledger.forgotten:  # else a rerun has read it
                 same = read is not None and read.content == now.content
                 entry = entry.replace(seen=now, stale=False) if same else entry.replace(stale=True)
                 ledger = ledger.with_day(day, entry)

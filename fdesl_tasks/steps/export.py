@@ -19,7 +19,7 @@ def export(
 ) -> None:
     """The card is written last, so a version exists once it has one."""
     store, files = stream.store, keys.ModelFiles(plan.version)
-    if find_card(store, plan.version):
+    if find_card(store, plan.version) and store.get(files.onnx):  # a pruned version keeps only its card
         return
     history = History.of(store, run.day, batch, intake)
     recipe = stream.kind.row_recipe(read_vocabulary(store, run.day, batch.rows))

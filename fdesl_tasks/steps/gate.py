@@ -4,6 +4,7 @@ import logging
 
 from fdesl_tasks.registry.cards import load_scorer, read_card
 from fdesl_tasks.registry.history import History
+from fdesl_tasks.registry.labels import new_names
 from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, LabelIntake, Plan
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
@@ -31,7 +32,8 @@ def gate(
         evidence = collect_evidence(
             card, candidate, live, GateRows.load(store, run), today, detection.features
         )
-        checks = examine(evidence, settings.gate.tolerance)
+        names = new_names(history.ledger, live.scorer.classes, card.classes) if live else {}
+        checks = examine(evidence.with_new_names(names), settings.gate.tolerance)
     passed = all(check.passed for check in checks)
     reasons = tuple(check.reason for check in checks if check.passed == passed)
     log.info("%s %s the gate. %s", card.version, "passes" if passed else "fails", " ".join(reasons))

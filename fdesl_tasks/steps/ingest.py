@@ -6,9 +6,10 @@ from datetime import date, timedelta
 import polars as pl
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.registry.days import Vocabulary, read_observations, read_vocabulary, write_rows
+from fdesl_tasks.registry.days import Vocabulary, read_observations, read_vocabulary, source_names, write_rows
 from fdesl_tasks.registry.ledger import Counts, Ledger
 from fdesl_tasks.registry.results import Delivery, IngestResult
+from fdesl_tasks.registry.row_settings import adopt_settings
 from fdesl_tasks.registry.transitions import record_no_data
 from fdesl_tasks.steps.reject import reject
 from fdesl_tasks.steps.shards import DayFiles, open_day
@@ -28,6 +29,7 @@ def ingest(stream: Stream, day: date, *, force: bool = False) -> tuple[keys.Run,
         if record_no_data(stream.store, day, reason).days[day].accepted:
             log.warning("The files of %s are gone. What was made from them stands.", day)
         return None
+    adopt_settings(stream, arrival.ledger)
     run, own = keys.Run(day, keys.new_id()), arrival.ledger.accepted().get(day)
     with open_day(stream, day, arrival.listing) as files:
         delivery = Delivery(
@@ -50,8 +52,8 @@ def _make_rows(
     stream: Stream, ledger: Ledger, run: keys.Run, delivery: Delivery, files: DayFiles
 ) -> IngestResult:
     store, kind, day = stream.store, stream.kind, run.day
-    source = records.fingerprint([files.seen.content, stream.settings.reading])
-    if (own := ledger.stored().get(day)) and own.rows.source == source:
+    sources = source_names(stream, ledger, day, files.seen)
+    if (own := ledger.stored().get(day)) and own.rows.source in sources:
         made = IngestResult.load(store, keys.Run(day, own.rows.run))
         return IngestResult(
             **dict(delivery.replace(counts=made.counts, warnings=made.warnings)), rows=own.rows
@@ -76,5 +78,5 @@ def _make_rows(
         duplicates=summary.duplicates,
         rows=table.height,
     )
-    rows = write_rows(store, run, table, source, stream.settings.split.score_cells)
+    rows = write_rows(store, run, table, sources[0], stream.settings.split.score_cells)
     return IngestResult(**dict(delivery.replace(counts=counts, warnings=summary.warnings)), rows=rows)

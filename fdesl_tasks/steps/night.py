@@ -8,6 +8,7 @@ same order, each in a task of its own, and `call` fetches their inputs from the 
 from collections.abc import Callable
 from datetime import date
 
+from fdesl_tasks.registry.failures import recording_failure
 from fdesl_tasks.registry.ledger import Day
 from fdesl_tasks.steps.detect import detect
 from fdesl_tasks.steps.export import export
@@ -26,7 +27,12 @@ from fdesl_tasks.stream import Stream
 def run_day(
     stream: Stream, day: date, *, force: bool = False, on_step: Callable[[str], None] = lambda _: None
 ) -> Day:
-    """`on_step` is told the name of each long step as it starts."""
+    """`on_step` is told the name of each long step as it starts. A step that breaks is put on record."""
+    with recording_failure(stream, day, _run_steps):
+        return _run_steps(stream, day, force, on_step)
+
+
+def _run_steps(stream: Stream, day: date, force: bool, on_step: Callable[[str], None]) -> Day:
     on_step("ingest")
     if ingested := ingest(stream, day, force=force):  # else nothing has landed
         run, batch = ingested

@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 
+from fdesl_tasks.registry.label_intake import describe_withdrawal
 from fdesl_tasks.registry.promotion import Approval, Candidate, record_verdict
 from fdesl_tasks.registry.results import (
     Detection,
@@ -35,6 +36,11 @@ def promote(
         warnings += (f"The day is incomplete: {'; '.join(batch.missing)}.",)
     if decision and decision.version is None:
         warnings += decision.reasons
+    warnings += tuple(
+        describe_withdrawal(stream, day, found.withdrawn)
+        for day, found in intake.labels.items()
+        if found.withdrawn
+    )
     candidate = Candidate(plan, decision, approval) if plan and decision and decision.version else None
     in_order = partial(check_order, stream, run.day)
     ledger = record_verdict(stream, run, batch, intake, detection, candidate, warnings, in_order)

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from fdesl_tasks.errors import DayFailedError
 from fdesl_tasks.ingest.landing import Fingerprints, Listing, fetch
 from fdesl_tasks.monitoring.docs import refresh_pages
+from fdesl_tasks.registry.failures import clear_failure
 from fdesl_tasks.registry.label_intake import is_unchanged
 from fdesl_tasks.registry.ledger import Day, Ledger, read_ledger
 from fdesl_tasks.registry.publishing import publish
@@ -35,8 +36,10 @@ def report(stream: Stream, day: date) -> Day:
 def close_night(stream: Stream, day: date) -> Ledger:
     """What every night does last, a failed one too. It also mends any pointer that a crash left behind."""
     ledger = read_ledger(stream.store)
+    if day in ledger.failures:
+        ledger = clear_failure(stream.store, day)
     earlier = (day - timedelta(days=back) for back in range(1, stream.settings.complete.watch_days + 1))
-    watched = [past for past in earlier if past >= (ledger.first_day or day)]
+    watched = [past for past in earlier if past >= (ledger.first_day or day) and past not in ledger.forgotten]
     if changed := {
         past: now for past in watched if (now := _if_changed(stream, past, ledger.days.get(past)))
     }:

@@ -4,7 +4,7 @@ import logging
 from datetime import date
 
 from fdesl_tasks.errors import ConflictError, DayFailedError, FdeslError
-from fdesl_tasks.registry.controls import live_version
+from fdesl_tasks.registry.controls import live_version, refuse_retired
 from fdesl_tasks.registry.ledger import Accepted, Day, Ledger, Scores, read_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.score_files import ScoreWriter
@@ -64,6 +64,7 @@ def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:
     job = ScoringJob(
         day=day, rows=accepted.rows, accepted_run=accepted.run, version=version or live_version(ledger)
     )
+    refuse_retired(ledger, job.version)
     scores = ScoreWriter(stream, job, keys.new_id()).finish()
     if scores.blind_rows >= _NO_SURVIVORS * job.rows.count:
         raise FdeslError(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from fdesl_tasks.errors import NotReadyError
-from fdesl_tasks.ingest.completeness import deadline, missing_parts, reasons_to_wait
+from fdesl_tasks.ingest.completeness import FIRST_DAY, check_day, deadline, missing_parts, reasons_to_wait
 from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.transitions import record_first_day
@@ -24,6 +24,7 @@ class Arrival:
 def check_ready(stream: Stream, day: date, *, force: bool = False, now: datetime | None = None) -> Arrival:
     """Raises `NotReadyError`, with what the day is waiting for, unless it may run."""
     settings, now = stream.settings, now or datetime.now(UTC)
+    check_day(settings, day, now)
     listing = Listing.of(stream.input, day)
     ledger = record_first_day(stream.store, day)
     missing = missing_parts(settings, day, listing, now)
@@ -49,7 +50,8 @@ def check_order(stream: Stream, day: date, ledger: Ledger, now: datetime | None 
     if waiting is None or ledger.days[waiting].finished:
         last = max((known for known in ledger.days if known < day), default=None)
         first = last + ONE_DAY if last else min(ledger.first_day or day, settings.schedule.start or day)
-        gap = (first + ONE_DAY * step for step in range((day - first).days))
+        between = (first + ONE_DAY * step for step in range((day - first).days))
+        gap = (d for d in between if d not in ledger.forgotten and d >= FIRST_DAY)
         waiting = next(
             (d for d in gap if now < deadline(settings, d) or Listing.of(stream.input, d).files), None
         )

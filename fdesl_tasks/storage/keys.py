@@ -3,11 +3,14 @@
 `live.json`, `models/VERSION/model.onnx` and `card.json`, and all under `scores/` and `rows/` are public.
 """
 
+import re
 import uuid
 from dataclasses import dataclass
 from datetime import date
 
 LEDGER = "ledger.json"
+BACKUPS = "backups/"
+LEDGER_COPY = f"{BACKUPS}ledger.json"
 LIVE = "live.json"
 MODELS = "models/"
 ROWS = "rows/"
@@ -21,10 +24,23 @@ DOCS = f"{REPORTS}docs/"
 DOCS_INDEX = f"{DOCS}index.html"
 PRUNABLE = (MODELS, ROWS, SCORES, RUNS, LABELS, PROBES)
 MANIFEST = "_SUCCESS"
+AFTER_LEDGER = (LIVE, BACKUPS, MODELS, ROWS, SCORES, RUNS, LABELS)
+"""What is only ever written once there is a ledger."""
+
+_OF_A_RUN = re.compile(rf"(?:{RUNS}day=|{DOCS})(\d{{4}}-\d\d-\d\d)[/-]([0-9a-f]{{12}})[/.]")
 
 
 def new_id() -> str:
     return uuid.uuid4().hex[:12]
+
+
+def replaced_ledger(name: str) -> str:
+    return f"{BACKUPS}replaced-{name}.json"
+
+
+def draft(name: str) -> str:
+    """The folder of a rebuild's own ledger and pointers."""
+    return f"{RUNS}draft-{name}/"
 
 
 def day_folder(area: str, day: date) -> str:
@@ -88,6 +104,12 @@ class Run:
     quarantine = _File("quarantine.parquet")
     validation = _File("validation.json")
     detection = _File("detection.json")
+
+
+def run_of(key: str) -> Run | None:
+    """The run that a record or a Data Docs page belongs to."""
+    found = _OF_A_RUN.match(key)
+    return Run(date.fromisoformat(found[1]), found[2]) if found else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from fdesl_tasks.errors import StoreError
+from fdesl_tasks.errors import DamagedRecordError, StoreError
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.storage.base import Store
 
@@ -29,8 +29,13 @@ def decode(kind: type[R], data: bytes, where: str) -> R:
         record = kind.model_validate_json(data)
     except ValidationError as error:
         refuse_newer(data, where)
-        fault = error.errors()[0]
-        raise StoreError(f"{where} is damaged: {fault['msg']}. Restore it from a backup.") from None
+        faults = error.errors()
+        if all(fault["type"] in {"enum", "literal_error"} for fault in faults):
+            raise StoreError(
+                f"{where} holds {faults[0]['input']!r}, which this fdesl does not know. Upgrade fdesl."
+            ) from None
+        fault = faults[0]["msg"]
+        raise DamagedRecordError(f"{where} is damaged: {fault}. Restore it from a backup.", fault) from None
     if record.format_version > FORMAT_VERSION:
         refuse_newer(data, where)
     return record

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from pydantic import computed_field
+from pydantic import ConfigDict, computed_field
 
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry.ledger import Ledger
@@ -20,6 +20,8 @@ _REAL_SHARE = 0.1
 
 class Forecast(Record):
     """How a model of the new features alone would do, from the overlap so far."""
+
+    model_config = ConfigDict(extra="ignore")  # what is computed is stored too
 
     day: date
     paired_rows: int

@@ -1,6 +1,7 @@
 """The promotion gate: from evidence about a candidate to a yes or no, with reasons."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import sqrt
 
 import numpy as np
@@ -63,6 +64,23 @@ class GateEvidence:
     """The live model's predictions for the rows of `labels`, where it was trained on their features."""
     held_out: HeldOutComparison | None = None
     overlap: OverlapEvidence | None = None
+
+    def with_new_names(self, names: Mapping[str, str]) -> "GateEvidence":
+        """With the live model's classes under the names that corrected labels have given them."""
+
+        def rename(classes: Classes) -> Classes:
+            return np.array([names.get(name, name) for name in classes.tolist()], np.str_)
+
+        held_out, overlap = self.held_out, self.overlap
+        return replace(
+            self,
+            live_today=None if self.live_today is None else rename(self.live_today),
+            live_on_labels=None if self.live_on_labels is None else rename(self.live_on_labels),
+            held_out=held_out and replace(held_out, live=rename(held_out.live)),
+            overlap=replace(overlap, live=rename(overlap.live))
+            if overlap and overlap.live is not None
+            else overlap,
+        )
 
 
 @dataclass(frozen=True)

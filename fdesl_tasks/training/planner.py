@@ -79,6 +79,13 @@ class Planner:
             return f"New labels cover {abbreviate(days[::-1], 3)}."
         if self.live is None:
             return "There is no model yet."
+        for day, found in ledger.labels.items():
+            if (
+                found.withdrawn
+                and found.withdrawn.learnt_by == self.live.version
+                and found.counts_from > last_day
+            ):
+                return f"The labels of {day} were withdrawn."
         if last and last.outcome == "held" and last.version != ledger.live and not ledger.pinned:
             return "The last candidate was held back."
         return None

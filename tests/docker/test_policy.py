@@ -52,6 +52,10 @@ def test_it_allows_the_nights_and_the_commands(s3, buckets, site):
         ["rescore", "site", "--day", day(6)],
         ["pin", "site"],
         ["unpin", "site"],
+        ["repair", "site"],
+        ["forget", "site", "--day", day(6)],
+        ["run", "site", "--day", day(6)],
+        ["rebuild", "site", "--from", day(6)],
         ["report", "site", "--out", site.folder / "report.html"],
         ["prune", "site", "--keep-days", 1, "--grace-hours", 0],
     ):
@@ -71,6 +75,7 @@ def test_it_allows_nothing_else(s3, buckets):
         (user.get_object, store, "another-team/model.onnx"),
         (user.put_object, store, "another-team/model.onnx"),
         (user.delete_object, store, f"fdesl/dock/{keys.LEDGER}"),
+        (user.delete_object, store, f"fdesl/dock/{keys.LEDGER_COPY}"),
         (user.delete_object, store, f"fdesl/dock/{keys.LIVE}"),
         (user.delete_object, store, "airflow-logs/attempt=1.log"),
     ]

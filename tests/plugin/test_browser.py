@@ -32,3 +32,11 @@ def test_an_engineer_logs_in_and_finds_the_charts_drawn(airflow):
         ours = [request.url for request in seen.requests if request.frame != page.main_frame]
         assert f"{airflow.url}/fdesl/dags/fdesl_site" in ours
         assert [url for url in ours if not url.startswith(f"{airflow.url}/fdesl/")] == []
+
+        page.context.clear_cookies()
+        page.goto(shared := f"{airflow.url}/fdesl/dags/fdesl_site/days/2026-03-04")
+        page.fill("[name=username]", "admin")
+        page.fill("[name=password]", airflow.passwords["admin"])
+        page.click("[type=submit]")
+        assert "switched off yet?" in page.locator("#forecast").inner_text()
+        assert page.url == shared

@@ -94,3 +94,38 @@ def test_the_plugin_is_registered_once(airflow):
     names = [plugin["name"] for plugin in client.get("/api/v2/plugins").json()["plugins"]]
     assert names.count("fdesl") == 1
     assert client.get("/api/v2/plugins/importErrors").json()["import_errors"] == []
+
+
+def test_a_shared_link_leads_to_the_login_and_names_the_way_back(airflow):
+    address = f"{SITE}/days/{day(4)}"
+    answer = airflow.client().get(address, headers={"Accept": "text/html"}, follow_redirects=True)
+    assert (answer.url.path, answer.url.params["next"]) == ("/auth/login", address)
+
+
+@pytest.mark.parametrize(
+    ("user", "path", "status", "words"),
+    [
+        ("admin", f"{SITE}/days/2026-13-45", 422, "2026-13-45 is not a day"),
+        ("admin", f"{SITE}/days/{day(4)}/", 200, "switched off yet?"),
+        ("admin", f"{SITE}/", 200, "Live model"),
+        ("admin", f"{SITE}/nights", 404, "no page at this address"),
+        ("admin", "/fdesl", 200, "Streams"),
+        ("neighbour", SITE, 403, "may not read this DAG"),
+    ],
+)
+def test_every_address_gives_a_page(airflow, user, path, status, words):
+    answer = airflow.client(user).get(path, follow_redirects=True)
+    assert (answer.status_code, answer.headers["Content-Type"]) == (status, "text/html; charset=utf-8")
+    assert words in answer.text
+
+
+def test_a_damaged_store_gives_a_page_with_the_remedy(airflow):
+    client, store = airflow.client("admin"), airflow.site.stream.store
+    sound = store.read(keys.LEDGER)
+    store.put(keys.LEDGER, sound[:100])
+    try:
+        answers = [client.get(path) for path in (SITE, "/fdesl/")]
+    finally:
+        store.put(keys.LEDGER, sound)
+    assert [answer.status_code for answer in answers] == [503, 200]
+    assert all("fdesl repair site" in answer.text for answer in answers)

@@ -23,12 +23,14 @@ def test_a_run_of_the_scheduler_sends_metrics_and_links_to_its_day(airflow):
 
     links = client.get(f"{run}/taskInstances/report/links").json()["extra_links"]
     ends = {name: client.get(link, follow_redirects=True) for name, link in links.items()}
-    page = f"{airflow.url}/fdesl/dags/fdesl_other/days/{day(3)}"
+    page = f"{airflow.url}/fdesl/dags/fdesl_other/days/{day(3)}?run_id=manual__by%2Bhand"
     assert {name: (answer.status_code, str(answer.url)) for name, answer in ends.items()} == {
         "Validation result": (200, page),
         "Model card": (200, f"{page}#model"),
         "Scores": (200, f"{page}#scores"),
     }
+    assert 'href="/dags/fdesl_other/runs/manual__by%2Bhand"' in ends["Scores"].text
+    assert "newer run" not in ends["Scores"].text
 
     metrics = []
     with suppress(BlockingIOError):

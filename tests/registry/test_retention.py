@@ -1,12 +1,16 @@
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
 from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.features.lifecycle import FeatureState, Window
 from fdesl_tasks.registry import controls
+from fdesl_tasks.registry.results import Detection, Preconditions
 from fdesl_tasks.registry.retention import prune
 from fdesl_tasks.steps.ingest import ingest
 from fdesl_tasks.steps.score import rescore
+from fdesl_tasks.storage import keys
+from tests.monitoring import ledgers
 from tests.support.site import NEW, OLD, day
 
 
@@ -72,8 +76,40 @@ def test_a_run_under_way_is_left_alone_and_a_dead_one_is_swept(site):
     site.start()
     assert [entry.key.split("/", 3)[-1] for entry in pruned(site).objects] == ["gate/previous.parquet"]
     site.land(3)
+    pruned(site)  # the rows that training left for the gate
     run, _ = ingest(site.stream, day(3))
     assert not pruned(site, grace=1).objects
     swept = [entry.key for entry in pruned(site).objects]
     assert swept
     assert all(run.id in key for key in swept)
+
+
+def marked_days(site, ledger, keep_days, window=()):
+    """What a prune would take from a ledger written by hand."""
+    store = site.stream.store
+    store.put(keys.LEDGER, ledger.encode())
+    state = FeatureState(window=Window(days=window, old={}, new=(), paired_rows=0) if window else None)
+    basis = Preconditions(state_run=None, own_run=None, old=False)
+    Detection(
+        verdict="stable",
+        reasons=(),
+        features=(),
+        state=state,
+        drift=None,
+        basis=basis,
+        grounds="",
+        parent=None,
+        repeat=False,
+    ).save(store, ledger.state_before(date.max))
+    return prune(store, site.stream.settings, keep_days, timedelta(0), dry_run=True).days
+
+
+@pytest.mark.parametrize("verdict", ["no_data", "stable"])
+def test_a_far_later_day_does_not_age_the_others(site, verdict):
+    ledger = ledgers.ledger(*["stable"] * 60).with_day(day(400), ledgers.entry(verdict))
+    assert marked_days(site, ledger, 90) == ()
+
+
+def test_only_the_last_window_keeps_the_days_before_it(site):
+    ledger = ledgers.ledger(*(["stable"] * 15 + ["evolving"] * 2 + ["evolved"]) * 5)
+    assert marked_days(site, ledger, 1, (day(88), day(89))) == tuple(map(day, range(1, 67)))

@@ -45,6 +45,7 @@ class ReviewsKind(Kind):
     own: ReviewsSettings
     turns_over = True
     one_example_per_id = True
+    label_settings = frozenset({"label_delay_days", "label_threshold"})
 
     def reader(self) -> type[FileReader]:
         from fdesl_tasks.kinds.reviews.reader import ReviewReader

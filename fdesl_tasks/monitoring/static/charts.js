@@ -3,6 +3,7 @@
 
 const LABEL_PIXELS = 105;
 const LEAST_DRAG_PIXELS = 8;
+const EDGE_PIXELS = 4;
 const UNITS = {
   share: new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1 }),
   count: new Intl.NumberFormat("en"),
@@ -69,7 +70,8 @@ class Chart {
     const known = this.series.filter((one, place) => one.values[step] !== null && (!this.rows || place === row));
     this.tip.replaceChildren(element("b", this.steps[step]), ...known.map((one) => this.reading(one, step)));
     const left = x > box.width / 2 ? x - 14 - this.tip.offsetWidth : x + 14;
-    this.tip.style.translate = `${Math.max(left, -box.left)}px ${this.rows ? y + 14 : 0}px`;
+    const room = document.documentElement.clientWidth - box.left - this.tip.offsetWidth;
+    this.tip.style.translate = `${Math.max(Math.min(left, room - EDGE_PIXELS), EDGE_PIXELS - box.left)}px ${this.rows ? y + 14 : 0}px`;
     const [first, end] = this.span(event);
     Object.assign(this.cursor.style, { left: this.percent(first), width: this.percent(this.first + end - first) });
   }

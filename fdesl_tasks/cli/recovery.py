@@ -1,0 +1,103 @@
+"""The commands that undo a mistake: `repair`, `forget` and `rebuild`."""
+
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fdesl_tasks.cli.common import VERDICT_STYLES, ConfigFile, StreamName, open_stream, parse_day, say
+from fdesl_tasks.cli.models import tell_live
+from fdesl_tasks.cli.run import day_summary, logging_to_terminal
+from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.text import abbreviate, counted
+
+if TYPE_CHECKING:
+    from fdesl_tasks.registry.ledger import Ledger
+    from fdesl_tasks.stream import Stream
+
+
+def repair(name: StreamName, config: ConfigFile = None) -> None:
+    """Restore a lost or damaged ledger, with the live model, the pin and the history."""
+    from fdesl_tasks.registry.repair import repair
+
+    found = repair(open_stream(name, config).store)
+    for line in found.done or ["The ledger is sound. Nothing was changed."]:
+        say(line)
+    for line in found.lost:
+        say(f"Could not be restored: {line}", "yellow")
+    tell_live(name, found.ledger)
+
+
+def forget(
+    name: StreamName,
+    day: Annotated[date, typer.Option(parser=parse_day, metavar="DAY", help="The mistaken day.")],
+    config: ConfigFile = None,
+) -> None:
+    """Take a mistaken day out of a stream, and run again the nights that it made count as old."""
+    from fdesl_tasks.monitoring.docs import refresh_index
+    from fdesl_tasks.registry.forgetting import forget
+
+    stream = open_stream(name, config)
+    found = forget(stream, day)
+    refresh_index(stream, ledger := found.ledger)
+    say(f"{day} is forgotten. Its landed files are untouched: `{stream.command_for(day)}` brings it back.")
+    if found.built_on:
+        say(
+            f"Later days built on it. `fdesl rebuild {name} --from {found.built_on[0]}` makes their "
+            "verdicts, models and scores again without it.",
+            "yellow",
+        )
+    if found.held_back:
+        say(f"It made {counted(len(found.held_back), 'night')} count as old. They run again now.")
+        try:
+            ledger = _rebuild(stream, found.held_back[0])
+        except FdeslError as error:
+            again = f"fdesl rebuild {name} --from {found.held_back[0]}"
+            raise FdeslError(f"{error} The day stays forgotten. `{again}` tries its nights again.") from None
+    tell_live(name, ledger)
+
+
+def rebuild(
+    name: StreamName,
+    first: Annotated[
+        date | None, typer.Option("--from", parser=parse_day, metavar="DAY", help="Default: the first day.")
+    ] = None,
+    same_rows: Annotated[
+        bool,
+        typer.Option(
+            "--same-rows",
+            help="Rebuild nothing: the files changed with the settings, and rows mean the same.",
+        ),
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Make the rows, models and scores again from the landed files, with today's settings and labels."""
+    from fdesl_tasks.registry.row_settings import record_settings
+
+    stream = open_stream(name, config)
+    if same_rows:
+        if first:
+            raise typer.BadParameter("give --from or --same-rows, not both")
+        record_settings(stream)
+        say(f"The nights of {name} go on with the new settings, and with the rows and models that it has.")
+    else:
+        tell_live(name, _rebuild(stream, first))
+
+
+def _rebuild(stream: "Stream", first: date | None) -> "Ledger":
+    from fdesl_tasks.registry.drafts import open_draft
+    from fdesl_tasks.steps.rebuild import rebuild
+
+    draft = open_draft(stream, first)
+    say(f"Rebuilding {counted(len(draft.days), 'day')}. Nothing changes for consumers until all are done.")
+    with logging_to_terminal(verbose=False):
+        ledger = rebuild(
+            stream,
+            draft,
+            lambda day, entry: say(day_summary(day, entry), VERDICT_STYLES.get(entry.verdict, "")),
+        )
+    if draft.left:
+        unused = " Their rows are no longer used." if draft.anew else ""
+        left = abbreviate([str(day) for day in draft.left])
+        say(f"These days were not made again, and keep their scores: {left}.{unused}", "yellow")
+    return ledger

@@ -1,0 +1,49 @@
+"""Which days carry which model's scores."""
+
+from datetime import date
+from itertools import groupby
+
+from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.registry.ledger import Ledger
+
+
+class ScoredSpan(Frozen):
+    """Days in a row, among those with scores, that one version scored."""
+
+    version: str
+    first: date
+    last: date
+    withdrawn: bool
+    """The version has been rolled back since."""
+
+
+def scored_spans(ledger: Ledger) -> tuple[ScoredSpan, ...]:
+    """The latest first."""
+    scored = [(day, e.scores.version) for day, e in ledger.days.items() if e.scores and not e.scores.pruned]
+    withdrawn = {move.version for move in ledger.history} - set(ledger.lineage)
+    spans = ((version, [day for day, _ in days]) for version, days in groupby(scored, lambda each: each[1]))
+    return tuple(
+        ScoredSpan(version=version, first=days[0], last=days[-1], withdrawn=version in withdrawn)
+        for version, days in spans
+    )[::-1]
+
+
+def rescore_offer(stream: str, ledger: Ledger) -> tuple[str, str] | None:
+    """What to say, and the command, while the latest scores are not those of the live model."""
+    spans = scored_spans(ledger)
+    if not spans or spans[0].version == ledger.live:
+        return None
+    behind = [spans[0]]
+    for span in spans[1:]:
+        if not span.withdrawn:
+            break
+        behind.append(span)
+    told = "; ".join(f"{_days(span)} by {span.version}" for span in behind[:3][::-1])
+    more = f", and {len(behind) - 3} earlier spans by other withdrawn versions" if behind[3:] else ""
+    first, last = behind[-1].first, behind[0].last
+    days = f"--day {first}" if first == last else f"--from {first} --to {last}"
+    return f"The latest scores are not the live model's: {told}{more}.", f"fdesl rescore {stream} {days}"
+
+
+def _days(span: ScoredSpan) -> str:
+    return str(span.first) if span.first == span.last else f"{span.first} to {span.last}"

@@ -1,0 +1,84 @@
+"""Takes a mistaken day out of a stream."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.registry.cards import read_card, read_onnx
+from fdesl_tasks.registry.corrections import mark_dependants
+from fdesl_tasks.registry.label_intake import DERIVED
+from fdesl_tasks.registry.ledger import Ledger, update_ledger
+from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.storage import keys
+from fdesl_tasks.stream import Stream
+
+
+@dataclass(frozen=True)
+class Forgetting:
+    ledger: Ledger
+    held_back: tuple[date, ...]
+    """The nights that counted as old because of the day, and so trained nothing."""
+    built_on: tuple[date, ...]
+    """The later days whose verdicts and models rest on it."""
+
+
+def forget(stream: Stream, day: date) -> Forgetting:
+    """The day's landed files stay, so running it again brings it back. Its stored files go at a prune."""
+    store = stream.store
+    before = update_ledger(store, lambda ledger: ledger)
+    if day not in {*before.days, *before.failures, *before.forgotten, before.first_day}:
+        raise FdeslError(f"{stream.name} has no day {day}. `fdesl status {stream.name}` lists its days.")
+
+    def change(ledger: Ledger) -> Ledger:
+        if day in ledger.forgotten and day not in ledger.failures and day != ledger.first_day:
+            return ledger
+        ledger = _without_its_model(stream, ledger, day)
+        return _without_day(mark_dependants(stream, ledger, day) if day in ledger.accepted() else ledger, day)
+
+    update_ledger(store, change)
+    store.delete(keys.manifest(area, day) for area in (keys.SCORES, keys.ROWS))
+    ledger, own = publish(store), before.accepted().get(day)
+    if own is None or own.state_run is None:
+        return Forgetting(ledger, (), ())
+    later = [other for other, found in sorted(ledger.accepted().items()) if other > day and found.state_run]
+    held_back = [other for other in sorted(ledger.accepted(day)) if not ledger.is_old(other)]
+    return Forgetting(
+        ledger, tuple(other for other in held_back if not ledger.accepted()[other].state_run), tuple(later)
+    )
+
+
+def _without_its_model(stream: Stream, ledger: Ledger, day: date) -> Ledger:
+    own = ledger.accepted().get(day)
+    if not (own and own.attempt and own.attempt.version == ledger.live):
+        return ledger
+    if ledger.pinned:
+        raise FdeslError(
+            f"{ledger.live} was trained on {day}, and is pinned. Run `fdesl unpin {stream.name}` or "
+            f"`fdesl rollback {stream.name}` first."
+        )
+    parent = own.attempt.parent
+    if parent is None or parent in ledger.retired:  # better that model than none
+        return ledger
+    read_onnx(stream.store, read_card(stream.store, parent))
+    return ledger.moved("revert", parent, f"{day} was forgotten.")
+
+
+def _without_day(ledger: Ledger, day: date) -> Ledger:
+    days = {other: entry for other, entry in ledger.days.items() if other != day}
+    built = [other for other, found in ledger.accepted().items() if other != day and found.state_run]
+    # Labels that its night took in are news to the next one.
+    soon = max(built, default=min(days, default=day)) + timedelta(days=1)
+    labels = {
+        own: found.replace(counts_from=max(soon, own + timedelta(days=1)))
+        if found.counts_from == day
+        else found
+        for own, found in ledger.labels.items()
+        if found.seen.listing != DERIVED or day not in {own, found.counts_from}
+    }
+    return ledger.replace(
+        first_day=min(days, default=None) if ledger.first_day == day else ledger.first_day,
+        days=days,
+        labels=labels,
+        failures={other: failure for other, failure in ledger.failures.items() if other != day},
+        forgotten=tuple(sorted({*ledger.forgotten, day})),
+    )

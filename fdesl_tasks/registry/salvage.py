@@ -1,0 +1,257 @@
+"""Rebuilds, from the runs' records, the manifests and `live.json`, the days that a ledger does not know.
+
+Data Docs pages and manifests are written only once a run counts, so they tell it from one that died.
+"""
+
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import TypeVar
+
+import polars as pl
+
+from fdesl_tasks.errors import DamagedRecordError, ModelError, StoreError
+from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.registry.cards import read_card
+from fdesl_tasks.registry.labels import reevaluated
+from fdesl_tasks.registry.ledger import Accepted, Attempt, Day, Ledger, Move, Scores
+from fdesl_tasks.registry.publishing import Live, Manifest, ScoresManifest
+from fdesl_tasks.registry.results import (
+    Detection,
+    GateDecision,
+    IngestResult,
+    LabelIntake,
+    Plan,
+    ValidationResult,
+)
+from fdesl_tasks.storage import Store, keys, records
+from fdesl_tasks.storage.tables import read_table
+from fdesl_tasks.text import abbreviate, counted
+
+R = TypeVar("R", bound=records.Record)
+
+_UNRECORDED = "Its time and its reason were lost with the ledger."
+
+
+@dataclass(frozen=True)
+class Salvage:
+    ledger: Ledger
+    done: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """A run that came as far as its verdict."""
+
+    run: keys.Run
+    batch: IngestResult
+    detection: Detection
+
+
+def salvage(store: Store, base: Ledger) -> Salvage:
+    files, ledger, known = _Remains(store), base, base.accepted()
+    broken: list[str] = []
+    for day in sorted(files.runs.keys() - known.keys() - set(base.forgotten)):
+        try:
+            ledger = files.with_day(ledger, day)
+        except (StoreError, ModelError):
+            broken.append(str(day))
+    days = [day for day, entry in ledger.days.items() if entry != base.days.get(day)]
+    live = files.find(keys.LIVE, Live)
+    if not days and (live is None or live.version in {None, *(move.version for move in base.history)}):
+        return Salvage(base)
+
+    if live and (live.version, live.pinned) != (ledger.live, ledger.pinned):
+        action = "rollback" if live.version != ledger.live else "pin" if live.pinned else "unpin"
+        ledger = ledger.moved(action, live.version, _UNRECORDED).replace(pinned=live.pinned)
+    ledger = ledger.replace(first_day=min(filter(None, [base.first_day, *days]), default=None))
+    for day in days:
+        with suppress(StoreError):
+            ledger = reevaluated(store, ledger, [day])
+    done = f"Rebuilt {counted(len(days), 'day')} and the live model from the store's files."
+    return Salvage(ledger, (done,), tuple(_losses(ledger, days, broken, has_pointer=live is not None)))
+
+
+def _losses(ledger: Ledger, days: list[date], broken: list[str], *, has_pointer: bool) -> list[str]:
+    lost = ["The times and reasons of rollbacks and pins, and the nights without data."]
+    if ledger.live and not has_pointer:
+        lost.append("Whether the last model that was promoted was still live or pinned: live.json is gone.")
+    groups = {
+        "The reasons why these days were rejected": [
+            str(day) for day in days if ledger.days[day].verdict == Verdict.REJECTED
+        ],
+        "The figures of these pruned days": [str(day) for day in days if ledger.days[day].pruned],
+        "These days, whose records are damaged or gone. Run them again": broken,
+    }
+    return lost + [f"{what}: {abbreviate(which, 10)}." for what, which in groups.items() if which]
+
+
+class _Remains:
+    """What one listing of the store shows."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._written: dict[str, datetime] = {entry.key: entry.modified for entry in store.list()}
+        self.runs: dict[date, list[keys.Run]] = defaultdict(list)
+        """Of each day, the oldest first."""
+        for key in sorted(self._written, key=self._written.__getitem__):
+            if (run := keys.run_of(key)) and run not in self.runs[run.day]:
+                self.runs[run.day].append(run)
+
+    def find(self, key: str, kind: type[R]) -> R | None:
+        with suppress(DamagedRecordError):
+            return records.find(self._store, key, kind) if key in self._written else None
+        return None
+
+    def with_day(self, ledger: Ledger, day: date) -> Ledger:
+        shown = [run for run in self.runs[day] if keys.docs_page(day, run.id) in self._written]
+        if judged := self._accepted_run(day, shown):
+            ledger = self._with_accepted(ledger, judged)
+        elif day in ledger.days:
+            return ledger
+        if shown and (last := shown[-1]).folder + ValidationResult.file not in self._written:
+            entry = ledger.days.get(day) or Day(verdict=Verdict.REJECTED, live=ledger.live_on(day))
+            reason = "The reason was lost with the ledger. The day's validation result still has it."
+            entry = entry.replace(verdict=Verdict.REJECTED, reasons=(reason,), run=last.id)
+            if not entry.accepted and (batch := IngestResult.find(self._store, last)):
+                entry = entry.replace(seen=batch.seen, counts=batch.counts)
+            ledger = ledger.with_day(day, entry)
+        return ledger
+
+    def _accepted_run(self, day: date, shown: list[keys.Run]) -> _Judged | None:
+        manifest, found = self.find(keys.manifest(keys.ROWS, day), Manifest), []
+        for run in self.runs[day]:
+            if detection := Detection.find(self._store, run):
+                batch = IngestResult.load(self._store, run)
+                if manifest:
+                    counts = run in shown or manifest.files[0] == keys.part(batch.rows.run, 0)
+                else:  # it was pruned or, if its rows are still there, forgotten
+                    counts = run in shown and not self._has_rows(day, batch)
+                if counts and not detection.repeat:
+                    found.append(_Judged(run, batch, detection))
+        return max(reversed(found), key=lambda judged: judged.run in shown, default=None)
+
+    def _has_rows(self, day: date, batch: IngestResult) -> bool:
+        return keys.day_folder(keys.ROWS, day) + keys.part(batch.rows.run, 0) in self._written
+
+    def _with_accepted(self, ledger: Ledger, judged: _Judged) -> Ledger:
+        run, batch, detection = judged.run, judged.batch, judged.detection
+        first = self._first_run(judged)
+        manifest = self.find(keys.manifest(keys.SCORES, run.day), ScoresManifest)
+        attempt = self._attempt(first) if first else None
+        if first:
+            ledger = self._with_moves(ledger, first, attempt)
+        labels = dict(ledger.labels)
+        for each in self.runs[run.day]:
+            if intake := LabelIntake.find(self._store, each):
+                labels |= {
+                    day: found
+                    for day, found in intake.labels.items()
+                    if found.copy_id is None or keys.LabelCopy(day, found.copy_id).table in self._written
+                }
+        live = ledger.live if first else ledger.live_on(run.day)
+        pruned = not self._has_rows(run.day, batch)
+        accepted = Accepted(
+            run=run.id,
+            verdict=detection.verdict,
+            rows=batch.rows,
+            complete=not batch.missing,
+            state_run=first.run.id if first else None,
+            grounds=detection.grounds,
+            drift=detection.drift,
+            attempt=attempt,
+            unscored=None if manifest else "no_survivors" if live and not pruned else "no_model",
+        )
+        validation = ValidationResult.find(self._store, run)
+        entry = Day(
+            verdict=detection.verdict,
+            reasons=detection.reasons,
+            warnings=(*batch.warnings, *(validation.warnings if validation else ())),
+            run=run.id,
+            seen=batch.seen,
+            counts=batch.counts,
+            live=live,
+            accepted=accepted,
+            scores=self._scores(manifest, accepted) if manifest else None,
+            pruned=pruned,
+        )
+        return ledger.with_day(run.day, entry).replace(labels=dict(sorted(labels.items())))
+
+    def _first_run(self, judged: _Judged) -> _Judged | None:
+        """The run that gave the day its place in the stream's life. None if it was filled in later."""
+        while judged.detection.basis.old:
+            if (earlier := judged.detection.basis.own_run) is None:
+                return None
+            run = keys.Run(judged.run.day, earlier)
+            if (detection := Detection.find(self._store, run)) is None:
+                return None
+            judged = _Judged(run, IngestResult.load(self._store, run), detection)
+        return judged
+
+    def _attempt(self, judged: _Judged) -> Attempt | None:
+        run = judged.run
+        plan, decision = Plan.find(self._store, run), GateDecision.find(self._store, run)
+        if plan is None or decision is None or decision.version is None:
+            return None
+        went_live = decision.passed and self._went_live(run.day, plan.version)
+        return Attempt(
+            version=plan.version,
+            method=plan.method,
+            outcome="promoted" if went_live else "held" if decision.passed else "refused",
+            reasons=decision.reasons,
+            parent=judged.detection.parent,
+            current_rows=plan.current_rows,
+        )
+
+    def _went_live(self, day: date, version: str) -> bool:
+        """It did if it scored its day, or if the next day started from it, or if it is live now."""
+        manifest = self.find(keys.manifest(keys.SCORES, day), ScoresManifest)
+        following = min((later for later in self.runs if later > day), default=None)
+        detections = (Detection.find(self._store, run) for run in (self.runs[following] if following else ()))
+        live = self.find(keys.LIVE, Live)
+        return version in {
+            manifest and manifest.model_version,
+            live and live.version,
+            *(detection.parent for detection in detections if detection),
+        }
+
+    def _with_moves(self, ledger: Ledger, judged: _Judged, attempt: Attempt | None) -> Ledger:
+        run, parent = judged.run, judged.detection.parent
+        moves: list[dict[str, object]] = []
+        at = self._written[run.folder + Detection.file]
+        if parent and parent != ledger.live:
+            was_live = any(move.version == parent for move in ledger.history)
+            action = "rollback" if was_live else "promote"
+            moves.append({"day": None, "action": action, "version": parent, "reason": _UNRECORDED})
+        if attempt and attempt.outcome == "promoted":
+            reason = " ".join((Plan.load(self._store, run).cause, *attempt.reasons))
+            moves.append({"day": run.day, "action": "promote", "version": attempt.version, "reason": reason})
+        return ledger.replace(
+            history=(*ledger.history, *(Move.model_validate(m | {"at": at}) for m in moves))
+        )
+
+    def _scores(self, manifest: ScoresManifest, accepted: Accepted) -> Scores:
+        folder, card = (
+            keys.day_folder(keys.SCORES, manifest.day),
+            read_card(self._store, manifest.model_version),
+        )
+        table = pl.concat(
+            read_table(self._store, folder + name, ("prediction", "model_version")) for name in manifest.files
+        )
+        return Scores(
+            run=manifest.files[0].partition("/")[0],
+            rows=accepted.rows,
+            accepted_run=accepted.run,
+            version=card.version,
+            device=manifest.device,
+            estimated_accuracy=card.metrics.estimated_accuracy,
+            interval=card.metrics.interval,
+            mix=dict(sorted(Counter(table["prediction"]).items())),
+            blind_rows=manifest.blind_rows,
+            earlier_version=next(iter(set(table["model_version"].unique()) - {card.version}), None),
+            impaired="degraded" in manifest.flags and manifest.verdict != Verdict.DEGRADED,
+            unreliable="unreliable" in manifest.flags,
+            saw_labels="saw_labels" in manifest.flags,
+        )
