@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from fdesl_tasks.config import Config, S3Settings, StreamSettings
 from fdesl_tasks.config.locations import DayLocation
@@ -46,7 +48,8 @@ class Stream:
 
     @cached_property
     def input(self) -> Landing:
-        return self._landing(self.settings.input, must_exist=True)
+        landing, theirs = self._landing(self.settings.input, must_exist=True), self.settings.folder_timezone
+        return replace(landing, zones=(ZoneInfo(theirs), self.settings.zone)) if theirs else landing
 
     @cached_property
     def labels(self) -> Landing | None:
@@ -76,7 +79,9 @@ class Stream:
 
     def _landing(self, template: str, *, must_exist: bool) -> Landing:
         location = DayLocation.parse(template)
-        return Landing(self._open(location.root, must_exist=must_exist), location)
+        return Landing(
+            self._open(location.root, must_exist=must_exist), location, self.settings.complete.marker
+        )
 
     def _open(self, location: str, *, must_exist: bool = False) -> Store:
         return open_store(self.config.resolve(location), lambda: self._client, must_exist=must_exist)

@@ -43,6 +43,10 @@ class Columns(Settings):
     """`documents`: the language."""
     text: str | None = None
     """`documents`: the text."""
+    sensor: str | None = None
+    """`table` with one reading to a line: the name of the feature."""
+    value: str | None = None
+    """`table` with one reading to a line: the reading."""
 
 
 class LabelColumns(Settings):
@@ -84,6 +88,8 @@ class InputSettings(Settings):
     """A strftime pattern, such as `%y%m%d %H%M%S`, for times in a spelling that is not recognised."""
     no_reading: tuple[float | str, ...] = ()
     """`table`: more marks for "no reading", such as `100`, besides an empty cell, NA, NaN and null."""
+    keep_sentinels: bool = False
+    """`table`: takes values such as 9.9e37 and -9999 as readings, and not as marks for "no reading"."""
     ignore_columns: tuple[str, ...] = ()
     """`table`: columns that are not features."""
     max_file_gb: float = Field(default=32, gt=0)

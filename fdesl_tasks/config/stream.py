@@ -1,9 +1,9 @@
 """The settings of one stream. Only `kind` and `input` are needed."""
 
 from datetime import date, datetime, time, timedelta
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from fdesl_tasks.config.alerts import Alerts
 from fdesl_tasks.config.base import Settings
@@ -17,11 +17,13 @@ class Completeness(Settings):
     """When a day's files are all there. With no rule, one file after the day's end is enough."""
 
     marker: str | None = None
-    """A file, such as `_SUCCESS`, that the sender writes last."""
+    """A file, such as `_SUCCESS`, that the sender writes last. It is never read as data."""
     readers: tuple[str, ...] = ()
     """Names that must each appear in the path of one of the day's files."""
     quiet_minutes: float = Field(default=0, ge=0)
     """How long no file may have landed."""
+    grace_minutes: float | None = Field(default=None, ge=0)
+    """How long after midnight to wait for the last files. By default 20 for Firehose's objects, else 0."""
     deadline_hours: float = Field(default=6, ge=0, le=24 * 14)
     """Hours after the day's end at which the run stops waiting and takes what there is."""
     watch_days: int = Field(default=7, ge=0, le=366)
@@ -55,19 +57,27 @@ class Toleration(Settings):
 
     key: str | None = None
     """The taint's key."""
-    operator: Literal["Exists", "Equal"] = "Exists"
-    """`Equal` also compares `value`."""
+    operator: Literal["Exists", "Equal"] | None = None
+    """By default `Equal` if there is a `value`, and else `Exists`."""
     value: str | None = None
     """The taint's value."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
     """The taint's effect. Without one, all match."""
 
+    @model_validator(mode="after")
+    def _valid_for_kubernetes(self) -> Self:
+        if self.value and self.operator == "Exists":
+            raise ValueError("a toleration with a `value` needs the operator Equal; leave one of them out")
+        if not self.key and (self.value or self.operator == "Equal"):
+            raise ValueError("a toleration that compares a `value` needs a `key`")
+        return self
+
 
 class Pod(Settings):
     """The pod override under KubernetesExecutor."""
 
-    gpus: int = Field(default=1, ge=0)
-    """How many GPUs the pod asks for."""
+    gpus: int | None = Field(default=None, ge=0)
+    """How many GPUs the pod asks for. By default one to train unless on `cpu`, and one to score on `cuda`."""
     gpu_resource: str = "nvidia.com/gpu"
     """The name under which the cluster offers them."""
     image: str | None = None
@@ -153,6 +163,8 @@ class StreamSettings(InputSettings):
 
     input: str
     """Where a day's files land: a folder or `s3://` prefix that holds `{day}` or `{day:%Y/%m/%d}`."""
+    folder_timezone: str | None = None
+    """The zone of the dates and hours in the keys under `input`, if it is not `timezone`."""
     labels: str | None = None
     """Where a day's label files land, in the same form."""
     device: Device | None = None
@@ -166,6 +178,11 @@ class StreamSettings(InputSettings):
     gate: Gate = Gate()
     schedule: Schedule = Schedule()
     alerts: Alerts = Alerts()
+
+    @field_validator("folder_timezone")
+    @classmethod
+    def _known_folder_zone(cls, name: str | None) -> str | None:
+        return name and cls._known_zone(name)
 
     @field_validator("input", "labels")
     @classmethod

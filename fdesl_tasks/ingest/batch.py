@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.ingest.joining import joined_where_small
 from fdesl_tasks.ingest.names import LandedFile, is_data_file
 from fdesl_tasks.ingest.quarantine import REJECTED
 from fdesl_tasks.ingest.reader import FileReader
@@ -45,21 +46,20 @@ class BatchReader:
         self, reader: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
     ) -> None:
         self.reader, self._settings = reader, settings
-        results = []
-        for file in files:
-            if is_data_file(file.name):
-                source = InputFile(file, settings, day)
-                results.append((source, *reader(source).read()))
-        results.sort(key=lambda result: result[0].file.name)
-        self.sources = [source for source, _, _ in results]
-        self.names = [source.file.name for source in self.sources]
+        data = sorted((f for f in files if is_data_file(f.name) and not f.is_manifest), key=lambda f: f.name)
+        self.names = [file.name for file in data]
+        self.sources: dict[int, InputFile] = {}
         self.warnings: list[str] = []
         self._quarantine = [QUARANTINE.to_frame()]
         self._duplicates = self._handed_over = 0
+        numbers = {name: number for number, name in enumerate(self.names)}
         chunks: list[pl.DataFrame] = []
-        for number, (source, records, rejected) in enumerate(results):
-            chunks += (chunk.with_columns(file=pl.lit(number, pl.UInt32)) for chunk in records)
-            self._quarantine.append(rejected.with_columns(file=pl.lit(source.file.name))[QUARANTINE.names()])
+        for source in joined_where_small(InputFile(file, settings, day) for file in data):
+            records, rejected = reader(source).read()
+            own = pl.Series([numbers[name] for name in source.names], dtype=pl.UInt32)
+            self.sources |= dict.fromkeys(own, source)
+            chunks += (_placed(chunk, source, own) for chunk in records)
+            self._quarantine.append(_placed(rejected, source, pl.Series(source.names))[QUARANTINE.names()])
         self.records = pl.concat(chunks, how="diagonal", rechunk=False) if chunks else pl.DataFrame()
         self._read = len(self.records) + sum(map(len, self._quarantine))
 
@@ -86,7 +86,7 @@ class BatchReader:
             self.records = part
             self.drop_duplicates()
             if reader.key:
-                self.reject_contradictions(reader.key)
+                self.reject_contradictions([name for name in reader.key if name in part.columns])
             records, self.records = self.records, self.records.clear()
             self._handed_over += len(records)
             yield reader.observations(records).select(nothing.columns) if len(records) else nothing
@@ -139,15 +139,24 @@ class BatchReader:
 
     def summary(self) -> ReadSummary:
         quarantine = pl.concat(self._quarantine).sort(*PLACE, maintain_order=True)
+        sources = {source.file.name: source for source in self.sources.values()}.values()
         return ReadSummary(
             quarantine=quarantine,
             read=self._read,
             accepted=self._handed_over + len(self.records),
             quarantined=len(quarantine),
             duplicates=self._duplicates,
-            warnings=(*(warning for source in self.sources for warning in source.warnings), *self.warnings),
-            assumed={source.file.name: source.assumed for source in self.sources},
+            warnings=(*(warning for source in sources for warning in source.warnings), *self.warnings),
+            assumed={source.file.name: source.assumed for source in sources},
         )
+
+
+def _placed(rows: pl.DataFrame, source: InputFile, files: pl.Series) -> pl.DataFrame:
+    """Rows with their `file`, as one of `files` names it, and their `line` within it."""
+    if not source.joined_names:
+        return rows.with_columns(file=pl.lit(files[0], files.dtype))
+    places, lines = source.places(rows["line"])
+    return rows.with_columns(file=files.gather(places), line=lines)
 
 
 def _sharing_a_hash(frame: pl.DataFrame) -> np.typing.NDArray[np.intp]:

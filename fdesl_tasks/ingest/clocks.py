@@ -78,7 +78,8 @@ def reject_wrong_times(batch: BatchReader, settings: InputSettings, day: date | 
     batch.warnings.append(
         printable(
             f"{abbreviate(sorted(set(origins)))}: {counted(len(strays), 'row')} dated {fault}, "
-            f"the earliest at {first}. Check the clock and `timezone`, or raise `spill_minutes`"
+            f"the earliest at {first}. Check the clock, `timezone` and `folder_timezone`, "
+            "or raise `spill_minutes`"
         )
     )
     batch.reject(wrong, f"time is {fault}", pl.col("time").dt.to_string("%FT%TZ"))

@@ -6,9 +6,12 @@ from datetime import UTC, date, datetime, timedelta
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.ingest.landing import Listing
+from fdesl_tasks.ingest.names import FIREHOSE_NAME
 from fdesl_tasks.text import abbreviate
 
 FIRST_DAY = date(1970, 1, 1)
+_FIREHOSE_GRACE_MINUTES = 20
+"""Its longest buffer interval is 15 minutes, and delivery takes a little more."""
 
 
 def day_fault(settings: StreamSettings, day: date, now: datetime) -> str | None:
@@ -40,10 +43,16 @@ def missing_parts(settings: StreamSettings, day: date, listing: Listing, now: da
     return tuple(missing)
 
 
-def reasons_to_wait(settings: StreamSettings, listing: Listing, now: datetime) -> list[str]:
+def reasons_to_wait(settings: StreamSettings, day: date, listing: Listing, now: datetime) -> list[str]:
     """Signs that more may land, which count only until the deadline."""
     if not listing.files:
         return [] if settings.complete.marker else ["no file has landed"]
+    grace = settings.complete.grace_minutes
+    if grace is None:
+        is_buffered = not settings.complete.marker and any(map(FIREHOSE_NAME.search, listing.files))
+        grace = _FIREHOSE_GRACE_MINUTES if is_buffered else 0
+    if grace and now < settings.end_of(day).astimezone(UTC) + timedelta(minutes=grace):
+        return [f"the last files may land up to {grace:g} minutes after midnight"]
     quiet = timedelta(minutes=settings.complete.quiet_minutes)
     if quiet and now - max(entry.modified for entry in listing.files.values()) < quiet:
         return [f"a file landed in the last {settings.complete.quiet_minutes:g} minutes"]

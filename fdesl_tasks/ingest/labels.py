@@ -11,7 +11,7 @@ from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.batch import BatchReader, ReadSummary
 from fdesl_tasks.ingest.layouts import Layout, LayoutSet
-from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.ingest.names import LandedFile, partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import quoted
@@ -21,6 +21,7 @@ from fdesl_tasks.text import abbreviate, printable
 
 LABELS = pl.Schema({"id": pl.String(), "label": pl.String(), "start": TIME, "end": TIME})
 
+_TRUTH = {"true": "1", "false": "0"}
 _ALWAYS = (datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
 
@@ -44,15 +45,15 @@ class _LabelReader(FileReader):
             },
             may_have={"start": ["start", "start_time", "from"], "end": ["end", "end_time", "to", "until"]},
         )
-        return LayoutSet([layout], self.settings.label_columns.model_dump(exclude_none=True), "label_columns")
+        own_names = self.settings.label_columns.model_dump(exclude_none=True)
+        return LayoutSet([layout], own_names, "label_columns", partitions=partitions(self.source.file.name))
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        quarantine.skip(quarantine.is_empty("label"))  # not filled in yet
         ids = self.inputs.ids(cells, quarantine)
         self.reject_totals(cells, quarantine)
         labels = as_text(self.names(cells, quarantine, "label"))
         labels = quarantine.require(without_placeholders(labels), "label", "stands for a missing value")
-        if (whole := whole_names(labels)).str.contains(r"^-?\d+$").all():
-            labels = whole
         records = pl.DataFrame({"id": as_text(ids), "label": labels})
         records = records.with_columns(
             **self._bound(cells, quarantine, "start"), **self._bound(cells, quarantine, "end")
@@ -94,6 +95,7 @@ def read_labels(
     batch = BatchReader(type("Reader", (_LabelReader,), {"inputs": inputs}), files, settings, day)
     if batch.records.is_empty():
         return Labels(table=LABELS.to_frame(), **vars(batch.summary()))
+    batch.records = batch.records.with_columns(one_spelling(batch.records["label"]))
     _check_classes(batch)
     batch.drop_duplicates()
     reason = "another row gives this id another label for the same time"
@@ -102,10 +104,39 @@ def read_labels(
     return Labels(table=table, **vars(batch.summary()))
 
 
+def one_spelling(labels: pl.Series, known: Iterable[str] = ()) -> pl.Series:
+    """Makes one class of `1`, `1.0`, `true` and `TRUE`. A known spelling wins, and else the most frequent."""
+    if labels.n_unique() > 3 * limits.CLASSES:
+        return labels
+    counts = labels.value_counts(name="count").sort("count", labels.name, descending=[True, False])
+    spelled = pl.concat([pl.Series(list(known), dtype=pl.String), counts[labels.name]])
+    whole = whole_names(spelled).replace({"TRUE": "true", "FALSE": "false"})  # a spreadsheet's capitals
+    keys = [_TRUTH.get(name.lower(), name) for name in whole]
+    has_fractions = whole.str.contains(r"^-?\d*[.,]\d+$").any()
+    chosen: dict[str, str] = {}
+    for at, key in enumerate(keys):
+        chosen.setdefault(key, spelled[at] if has_fractions or at < len(keys) - len(counts) else whole[at])
+    return labels.replace({name: chosen[key] for name, key in zip(spelled, keys, strict=True)})
+
+
+def matching_ids(ids: pl.Series, present: pl.Series) -> pl.Series:
+    """Spells an id as the rows do, where a spreadsheet has turned `11` into `11.0` or `007` into `7`."""
+    present = present.cast(pl.String).unique()
+    absent = ids.filter(~ids.is_in(present.implode())).unique()
+    if absent.is_empty():
+        return ids
+    rows, labels = (
+        pl.DataFrame({"id": each, "number": whole_names(each).str.extract(r"^0*(\d+)$")})
+        for each in (present, absent)
+    )
+    pairs = labels.join(rows.unique("number", keep="none"), "number")
+    return ids.replace(pairs["id"], pairs["id_right"])
+
+
 def _check_classes(batch: BatchReader) -> None:
     classes = batch.records["label"].unique().sort()
     if len(classes) > limits.CLASSES:
-        files = abbreviate([source.file.name for source in batch.sources])
+        files = abbreviate(batch.names)
         raise InputError(
             printable(
                 f"{files}: {len(classes):,} different labels are more than the limit of {limits.CLASSES:,} "

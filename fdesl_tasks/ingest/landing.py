@@ -5,16 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zoneinfo import ZoneInfo
 
 from fdesl_tasks.config.locations import DayLocation
 from fdesl_tasks.frozen import Frozen
-from fdesl_tasks.ingest.names import LandedFile, is_data_file
+from fdesl_tasks.ingest.names import FIREHOSE_NAME, LandedFile, is_data_file
 from fdesl_tasks.storage import Entry, Store
 from fdesl_tasks.storage.records import fingerprint
 
@@ -48,6 +49,10 @@ class Landing:
 
     store: Store
     location: DayLocation
+    marker: str | None = None
+    """The file that says that a day is complete. It holds no data."""
+    zones: tuple[ZoneInfo, ZoneInfo] | None = None
+    """That of the folders' dates and that of the stream's days, where the settings give both."""
 
 
 @dataclass(frozen=True)
@@ -59,20 +64,23 @@ class Listing:
 
     @classmethod
     def of(cls, landing: Landing, day: date, entries: Sequence[Entry] | None = None) -> "Listing":
-        prefix = landing.location.prefix(day)
-        cut = prefix.rfind("/") + 1
-        return cls(
-            landing,
-            {
-                entry.key[cut:]: entry
-                for entry in (landing.store.list(prefix) if entries is None else entries)
-            },
-        )
+        if landing.zones is None:
+            return cls(landing, _below(landing, day, entries))
+        theirs, ours = landing.zones
+        bounds = (datetime.combine(day, moment, ours) for moment in (time.min, time.max))
+        objects = {
+            f"{folder}/{name}": entry
+            for folder in sorted({day, *(bound.astimezone(theirs).date() for bound in bounds)})
+            for name, entry in _below(landing, folder).items()
+            if _day_in_key(name, folder, theirs, ours) == day
+        }
+        return cls(landing, objects)
 
     @cached_property
     def files(self) -> dict[str, Entry]:
         """Without markers, checksums and the like."""
-        return {name: entry for name, entry in self.objects.items() if is_data_file(name)}
+        markers = (self.landing.marker,) if self.landing.marker else ()
+        return {n: entry for n, entry in self.objects.items() if is_data_file(n) and not n.endswith(markers)}
 
     @property
     def stamp(self) -> str:
@@ -91,6 +99,27 @@ class Listing:
         return Fingerprints(
             listing=self.stamp, content=fingerprint({name: found.sha256 for name, found in sources.items()})
         )
+
+
+def _below(landing: Landing, day: date, entries: Sequence[Entry] | None = None) -> dict[str, Entry]:
+    prefix = landing.location.prefix(day)
+    cut = prefix.rfind("/") + 1
+    return {entry.key[cut:]: entry for entry in (landing.store.list(prefix) if entries is None else entries)}
+
+
+def _day_in_key(name: str, folder: date, theirs: ZoneInfo, ours: ZoneInfo) -> date:
+    """The stream's day at the time in a file's name, or at its hour's folder, or else the folder's own."""
+    if found := FIREHOSE_NAME.search(name):
+        with suppress(ValueError):
+            return (
+                datetime.strptime(found["time"], "%Y-%m-%d-%H-%M-%S")
+                .replace(tzinfo=theirs)
+                .astimezone(ours)
+                .date()
+            )
+    if found := re.search(r"(?:^|/)(?:hour=)?([01]?\d|2[0-3])/", name):
+        return datetime.combine(folder, time(int(found[1])), theirs).astimezone(ours).date()
+    return folder
 
 
 def list_days(landing: Landing, first: date, before: date) -> dict[date, Listing]:

@@ -11,6 +11,7 @@ from typing import Any
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.source import InputFile, quoted
+from fdesl_tasks.ingest.values.dates import split_zone
 from fdesl_tasks.text import abbreviate
 
 FEATURE = "feature:"
@@ -24,6 +25,10 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 def folded(name: str) -> str:
     """`Peak RSSI (dBm)`, `peak_rssi` and `peakRssi` are one name."""
     return _NOT_ALPHANUMERIC.sub("", _UNIT.sub("", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    return folded(name), folded(split_zone(name)[0])
 
 
 def feature_name(column: str) -> str:
@@ -54,8 +59,10 @@ class LayoutSet:
     """For wide tables: names the features among the columns. Those that play a role are passed as blanks."""
     headerless: Callable[[Sequence[Sequence[str]]], Sequence[str]] | None = None
     """Names the columns of a file without a header, from its first rows."""
-    is_other_event: Callable[[Mapping[str, Any]], bool] = lambda record: False
-    """Tells the JSON records that are not meant as observations."""
+    records_in: Callable[[dict[str, Any]], Sequence[Any]] = lambda record: (record,)
+    """The records in a JSON object: several if it wraps them, and none if it is some other event."""
+    partitions: Mapping[str, str | None] = field(default_factory=dict)
+    """From the file's folders. They play the roles that no column does."""
     hints: Mapping[str, str] = field(default_factory=dict)
     """Whether a role's cells are usually a `category`, `number` or `time`, to type them in one pass."""
     verbatim: bool = False
@@ -63,7 +70,18 @@ class LayoutSet:
 
     def recognises(self, names: Sequence[str]) -> bool:
         """Whether a line of names can be the header."""
-        return any(self._roles(layout, names) for layout in self.layouts)
+        found = (self._roles(layout, names) or {} for layout in self.layouts)
+        return any(at < len(names) for roles in found for at in roles.values())
+
+    def has_id(self, names: Sequence[str]) -> bool:
+        return any("id" in (self._roles(layout, names) or ()) for layout in self.layouts)
+
+    def spellings(self) -> set[str]:
+        """The names of all roles, in lower case."""
+        known = (
+            names for layout in self.layouts for names in (*layout.needs.values(), *layout.may_have.values())
+        )
+        return {name.lower() for names in (*known, self.mapping.values()) for name in names}
 
     def assign(self, source: InputFile, names: Sequence[str], line: int | None = None) -> dict[str, int]:
         """The position of each role's column."""
@@ -77,15 +95,19 @@ class LayoutSet:
             raise self.unrecognised(source, names, line)
         spellings = Counter(map(feature_name, names))
         source.assumed["layout"] = layout.name
-        source.columns = {role: names[at].strip() for role, at in roles.items()}
+        every = [*names, *self.partitions]
+        source.columns = {role: every[at].strip() for role, at in roles.items()}
+        source.constants = {
+            role: self.partitions[every[at]] for role, at in roles.items() if at >= len(names)
+        }
         source.assumed["columns"] = ", ".join(f"{role} = {name}" for role, name in source.columns.items())
         for role, name in self.mapping.items():
-            if role not in roles or folded(names[roles[role]]) != folded(name):
+            if role not in roles or folded(name) not in _spellings(every[roles[role]]):
                 source.warn(f"has no column {quoted(name)}, which `{self.setting}.{role}` names")
+        roles = {role: at for role, at in roles.items() if role not in source.constants}
         if self.features:
-            if source.delimiter and (
-                unnamed := [at for at, name in enumerate(names) if at and not name.strip()]
-            ):
+            unnamed = [at for at, name in enumerate(names) if at and not name.strip()]
+            if source.delimiter and unnamed:
                 source.warn(f"column {unnamed[0] + 1} has no name and is left out")
             others = ["" if at in roles.values() else name for at, name in enumerate(names)]
             roles |= {FEATURE + name: at for at, name in self.features(others).items()}
@@ -96,7 +118,7 @@ class LayoutSet:
 
     def unrecognised(self, source: InputFile, names: Sequence[str], line: int | None = None) -> InputError:
         general = self.layouts[-1]
-        present = {folded(name) for name in names}
+        present = {spelling for name in (*names, *self.partitions) for spelling in _spellings(name)}
         missing = [r for r, known in general.needs.items() if present.isdisjoint(self._names(r, known))]
         found = abbreviate([quoted(name.strip()) for name in names], 12) or "no names"
         remedy = f"Name it in the setting `{self.setting}.{missing[0]}`"
@@ -109,13 +131,19 @@ class LayoutSet:
         return [folded(name) for name in (*own, *known)]
 
     def _roles(self, layout: Layout, names: Sequence[str]) -> dict[str, int] | None:
-        positions = {folded(name): at for at, name in reversed(list(enumerate(names)))}
+        columns = list(enumerate(names))[::-1]
+        exact = {folded(name): at for at, name in columns}
+        zoned = {folded(split_zone(name)[0]): at for at, name in columns}
+        folders = {folded(name): at for at, name in enumerate(self.partitions, len(names))}
         claimed = {folded(name): role for role, name in self.mapping.items()}
-        roles = {}
+        roles: dict[str, int] = {}
         for role, known in {**layout.needs, **layout.may_have}.items():
-            free = (name for name in self._names(role, known) if claimed.get(name, role) == role)
-            if (name := next((name for name in free if name in positions), None)) is not None:
-                roles[role] = positions.pop(name)
+            free = [name for name in self._names(role, known) if claimed.get(name, role) == role]
+            places = [where[name] for where in (exact, zoned, folders) for name in free if name in where]
+            if role in self.mapping and free[0] in folders and free[0] not in exact:
+                places.insert(0, folders[free[0]])
+            if unused := [at for at in places if at not in roles.values()]:
+                roles[role] = unused[0]
         return roles if roles.keys() >= layout.needs.keys() else None
 
     @staticmethod

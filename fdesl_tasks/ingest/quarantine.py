@@ -43,6 +43,15 @@ class QuarantineFilter:
         values = as_text(self._cells[role].filter(fresh)).str.slice(0, SHOWN_CHARACTERS)
         self._rejected.append(lines.to_frame().with_columns(reason=pl.lit(reason), value=values))
 
+    def add(self, column: pl.Series) -> None:
+        """Takes one more role, for a reader that tells a column's role from its content."""
+        self._cells = self._cells.with_columns(column)
+
+    def skip(self, rows: pl.Series) -> None:
+        """Leaves out rows that are not meant as records, such as heartbeats. They are not counted as read."""
+        if rows.any():
+            self._failed = rows.fill_null(False) | (False if self._failed is None else self._failed)
+
     def require(self, values: pl.Series, role: str, fault: str) -> pl.Series:
         """Rejects the rows whose cell was empty or could not be read, and hands the values on."""
         if values.has_nulls():

@@ -10,8 +10,10 @@ import polars as pl
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.formats import read_chunks
 from fdesl_tasks.ingest.layouts import Layout, LayoutSet
+from fdesl_tasks.ingest.names import partitions
 from fdesl_tasks.ingest.quarantine import REJECTED, QuarantineFilter
 from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.values.dates import split_zone
 from fdesl_tasks.ingest.values.numbers import NumberReader
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, names
 from fdesl_tasks.ingest.values.times import TIME, TIME_FAULT, TimeReader
@@ -58,7 +60,12 @@ class FileReader(ABC):
 
     def layouts(self) -> LayoutSet:
         own_names = self.settings.columns.model_dump(exclude_none=True)
-        return LayoutSet(self.known_layouts, own_names, headerless=self.headerless)
+        return LayoutSet(
+            self.known_layouts,
+            own_names,
+            headerless=self.headerless,
+            partitions=partitions(self.source.file.name),
+        )
 
     @abstractmethod
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
@@ -93,6 +100,8 @@ class FileReader(ABC):
             rejected.append(chunk.malformed)
             if len(chunk.cells):
                 cells = _unguarded(chunk.cells) if self.source.delimiter else chunk.cells
+                constants = {role: pl.lit(value, pl.String) for role, value in self.source.constants.items()}
+                cells = cells.with_columns(**constants) if constants else cells
                 quarantine = QuarantineFilter(cells)
                 records.append(quarantine.accepted(self.parse(cells, quarantine)))
                 rejected.append(quarantine.rejected())
@@ -127,7 +136,11 @@ class FileReader(ABC):
         written = cells[role]
         if "date" in cells.columns and as_text(written).str.contains(_CLOCK_ALONE).any():
             written = as_text(cells["date"]).str.strip_chars() + " " + as_text(written).str.strip_chars()
-        times = self._times.read(written, cells["line"])
+        columns = [self.source.columns.get(each, "") for each in (role, "date")]
+        zones = (
+            split_zone(text)[1] for name in columns for text in (name, f" {self.source.units.get(name, '')}")
+        )
+        times = self._times.read(written, cells["line"], next(filter(None, zones), ""))
         if "skipped" in times.columns:
             reason = f"{role} does not exist in {self.settings.timezone}, where the clocks went forward"
             quarantine.reject(times.drop_in_place("skipped"), reason, role)
@@ -136,7 +149,6 @@ class FileReader(ABC):
         if needed:
             quarantine.require(times["time"], role, TIME_FAULT)
         else:
-            quarantine.reject(
-                times["time"].is_null() & ~quarantine.is_empty(role), f"{role} {TIME_FAULT}", role
-            )
+            is_unread = times["time"].is_null() & ~quarantine.is_empty(role)
+            quarantine.reject(is_unread, f"{role} {TIME_FAULT}", role)
         return times

@@ -1,13 +1,16 @@
 """One file while it is read: what has been assumed about it, and how to complain about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
+
+import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.names import LandedFile
-from fdesl_tasks.text import printable
+from fdesl_tasks.text import abbreviate, printable
 
 SHOWN_CHARACTERS = 80
 
@@ -29,11 +32,33 @@ class InputFile:
     """The name of the column that plays each role."""
     title: str = ""
     """The text above a header."""
+    units: dict[str, str] = field(default_factory=dict)
+    """By a column's name, what the line below the header says of it."""
+    constants: dict[str, str | None] = field(default_factory=dict)
+    """The roles that no column plays but a partition does, with their values."""
     delimiter: str | None = None
     """None for formats whose numbers have one fixed spelling."""
+    joined_text: bytes | None = None
+    """For files of one record each that are read together: a line for each, below `joined_header` lines."""
+    joined_names: Sequence[str] = ()
+    joined_header: int = 0
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.joined_names or [self.file.name]
+
+    def places(self, lines: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """For each line that was read, its file's place in `names` and its number within that file."""
+        if not self.joined_names:
+            return pl.zeros(len(lines), pl.UInt32, eager=True), lines
+        files = (lines.cast(pl.Int64) - self.joined_header - 1).clip(0).cast(pl.UInt32)
+        return files, lines.clip(None, self.joined_header + 1)
 
     def refusal(self, cause: str, line: int | None = None) -> InputError:
-        place = self.file.name if line is None else f"{self.file.name}, line {line}"
+        place = abbreviate(self.names, 1)
+        if line is not None:
+            files, lines = self.places(pl.Series([line]))
+            place = f"{self.names[files[0]]}, line {lines[0]}"
         return InputError(printable(f"{place}: {cause}"))
 
     def truncated(self, sign: str, line: int | None = None) -> InputError:
@@ -49,5 +74,5 @@ class InputFile:
             )
 
     def warn(self, warning: str) -> None:
-        if (worded := printable(f"{self.file.name}: {warning}")) not in self.warnings:
+        if (worded := printable(f"{abbreviate(self.names, 1)}: {warning}")) not in self.warnings:
             self.warnings.append(worded)

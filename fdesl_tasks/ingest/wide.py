@@ -1,7 +1,9 @@
 """Files with a column for each feature: their cells, and a file of rows to score."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
@@ -17,6 +19,12 @@ _LAYOUTS = (Layout("rows", needs={}, may_have={"id": ["id"], "time": ["time"]}),
 _TRUTH_VALUES = {
     spell(word): bit for word, bit in (("true", "1"), ("false", "0")) for spell in (str, str.title, str.upper)
 }
+_OVERLOAD = 9e36
+"""SCPI instruments write 9.9e37, and netCDF fills gaps with 9.97e36."""
+_NINES = (999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999)
+_SENTINELS = np.array(
+    [*_NINES, *np.negative(_NINES), -999, -999.25, -888.88, -6999, -7999, -32767, -32768], np.float32
+)
 
 
 def read_features(
@@ -27,45 +35,65 @@ def read_features(
     remedy: str = "",
 ) -> list[pl.Series]:
     """The feature columns as numbers, with null for no reading."""
-    marks = source.settings.no_reading
-    roles = [role for role in cells.columns if role.startswith(FEATURE)]
+    marks, roles = source.settings.no_reading, [role for role in cells.columns if role.startswith(FEATURE)]
     typed = [role for role in roles if cells[role].dtype.is_numeric()]
     values = {role: cells[role].cast(pl.Float64).fill_nan(None) for role in typed}
     faults = {role: values[role].cast(pl.Float32).is_infinite() for role in typed}
     if written := [role for role in roles if role not in values]:
         text = pl.concat([as_text(cells[role]).alias("") for role in written], rechunk=True)
-        text = without_marks(text, marks)
+        text = without_marks(text, [*marks, *(("INF", "-INF") if "TOA5" in source.title[:8] else ())])
         read = numbers.read(text, cells["line"])
         unread = read.is_null() & text.is_not_null()
         for at, role in enumerate(written):
-            values[role], faults[role] = (
-                column.slice(at * len(cells), len(cells)) for column in (read, unread)
-            )
+            values[role], faults[role] = (each.slice(at * len(cells), len(cells)) for each in (read, unread))
     for role in roles:
         quarantine.reject(faults[role], f"{quoted(role.removeprefix(FEATURE))} is not a number{remedy}", role)
-    numeric_marks = (
-        pl.Series([str(mark) for mark in marks], dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    )
-    if len(numeric_marks):
-        marked = numeric_marks.cast(pl.Float32).implode()
+    marked = pl.Series(list(map(str, marks)), dtype=pl.String).cast(pl.Float32, strict=False).drop_nulls()
+    if len(marked):
         values = {
-            role: v.set(v.cast(pl.Float32).is_in(marked).fill_null(False), None) for role, v in values.items()
+            r: v.set(v.cast(pl.Float32).is_in(marked.implode()).fill_null(False), None)
+            for r, v in values.items()
         }
     return [values[role].alias(role) for role in roles]
 
 
+def without_sentinels(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
+    """Nulls an instrument's marks for overload or failure. Nines count only if far from all readings."""
+    values = readings.to_numpy()
+    large = np.abs(values) >= 888
+    if source.settings.keep_sentinels or not large.any():
+        return readings
+    is_overload = (np.abs(values) >= _OVERLOAD) & np.isfinite(values)
+    is_suspect = large & np.isin(values.astype(np.float32), _SENTINELS)
+    others = values[~is_overload & ~is_suspect & ~np.isnan(values)]
+    is_far = np.where(
+        values < 0,
+        values < 5 * others.min(initial=0),
+        (values > 5 * others.max(initial=0)) & bool(others.size),
+    )
+    if not (found := is_overload | (is_suspect & is_far)).any():
+        return readings
+    source.warn(
+        f"{quoted(feature)} holds {values[found][0]:g}, which is taken as a mark for no reading "
+        "(see `no_reading` and `keep_sentinels`)"
+    )
+    return readings.set(pl.Series(found), None)
+
+
 def without_marks(text: pl.Series, marks: Sequence[float | str]) -> pl.Series:
     """Turns the marks for no reading into null, and true and false into 1 and 0."""
-    words = text.filter(text.cast(pl.Float64, strict=False).fill_nan(None).is_null()).unique().drop_nulls()
+    words = (
+        text.filter(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False)).unique().drop_nulls()
+    )
     meanings: dict[str, str | None] = dict.fromkeys(words.filter(is_no_reading(words, marks)))
     meanings |= {word: _TRUTH_VALUES[word.strip()] for word in words if word.strip() in _TRUTH_VALUES}
     return text.replace(meanings) if meanings else text
 
 
 class _WideReader(FileReader):
-    def __init__(self, source: InputFile, features: Sequence[str]) -> None:
+    def __init__(self, source: InputFile, features: Sequence[str], offsets: Mapping[str, float]) -> None:
         super().__init__(source)
-        self._features = features
+        self._features, self._offsets = features, {feature_name(name): by for name, by in offsets.items()}
         self.found: dict[str, None] = {}
 
     def layouts(self) -> LayoutSet:
@@ -81,19 +109,31 @@ class _WideReader(FileReader):
         return found
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
-        features = read_features(self.source, self.number_reader, cells, quarantine)
-        return cells.select(pl.exclude(f"^{FEATURE}.*$")).with_columns(f.cast(pl.Float32) for f in features)
+        kept = cells.select(pl.exclude(f"^{FEATURE}.*$")).get_columns()
+        for readings in read_features(self.source, self.number_reader, cells, quarantine):
+            name = readings.name.removeprefix(FEATURE)
+            kept.append(
+                (without_sentinels(self.source, readings, name) - self._offsets.get(name, 0)).cast(pl.Float32)
+            )
+        return pl.DataFrame(kept)
 
 
 def read_wide(
-    file: LandedFile, features: Sequence[str], settings: InputSettings | None = None
+    file: LandedFile,
+    features: Sequence[str],
+    settings: InputSettings | None = None,
+    recipe: Mapping[str, Any] | None = None,
 ) -> pl.DataFrame:
     """Every row in order: `id` and `time` as written, and those of `features` that the file has.
 
     Nothing is quarantined, since the scores must line up with the rows. A bad cell raises `InputError`.
+    The model's `recipe` says what was done to the readings that it learned from.
     """
-    source = InputFile(file, settings or InputSettings(kind="table"))
-    reader = _WideReader(source, features)
+    settings, recipe = settings or InputSettings(kind="table"), recipe or {}
+    source = InputFile(
+        file, settings.model_copy(update={"keep_sentinels": recipe.get("keep_sentinels", False)})
+    )
+    reader = _WideReader(source, features, recipe.get("offsets", {}))
     records, rejected = reader.read()
     if len(rejected):
         line, reason, value = rejected.sort("line").row(0)

@@ -81,7 +81,9 @@ def build_dag(config: Config, name: str) -> DAG:
             plan,
         )
 
-        on_gpu, at_scoring = placed(settings.training), placed(settings.scoring)
+        stream = Stream(config, name)
+        on_gpu = placed(settings.training, needs_gpu=stream.training_device != "cpu")
+        at_scoring = placed(settings.scoring, needs_gpu=stream.scoring_device == "cuda")
         training = [
             task(tasks.train, task_id=f"train_{method}", **on_gpu) for method in ("edm", "supervised")
         ]

@@ -7,18 +7,19 @@ from fdesl_tasks.config.stream import Placement, Pod
 from fdesl_tasks.errors import ConfigError
 
 
-def placed(place: Placement) -> dict[str, Any]:
+def placed(place: Placement, *, needs_gpu: bool) -> dict[str, Any]:
     options = {
         "queue": place.queue,
         "pool": place.pool,
         "execution_timeout": timedelta(minutes=place.timeout_minutes),
     }
-    return options | (
-        {"executor_config": {"pod_override": _pod_override(place.kubernetes)}} if place.kubernetes else {}
-    )
+    if not (pod := place.kubernetes):
+        return options
+    gpus = int(needs_gpu) if pod.gpus is None else pod.gpus
+    return options | {"executor_config": {"pod_override": _pod_override(pod, gpus)}}
 
 
-def _pod_override(pod: Pod) -> Any:
+def _pod_override(pod: Pod, gpu_count: int) -> Any:
     try:
         from kubernetes.client import models as k8s
     except ImportError:
@@ -26,12 +27,18 @@ def _pod_override(pod: Pod) -> Any:
             "The setting `kubernetes` needs apache-airflow-providers-cncf-kubernetes."
         ) from None
 
-    gpus = {pod.gpu_resource: str(pod.gpus)} if pod.gpus else {}
+    gpus = {pod.gpu_resource: str(gpu_count)} if gpu_count else {}
     resources = k8s.V1ResourceRequirements(requests=pod.requests | gpus, limits=gpus)
+    tolerations = [
+        k8s.V1Toleration(
+            **each.model_dump() | {"operator": each.operator or ("Equal" if each.value else "Exists")}
+        )
+        for each in pod.tolerations
+    ]
     return k8s.V1Pod(
         spec=k8s.V1PodSpec(
             containers=[k8s.V1Container(name="base", image=pod.image, resources=resources)],
             node_selector=pod.node_selector or None,
-            tolerations=[k8s.V1Toleration(**each.model_dump()) for each in pod.tolerations] or None,
+            tolerations=tolerations or None,
         )
     )

@@ -21,6 +21,7 @@ from fdesl_tasks.ingest.landing import (
 )
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import contents, read_observations, read_rows
+from fdesl_tasks.registry.label_matching import fitted
 from fdesl_tasks.registry.ledger import LabelSet, Ledger, Withdrawal
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.storage.tables import read_table, write_table
@@ -48,12 +49,13 @@ def is_unchanged(stream: Stream, listing: Listing, known: LabelSet) -> bool:
 
 def take_in_files(stream: Stream, landing: Landing, run: keys.Run, ledger: Ledger) -> dict[date, LabelSet]:
     """The label sets of the days whose files have landed, changed or gone since they were last read."""
-    first, taken = max(ledger.first_day or run.day, FIRST_DAY), {}
+    first, taken = max(ledger.first_day or run.day, FIRST_DAY), dict[date, LabelSet]()
     landed = {day: listing for day, listing in list_days(landing, first, run.day).items() if listing.files}
     for day, listing in landed.items():
         known = ledger.labels.get(day)
         if not (known and is_unchanged(stream, listing, known)):
-            taken[day] = read_label_files(stream, run, day, listing, known)
+            so_far = ledger.replace(labels=ledger.labels | taken)
+            taken[day] = read_label_files(stream, run, day, listing, so_far)
     for day, known in ledger.labels.items():
         if (
             first <= day < run.day
@@ -89,16 +91,14 @@ def describe_withdrawal(stream: Stream, day: date, withdrawn: Withdrawal) -> str
     )
 
 
-def read_label_files(
-    stream: Stream, run: keys.Run, day: date, listing: Listing, known: LabelSet | None
-) -> LabelSet:
+def read_label_files(stream: Stream, run: keys.Run, day: date, listing: Listing, ledger: Ledger) -> LabelSet:
     """Files that cannot be used give a set with a `problem`, in which an earlier good copy stands."""
-    copy = keys.LabelCopy(day, run.id)
+    copy, known = keys.LabelCopy(day, run.id), ledger.labels.get(day)
     with fetch(listing) as fetched:
         if known and (known.seen.content, known.reading) == (fetched.seen.content, stream.label_reading):
             return known.replace(seen=fetched.seen)
         try:
-            table = _parse(stream, copy, fetched)
+            table = fitted(stream, ledger, day, _parse(stream, copy, fetched))
         except InputError as error:
             blank = LabelSet(
                 seen=fetched.seen, reading="", copy_id=None, counts_from=run.day, covers=(day, day)

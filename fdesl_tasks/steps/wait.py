@@ -31,7 +31,7 @@ def check_ready(stream: Stream, day: date, *, force: bool = False, now: datetime
     if not force:
         check_order(stream, day, ledger, now)
         if now < deadline(settings, day) and (
-            awaited := [*missing, *reasons_to_wait(settings, listing, now)]
+            awaited := [*missing, *reasons_to_wait(settings, day, listing, now)]
         ):
             raise NotReadyError(
                 f"{day} is not complete in {stream.input.location.show(day)}: {'; '.join(awaited)}. "

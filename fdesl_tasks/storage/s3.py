@@ -14,6 +14,7 @@ import botocore.session
 from botocore import exceptions
 from botocore.config import Config
 from botocore.utils import parse_timestamp
+from urllib3.exceptions import SSLError
 
 from fdesl_tasks.config import S3Settings
 from fdesl_tasks.errors import ConflictError, StoreError
@@ -32,6 +33,7 @@ _BROKEN_BODY = (
     exceptions.ResponseStreamingError,
     exceptions.IncompleteReadError,
     exceptions.ReadTimeoutError,
+    SSLError,  # botocore translates urllib3's other errors while a body is read, but not this one
 )
 
 
@@ -155,7 +157,7 @@ class S3Store(Store):
             raise StoreError(f"{start}: {error}") from error
         except exceptions.NoCredentialsError as error:
             raise StoreError(f"{start}: no credentials were found. Set AWS_PROFILE or AWS_* keys.") from error
-        except exceptions.BotoCoreError as error:
+        except (exceptions.BotoCoreError, SSLError) as error:
             raise StoreError(f"{start}: {error}") from error
 
 

@@ -76,6 +76,11 @@ def test_the_nearest_device_wins(load):
         (PLAIN.replace("dock", "a/b"), "cannot name a DAG"),
         (PLAIN.replace("store: store\n", ""), "store: this key is needed"),
         (PLAIN + "    schedule: {start: 01/03/2026}\n", "write the day as 2026-03-01"),
+        (PLAIN + "    folder_timezone: Mars\n", "'Mars' is not a time zone"),
+        (
+            PLAIN + "    scoring: {kubernetes: {tolerations: [{key: a, value: b, operator: Exists}]}}",
+            "operator Equal",
+        ),
         ("", "must hold the keys"),
     ],
 )

@@ -42,7 +42,7 @@ def test_an_open_interval_ends_with_its_day():
 
 def test_bad_labels_are_quarantined():
     result = labels(INTERVALS + "x,,,\ny,#N/A,,\nz,a,soon,\nw,a,2026-03-01 14:00,2026-03-01 13:00\nv,a,,\n")
-    assert (list(rejects(result)), result.table["id"].to_list()) == ([2, 3, 4, 5], ["v"])
+    assert (list(rejects(result)), result.table["id"].to_list()) == ([3, 4, 5], ["v"])
 
 
 def test_contradictions_are_quarantined_and_not_guessed():
@@ -64,3 +64,27 @@ def test_too_many_classes_are_refused():
 
 def test_no_files_give_an_empty_table():
     assert labels({}).table.schema == labels("id,label\nx,a\n").table.schema
+
+
+@pytest.mark.parametrize(
+    ("written", "classes"),
+    [
+        (["true", "TRUE", "true", "1", "0", "0.0"], ["0", "true"]),
+        (["True", "False"], ["False", "True"]),
+        (["TRUE", "FALSE"], ["false", "true"]),
+        (["2.0", "other"], ["2", "other"]),
+        (["1.0", "1.0", "1", "1.5"], ["1.0", "1.5"]),
+    ],
+)
+def test_spellings_of_one_number_or_truth_value_are_one_class(written, classes):
+    table = labels("id,label\n" + "".join(f"{n},{label}\n" for n, label in enumerate(written))).table
+    assert sorted(set(table["label"])) == classes
+
+
+def test_a_request_that_comes_back_partly_filled_in_is_read_without_complaint():
+    result = labels(
+        "id;time;why;label;a\r\nx;01.03.2026 08:00;unsure;dock;1,5\r\ny;01.03.2026 09:00;new; ;2\r\n"
+    )
+    assert (result.table["id"].to_list(), result.read, result.warnings) == (["x"], 1, ())
+    blank = labels("id,label\nx,\ny,\n")
+    assert (blank.read, blank.warnings) == (0, ())

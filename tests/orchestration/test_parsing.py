@@ -1,12 +1,14 @@
 """The DAG as Airflow's processor and scheduler see it."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
 from fdesl_tasks.orchestration.local import airflow_environment
+from tests.packaging.examples import ROOT
 from tests.support.tools import free_port
 
 pytestmark = pytest.mark.xdist_group("parsing")
@@ -27,7 +29,10 @@ streams:
     scoring: {queue: scorers}
     schedule: {start: 2026-03-28}
     gate: {approval: true}
-  shop: {kind: reviews, input: "s3://raw/shop/{day}/"}
+  shop:
+    kind: reviews
+    input: "s3://raw/shop/{day}/"
+    scoring: {kubernetes: {tolerations: [{key: team, value: ml}]}}
 """
 PARSE = """
 import json, sys
@@ -60,6 +65,9 @@ settings = load_config().stream("dock")
 found["runs"] = [
     [run.run_after.isoformat(), str(day_of(settings, None, run.logical_date, run.run_after))] for run in runs
 ]
+from airflow.cli.cli_config import ARG_BACKFILL_FROM_DATE as option
+runs = scheduled.iter_dagrun_infos_between(*map(option.kwargs["type"], sys.argv[2:]))
+found["backfill"] = [str(day_of(settings, None, run.logical_date, run.run_after)) for run in runs]
 open(sys.argv[1], "w").write(json.dumps(found))
 """
 
@@ -69,7 +77,8 @@ def parsed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parsing")
     (folder / "fdesl.yaml").write_text(SETTINGS.replace("PORT", str(free_port())))
     environment = airflow_environment(folder / "fdesl.yaml", folder)
-    subprocess.run([sys.executable, "-c", PARSE, folder / "found.json"], env=environment, check=True)
+    dates = re.findall(r"--(?:from|to)-date (\S+)", (ROOT / "docs/deployment.md").read_text())[:2]
+    subprocess.run([sys.executable, "-c", PARSE, folder / "found.json", *dates], env=environment, check=True)
     return json.loads((folder / "found.json").read_text())
 
 
@@ -119,3 +128,13 @@ def test_only_the_training_pods_ask_for_a_gpu(parsed):
     assert container["resources"]["limits"] == container["resources"]["requests"] == {"nvidia.com/gpu": "2"}
     assert pods["train_edm"]["node_selector"] == {"pool": "gpu"}
     assert pods["train_edm"]["tolerations"][0]["key"] == "nvidia.com/gpu"
+
+
+def test_a_scoring_pod_asks_for_no_gpu_and_its_toleration_is_valid(parsed):
+    pod = parsed["dags"]["fdesl_shop"]["score"]["pod"]
+    assert pod["containers"][0]["resources"]["limits"] == {}
+    assert (pod["tolerations"][0]["operator"], pod["tolerations"][0]["value"]) == ("Equal", "ml")
+
+
+def test_the_backfill_in_the_manual_covers_its_first_and_last_day(parsed):
+    assert parsed["backfill"] == ["2026-03-28", "2026-03-29", "2026-03-30", "2026-03-31"]

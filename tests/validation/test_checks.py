@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime
 
+import great_expectations as gx
 import numpy as np
 import polars as pl
 import pytest
@@ -94,3 +95,21 @@ def test_a_faulty_suite_is_named(check, text, message):
     with pytest.raises(ConfigError, match=r"dock\.yaml") as error:
         check(rows(), dock=text)
     assert message in str(error.value)
+
+
+def test_a_saved_suite_may_have_parameters(check):
+    suite = gx.ExpectationSuite(
+        "dock",
+        [gx.expectations.ExpectTableRowCountToBeBetween(min_value={"$PARAMETER": "least * 2"})],
+        suite_parameters={"least": 75},
+    ).to_json_dict()
+    assert not check(rows(count=150), dock=json.dumps(suite)).failures
+    assert "found 149" in check(rows(count=149), dock=json.dumps(suite)).failures[0]
+    with pytest.raises(ConfigError, match=r"least.*`suite_parameters`"):
+        check(rows(), dock=json.dumps(suite | {"suite_parameters": {}}))
+
+
+def test_an_expectation_that_needs_sql_is_refused_with_the_reason(check):
+    query = gx.expectations.UnexpectedRowsExpectation(unexpected_rows_query="SELECT * FROM {batch}")
+    with pytest.raises(ConfigError, match="UnexpectedRowsExpectation runs a SQL query"):
+        check(rows(), dock=json.dumps(gx.ExpectationSuite("dock", [query]).to_json_dict()))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from fdesl_tasks.ingest.formats.decoding import text_blocks
+from fdesl_tasks.ingest.formats.decoding import PARQUET, text_blocks
 from fdesl_tasks.ingest.formats.delimited import delimited_chunks
 from fdesl_tasks.ingest.formats.json_records import JSON_START, json_chunks
 from fdesl_tasks.ingest.formats.parquet import parquet_chunks
@@ -15,18 +15,24 @@ from fdesl_tasks.ingest.source import InputFile
 
 def read_chunks(source: InputFile, layouts: LayoutSet) -> Iterator[Chunk]:
     try:
+        if source.joined_text:
+            yield from _text_chunks(source, iter([source.joined_text]), layouts)
+            return
         with source.file.path.open("rb") as stream:
-            if re.match(rb"PAR1[\0-\x1f]", stream.peek(5)):
+            if PARQUET.match(stream.peek(5)):
                 yield from parquet_chunks(source, stream, layouts)
-                return
-            blocks = text_blocks(source, stream)
-            head = next(blocks)
-            start = head[:4096].decode(errors="ignore")
-            if len(re.findall("[\0-\x08\x0e-\x1a\ue000-\uf8ff]", start)) > max(len(start) / 20, 4):
-                raise source.refusal("is not text. Deliver CSV, JSON Lines or Parquet.")
-            cut = json_chunks if JSON_START.match(head) else delimited_chunks
-            yield from cut(source, chain([head], blocks), layouts)
+            else:
+                yield from _text_chunks(source, text_blocks(source, stream), layouts)
     except (OSError, UnicodeError) as error:
         raise source.refusal(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     except RecursionError:
         raise source.refusal("holds a record that is nested too deeply.") from None
+
+
+def _text_chunks(source: InputFile, blocks: Iterator[bytes], layouts: LayoutSet) -> Iterator[Chunk]:
+    head = next(blocks)
+    start = head[:4096].decode(errors="ignore")
+    if len(re.findall("[\0-\x08\x0e-\x1a\ue000-\uf8ff]", start)) > max(len(start) / 20, 4):
+        raise source.refusal("is not text. Deliver CSV, JSON Lines or Parquet.")
+    is_json = JSON_START.match(head) or (source.joined_names and not source.joined_header)
+    return (json_chunks if is_json else delimited_chunks)(source, chain([head], blocks), layouts)

@@ -6,10 +6,12 @@ import gzip
 import io
 import lzma
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
+import cramjam
 import pyarrow as pa
 
 from fdesl_tasks.ingest import limits
@@ -19,15 +21,48 @@ from fdesl_tasks.text import encoding_of
 BLOCK_BYTES = 8 * 2**20
 """Below the longest line, so that a line that is too long always reaches into a second block."""
 
+PARQUET = re.compile(rb"PAR1(?![\w,;|\t])")
+
+
+def _hadoop_snappy(stream: BinaryIO) -> BinaryIO:
+    """Blocks that start with their own size, and hold chunks that start with theirs."""
+    text = io.BytesIO()
+    while size := stream.read(4):
+        end = text.tell() + int.from_bytes(size)
+        while text.tell() < end:
+            text.write(cramjam.snappy.decompress_raw(stream.read(int.from_bytes(stream.read(4)))))
+    text.seek(0)
+    return text
+
+
+def _only_member(stream: BinaryIO) -> IO[bytes]:
+    """A workbook, or an archive of several files, is handed on as it is."""
+    members = zipfile.ZipFile(stream).namelist() if zipfile.is_zipfile(stream) else []
+    stream.seek(0)
+    return zipfile.ZipFile(stream).open(members[0]) if len(members) == 1 else stream
+
+
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
     "zstd": (rb"\x28\xb5\x2f\xfd", lambda stream: pa.CompressedInputStream(stream, "zstd")),
+    "zip": (rb"PK\x03\x04", _only_member),
+    "snappy": (rb"\xff\x06\0\0sNaPpY", lambda stream: cramjam.snappy.decompress(stream.read())),
+    "Hadoop snappy": (rb"(?s)\0[\0-\x08]..\0[\0-\x08]..[^\0]", _hadoop_snappy),
 }
+_DAMAGE = (
+    EOFError,
+    OSError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    cramjam.DecompressionError,
+)
 _OTHER_FORMATS = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or an Excel workbook",
-    rb"PAR1[\0-\x1f]": "a Parquet file inside a compressed file",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive of several files, or an Excel workbook",
+    PARQUET.pattern: "a Parquet file inside a compressed file",
     rb"Obj\x01|%PDF|<\?xml": "an Avro, PDF or XML file",
 }
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4,}|(?:[\x81-\x9f][\x40-\xfc]){3,}|[\xc2-\xc5][\x80-\xbf]")
@@ -62,6 +97,10 @@ def _encoding(source: InputFile, block: bytes) -> str:
         accents = len(block) - len(block.decode("ascii", "ignore"))
         if 2 * sum(map(len, _NOT_WESTERN.findall(block))) > accents:
             raise source.refusal("is neither UTF-8 nor Windows-1252. Set `encoding`, for example to cp1251.")
+        source.warn(
+            "is not UTF-8, so Windows-1252 was assumed. If its accents come out wrong, set `encoding`, "
+            "for example to cp1250 for Central Europe. `encoding: cp1252` ends this warning"
+        )
     source.assumed["encoding"] = found
     return found
 
@@ -69,19 +108,20 @@ def _encoding(source: InputFile, block: bytes) -> str:
 def _decompressed(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
     start, stored, size = stream.read(16), source.file.path.stat().st_size, 0
     stream.seek(0)
-    for name, (signature, opener) in _COMPRESSIONS.items():
-        if re.match(signature, start):
-            source.assumed["compression"], stream = name, opener(stream)
+    source.check_size(stored)
     try:
+        for name, (signature, opener) in _COMPRESSIONS.items():
+            if re.match(signature, start):
+                source.assumed["compression"], stream = name, opener(stream)
         while block := stream.read(BLOCK_BYTES):
             for signature, description in _OTHER_FORMATS.items():
                 if not size and re.match(signature, block):
                     raise source.refusal(f"is {description}. Deliver CSV, JSON Lines or Parquet.")
             size += len(block)
-            source.check_size(max(size, stored))
+            source.check_size(size)
             if size > max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * stored):
                 cause = f"decompresses to over {limits.EXPANSION} times its size, which is the limit."
                 raise source.refusal(f"{cause} If that is right, deliver it uncompressed.")
             yield block
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+    except _DAMAGE as error:
         raise source.refusal(f"is truncated or damaged ({error}). Deliver it again.") from None

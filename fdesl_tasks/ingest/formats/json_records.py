@@ -16,6 +16,7 @@ import polars as pl
 
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.layouts import LayoutSet, feature_name
+from fdesl_tasks.ingest.names import FIREHOSE_NAME
 from fdesl_tasks.ingest.quarantine import Chunk, rejected_lines
 from fdesl_tasks.ingest.source import InputFile
 
@@ -24,10 +25,11 @@ CHUNK_RECORDS = 20_000
 _REPEATED_KEY = "one key has two values"
 _GAP = r"(?:[\s,\x00\x1a\ufeff]|(?://|#|```)[^\n]*\n)*+"
 _BETWEEN, _ARRAY = re.compile(_GAP), re.compile(_GAP + r"\[")
-_NEXT_RECORD = re.compile(r"\n(?=[^\s}\]]|\s*\{.*\}[ ,]*\n)|(?<=\})(?=\{)")
+_NEXT_RECORD = re.compile(r"\n(?=[^\s}\]]|\s*\{.*\}[ ,]*\n)|(?<=\})(?=\{)|(?<=\])(?=\[)")
+_MORE, _FIRST_KEY = re.compile(r"\n\s*\S|[}\]][{\[]"), re.compile(r'\{ ?"[^"]+"')
 _PREAMBLE = rb"(?:\s|(?://|#|```)[^\n]*\n)*+"
 JSON_START = re.compile(
-    _PREAMBLE + rb"(?:\{\s*[\"'}u]|\[" + _PREAMBLE + rb"(?:[{\]\[]|\Z))|.*\n(?:\{\".*\}\n){2}"
+    _PREAMBLE + rb"(?:\{\s*[\"'}u]|\[" + _PREAMBLE + rb"(?:[{\]\[]|\Z))|.*\n(?:\{\".*\}\n){2}|.{,9999}?\}\{\""
 )
 
 
@@ -49,10 +51,17 @@ def json_chunks(source: InputFile, blocks: Iterator[bytes], layouts: LayoutSet) 
     values, others = _values(source, blocks), 0
     spellings: dict[str, dict[str, None]] = {}
     while some := list(islice(values, CHUNK_RECORDS)):
-        bad = [(line, "is not a valid JSON object", _text(v)) for line, v in some if type(v) is not dict]
-        kept = [(line, v) for line, v in some if type(v) is dict and not layouts.is_other_event(v)]
-        if others := others + len(some) - len(bad) - len(kept):
-            source.assumed["other events"] = f"{others:,} passed over"
+        bad, kept = [], []
+        for line, value in some:
+            inside = layouts.records_in(value) if type(value) is dict else [value]
+            others += not inside
+            for each in inside:
+                if type(each) is dict:
+                    kept.append((line, each))
+                else:
+                    bad.append((line, "is not a valid JSON object", _text(each)))
+        if others:
+            source.assumed["other events"] = f"{others:,} skipped"
         records = [_flat(record) for _, record in kept]
         for key in dict.fromkeys(chain.from_iterable(records)):
             spellings.setdefault(key if layouts.verbatim else feature_name(_text(key)), {})[key] = None
@@ -89,9 +98,11 @@ def _text(value: object) -> str:
 
 def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, Any]]:
     """Each value with its line. Text that is no JSON is given as it is, up to the next record."""
-    text, at, line, depth, has_arrays = "", 0, 1, 0, False
+    text, at, line, depth, has_arrays, sound = "", 0, 1, 0, False, ""
+    is_whole = bool(FIREHOSE_NAME.search(source.file.name) or source.joined_names)
     for block in chain(filter(None, blocks), [b""]):
-        is_ended, has_arrays = text.endswith("\n"), has_arrays if text else bool(_ARRAY.match(block.decode()))
+        is_ended = is_whole or text.endswith("\n")
+        has_arrays = has_arrays if text else not is_whole and bool(_ARRAY.match(block.decode()))
         text, at = text[at:] + (block.decode() or "\n"), 0
         while (gap := _BETWEEN.match(text, at)) and gap.end() < len(text):
             line, at = line + text.count("\n", at, gap.end()), gap.end()
@@ -102,24 +113,20 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
                 if not depth and (text[at] not in "{[" or text[at + 1 : at + 2] == "'"):
                     raise ValueError("it is no object")
                 value, end = _DECODER.raw_decode(text, at)
+                sound = sound or text[at:end]
             except ValueError as error:
                 cause, place = getattr(error, "msg", str(error)), getattr(error, "pos", at)
-                is_last = "Unterminated" in cause or not re.compile(r"\n\s*\S|\}\{").search(text, place)
-                following = _NEXT_RECORD.search(text, at + 1)
-                if block and (is_last or not following):
+                is_last = "Unterminated" in cause or not _MORE.search(text, place)
+                end = _next_record(text, at, sound)
+                if block and (is_last or end == len(text)):
                     break
                 if depth and not is_last:
                     fault = f"is not valid JSON: {cause.lower()}. Mend it or deliver it again."
                     raise source.refusal(fault, line + text.count("\n", at, place)) from None
-                end = following.start() if following else len(text)
                 piece = text[at:end].strip(" \t\n,")
                 value = piece if cause == _REPEATED_KEY else _python_literal(piece)
-                if depth or (
-                    value is piece
-                    and cause != _REPEATED_KEY
-                    and not following
-                    and ("\n" in piece or not is_ended)
-                ):
+                is_cut = value is piece and end == len(text) and ("\n" in piece or not is_ended)
+                if depth or (is_cut and cause != _REPEATED_KEY):
                     raise source.truncated("the last record is incomplete", line) from None
             for each in value if type(value) is list else (value,):
                 yield line, each
@@ -128,6 +135,14 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
             raise source.too_long(line)
     if depth:
         raise source.truncated("the JSON is not complete", line)
+
+
+def _next_record(text: str, at: int, sound: str) -> int:
+    """Where to go on after a damaged record. A cut one has no end, but the next starts as all do."""
+    end = found.start() if (found := _NEXT_RECORD.search(text, at + 1)) else len(text)
+    if (key := _FIRST_KEY.match(sound) or _FIRST_KEY.match(text, at)) and sound.count(key[0]) < 2:
+        return alike if (alike := text.find(key[0], at + 1, end)) > 0 else end
+    return end
 
 
 def _python_literal(text: str) -> object:

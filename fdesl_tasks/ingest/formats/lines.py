@@ -1,7 +1,7 @@
-"""The quick way through a block of delimited text in which each line is one row."""
+"""Cuts the lines below one header into cells. Arrow does that for a block in which each line is one row."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,11 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import csv
 
-from fdesl_tasks.ingest.formats.header import Header, split
+from fdesl_tasks.ingest.formats.header import NUMBER, Header, as_names, is_blank, split
+from fdesl_tasks.ingest.layouts import LayoutSet
+from fdesl_tasks.ingest.quarantine import Chunk, rejected_lines
+from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.values.text import distinct
 
 _MOST_PADDING = 100
 """Empty cells after the last named column, as spreadsheets leave them."""
@@ -20,6 +24,7 @@ _TYPES = {
     "time": (re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:?\d\d)"), pa.timestamp("ns", "UTC")),
 }
 """The types that are tried for a block whose first row has these spellings."""
+_PADDING = " \t\ufeff#"
 
 Row = tuple[int, list[str]]
 """A line's number and its cells."""
@@ -30,51 +35,154 @@ def count(block: bytes, character: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
-def cut_lines(
-    line: int, block: bytes, header: Header, roles: Mapping[str, int], hints: Mapping[str, str]
-) -> tuple[pl.DataFrame, list[Row]] | None:
-    """The cells, and the rows of another width. None if quotes may hide a line end, or values lie beyond."""
-    if not roles or not block.endswith(b"\n"):
-        return None
-    has_quotes, delimiter = b'"' in block, header.delimiter
-    if has_quotes and (count(block, b'"') % 2 or f'{delimiter} "'.encode() in block):
-        return None
-    first = split(block[: block.index(b"\n")].decode(), delimiter)
-    named = len(header.names)
-    is_padded = named < len(first) <= named + _MOST_PADDING and not "".join(first[named:]).strip()
-    padding = range(named, len(first) if is_padded else named)
-    as_text = {at: _CATEGORY if hints.get(role) == "category" else pa.string() for role, at in roles.items()}
-    as_text |= dict.fromkeys(padding, pa.string())
-    typed = {
-        at: kind
-        for role, at in roles.items()
-        for hint, (spelling, kind) in _TYPES.items()
-        if hints.get(role) == hint and at < len(first) and spelling.fullmatch(first[at])
-    }
-    ragged: list[Row] = []
+class LineCutter:
+    """Nothing in it changes once it is made, so that threads can share it."""
 
-    def set_aside(row: Any) -> str:
-        ragged.append((line + row.number - 1, split(row.text.partition("\n")[0], delimiter)))
-        return "skip"
+    def __init__(self, source: InputFile, header: Header, layouts: LayoutSet, line: int) -> None:
+        self._header, self._layouts = header, layouts
+        self.names, self.delimiter = header.names, header.delimiter
+        self.roles = layouts.assign(source, header.names, line)
+        self._keep_empty = layouts.verbatim and "id" not in self.roles
+        self._own_names = {
+            name.strip(_PADDING).lower() for name in self.names if not NUMBER.fullmatch(name)
+        } - {""}
+        self._telling_names = self._own_names | layouts.spellings()
 
-    # One thread and one block, or Arrow does not know a ragged row's number.
-    names = list(map(str, range(padding.stop)))
-    reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
-    parsing = csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, invalid_row_handler=set_aside)
-    for types in (as_text | typed, as_text):
-        ragged.clear()
-        named_types = {str(at): kind for at, kind in types.items()}
-        converting = csv.ConvertOptions(
-            check_utf8=False, column_types=named_types, include_columns=list(named_types), null_values=[""]
+    def fits(self, cells: Sequence[str]) -> bool:
+        """Whether a row is as wide as the header, but for empty cells at the end."""
+        width = len(self.names)
+        return len(cells) == width or (
+            len(cells) >= width - self._header.optional and not "".join(cells[width:]).strip()
         )
-        with suppress(pa.ArrowInvalid):
-            table = pl.DataFrame(csv.read_csv(pa.BufferReader(block), reading, parsing, converting))
-            break
-    else:
+
+    def next_header(self, line: str, cells: Sequence[str]) -> Header | None:
+        """The header of another file that was joined to this one, whose columns may differ."""
+        if self.fits(cells) and self._telling_names.isdisjoint(
+            [c.strip(_PADDING).lower() for c in cells[:8]]
+        ):
+            return None
+        names, delimiter = (list(cells), " ") if self.delimiter == " " else as_names(line.strip("\ufeff\n"))
+        shared = self._own_names.intersection(name.strip().lower() for name in names)
+        if any(NUMBER.fullmatch(name) for name in set(names) - set(self.names)):
+            return None
+        if len(shared) == len(self._own_names) > 0 and names == [n for n in self.names if n]:
+            return self._header
+        has_roles = (
+            len(names) > 1 and self._layouts.recognises(names) and not any(n[:1].isdigit() for n in names)
+        )
+        return Header(names, delimiter, 0) if len(shared) > 1 or has_roles else None
+
+    def chunk(self, rows: Iterable[Row], malformed: Iterable[tuple[int, str, str]] = ()) -> Chunk:
+        width, faults, sound = len(self.names), list(malformed), []
+        for line, cells in rows:
+            if self.fits(cells):
+                sound.append((line, cells if len(cells) >= width else cells + [""] * width))
+            elif not is_blank(text := self.delimiter.join(cells)):
+                faults.append((line, f"has {len(cells)} fields where the header has {width}", text))
+        frame = pl.DataFrame([pl.Series("line", [line for line, _ in sound], pl.UInt32)])
+        if sound:
+            columns = [pl.Series(r, [row[at] for _, row in sound], pl.String) for r, at in self.roles.items()]
+            frame = self._without_filler(frame.hstack(columns))
+        return Chunk(frame, rejected_lines(faults))
+
+    def cut_quickly(self, line: int, block: bytes) -> Chunk | None:
+        """None if the block needs care: for its quotes, or because it may hold another header."""
+        if not self.roles or not block.endswith(b"\n") or self.delimiter == " ":
+            return None
+        if self._keep_empty and (block.startswith(b"\n") or b"\n\n" in block):
+            return None  # Arrow would not tell an empty line from a row of empty cells.
+        has_quotes = b'"' in block
+        if has_quotes and (
+            count(block, b'"') % 2 or b'\\"' in block or f'{self.delimiter} "'.encode() in block
+        ):
+            return None
+        if not (cut := self._read(line, block)):
+            return None
+        cells, ragged = cut
+        if has_quotes and len(cells) + len(ragged) != count(block, b"\n"):
+            return None
+        rows = [(number, split(text, self.delimiter)) for number, text in ragged]
+        cells = self._without_filler(cells)
+        if self._may_hold_names(cells) or any(
+            '"' in text or text in self._header.extras or self.next_header(text, row)
+            for (_, text), (_, row) in zip(ragged, rows, strict=True)
+        ):
+            return None
+        mended = self.chunk(rows)
+        if len(mended.cells):
+            cells = pl.concat([cells.cast(mended.cells.schema), mended.cells]).sort("line")
+        return Chunk(cells, mended.malformed)
+
+    def _read(self, line: int, block: bytes) -> tuple[pl.DataFrame, list[tuple[int, str]]] | None:
+        """The cells, and the lines of another width. None if values lie beyond the last column."""
+        first, named, hints = (
+            split(block[: block.index(b"\n")].decode(), self.delimiter),
+            len(self.names),
+            self._layouts.hints,
+        )
+        is_padded = named < len(first) <= named + _MOST_PADDING and self.fits(first)
+        padding = range(named, len(first) if is_padded else named)
+        as_text = {
+            at: _CATEGORY if hints.get(r) == "category" else pa.string() for r, at in self.roles.items()
+        }
+        as_text |= dict.fromkeys(padding, pa.string())
+        typed = {
+            at: kind
+            for role, at in self.roles.items()
+            for hint, (spelling, kind) in _TYPES.items()
+            if hints.get(role) == hint and at < len(first) and spelling.fullmatch(first[at])
+        }
+        ragged: list[tuple[int, str]] = []
+
+        def set_aside(row: Any) -> str:
+            ragged.append((line + row.number - 1, row.text.partition("\n")[0]))
+            return "skip"
+
+        # One thread and one block, or Arrow does not know a ragged row's number.
+        names = list(map(str, range(padding.stop)))
+        reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
+        parsing = csv.ParseOptions(
+            delimiter=self.delimiter, ignore_empty_lines=False, invalid_row_handler=set_aside
+        )
+        for types in (as_text | typed, as_text):
+            ragged.clear()
+            named_types = {str(at): kind for at, kind in types.items()}
+            converting = csv.ConvertOptions(
+                check_utf8=False,
+                column_types=named_types,
+                include_columns=list(named_types),
+                null_values=[""],
+            )
+            with suppress(pa.ArrowInvalid):
+                table = pl.DataFrame(csv.read_csv(pa.BufferReader(block), reading, parsing, converting))
+                if any((table[str(at)].str.strip_chars() != "").any() for at in padding):
+                    return None
+                lines = np.arange(line, line + len(table) + len(ragged), dtype=np.uint32)
+                numbers = pl.Series("line", np.delete(lines, [number - line for number, _ in ragged]))
+                return pl.DataFrame(
+                    [numbers, *(table[str(at)].alias(r) for r, at in self.roles.items())]
+                ), ragged
         return None
-    lines = np.arange(line, line + len(table) + len(ragged), dtype=np.uint32)
-    has_more = any((table[str(at)].str.strip_chars() != "").any() for at in padding)
-    if has_more or (has_quotes and len(lines) != count(block, b"\n")):
-        return None
-    numbers = pl.Series("line", np.delete(lines, [number - line for number, _ in ragged]))
-    return pl.DataFrame([numbers, *(table[str(at)].alias(role) for role, at in roles.items())]), ragged
+
+    def _may_hold_names(self, cells: pl.DataFrame) -> bool:
+        columns = [cells[role] for role in dict.fromkeys([*self.roles][:3] + [*self.roles][-1:])]
+        if any(column.dtype not in (pl.String, pl.Categorical) for column in columns):
+            return False  # a name would not have been read as a number or a time
+        texts = (distinct(column) if column.dtype == pl.Categorical else column for column in columns)
+        names = [
+            *self._telling_names,
+            *(cell.lower() for row in self._header.extras for cell in split(row, self.delimiter) if cell),
+        ]
+        return any(text.str.strip_chars(_PADDING).str.to_lowercase().is_in(names).any() for text in texts)
+
+    def _without_filler(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Drops empty rows, and the same header again."""
+        if self._keep_empty or not self.roles:
+            return cells
+        role, at = next(iter(self.roles.items()))
+        first = distinct(cells[role]) if cells[role].dtype == pl.Categorical else cells[role].cast(pl.String)
+        if not first.str.contains(r"^(\s|$)").any() and self.names[at] not in first:
+            return cells
+        texts = [(pl.col(r).cast(pl.String).str.strip_chars(), self.names[n]) for r, n in self.roles.items()]
+        is_empty = pl.all_horizontal(text.fill_null("") == "" for text, _ in texts)
+        return cells.filter(~is_empty, ~pl.all_horizontal(text.eq_missing(n.strip()) for text, n in texts))

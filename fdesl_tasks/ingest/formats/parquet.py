@@ -17,7 +17,7 @@ CHUNK_CELLS = 4_000_000
 def parquet_chunks(source: InputFile, stream: BinaryIO, layouts: LayoutSet) -> Iterator[Chunk]:
     source.assumed["format"] = "Parquet"
     try:
-        file = pq.ParquetFile(stream)
+        file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
         about = file.metadata
         stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
         source.check_size(max(stored, about.num_rows * about.num_columns))
@@ -28,10 +28,16 @@ def parquet_chunks(source: InputFile, stream: BinaryIO, layouts: LayoutSet) -> I
             _flat(pa.Table.from_batches([batch]))
             for batch in file.iter_batches(max(CHUNK_CELLS // max(len(names), 1), 1))
         )
+        # Spark and Hive write UTC into this type, which has no place to say so.
+        in_utc = {column.path for column in file.schema if column.physical_type == "INT96"}
+        zones = [
+            pl.col(role).dt.replace_time_zone("UTC") for role, at in roles.items() if names[at] in in_utc
+        ]
         line = 1
         for table in tables if about.num_rows else [empty]:
             lines = pl.int_range(line, line + len(table), dtype=pl.UInt32, eager=True).alias("line")
-            yield Chunk(pl.DataFrame([lines, *(pl.Series(role, table[at]) for role, at in roles.items())]))
+            cells = pl.DataFrame([lines, *(pl.Series(role, table[at]) for role, at in roles.items())])
+            yield Chunk(cells.with_columns(zones))
             line += len(table)
     except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
         cause = str(error).splitlines()[0].rstrip(".")

@@ -13,7 +13,7 @@ _WITH_POINT = (
 )
 _WITH_COMMA = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)" + _EXPONENT
 _FLOAT32_MAX = 3.4e38
-_NO_READING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "?")
+NO_READING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "?")
 
 
 def plain(cells: pl.Series) -> pl.Series:
@@ -79,7 +79,7 @@ def large_numbers(cells: pl.Series) -> pl.Series:
 
 
 def is_no_reading(cells: pl.Series, marks: Sequence[float | str]) -> pl.Series:
-    words = [*_NO_READING, *(mark.strip().lower() for mark in marks if isinstance(mark, str))]
+    words = [*NO_READING, *(mark.strip().lower() for mark in marks if isinstance(mark, str))]
     return as_text(cells).str.strip_chars().str.to_lowercase().is_in(words).fill_null(True)
 
 

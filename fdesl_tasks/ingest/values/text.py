@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-_PADDING = " \t\r\n\x00\u00a0\u200b\u3000\ufeff"
+_PADDING = " \t\r\n\x00"
+_INVISIBLE = "[\u00ad\u200b\u200e\u200f\u2060\ufeff]"
 _DAMAGED = r"[\p{Cc}\x{FFFD}]"
 _LONGEST_NAME = 1024
 _FEW_ROWS = 100
@@ -73,10 +74,16 @@ def _places(coded: pl.Series, spelled: pl.Series) -> pl.Series:
 
 
 def names(cells: pl.Series) -> pl.Series:
-    """Text without its padding, and with accents in one form."""
+    """Text without its padding and its invisible characters, and with accents and spaces in one form."""
     if (spelled := as_text(cells)).str.contains(_PLAIN_NAME).all():
         return spelled
-    name = pl.first().str.strip_chars(_PADDING).str.normalize("NFC")
+    name = (
+        pl.first()
+        .str.replace_all(r"\p{Zs}", " ")
+        .str.replace_all(_INVISIBLE, "")
+        .str.strip_chars(_PADDING)
+        .str.normalize("NFC")
+    )
     sound = name.str.len_bytes().is_between(1, _LONGEST_NAME) & ~name.str.contains(_DAMAGED)
     return spelled.to_frame().select(pl.when(sound).then(name)).to_series()
 

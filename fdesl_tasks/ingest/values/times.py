@@ -1,12 +1,13 @@
 """Times in their many spellings, to UTC."""
 
 from contextlib import suppress
+from datetime import date, timedelta
 
 import polars as pl
 import pyarrow as pa
 
 from fdesl_tasks.ingest.source import InputFile, quoted
-from fdesl_tasks.ingest.values.dates import read_date, read_offset
+from fdesl_tasks.ingest.values.dates import read_date, read_offset, zone_of_name
 from fdesl_tasks.ingest.values.numbers import plain, small_numbers
 from fdesl_tasks.ingest.values.text import as_text
 
@@ -52,18 +53,27 @@ class TimeReader:
         self._source = source
         self._orders: set[str] = set()
 
-    def read(self, cells: pl.Series, lines: pl.Series) -> pl.DataFrame:
+    def read(self, cells: pl.Series, lines: pl.Series, named: str = "") -> pl.DataFrame:
         """The column `time`, and for times without a zone two more.
 
         `second_time` is the later meaning of a time that the clocks showed twice,
-        and `skipped` marks a time that they never showed.
+        and `skipped` marks a time that they never showed. `named` is the zone in the column's name.
         """
         moments = self._parse(cells, lines)
         if moments["clock"].null_count() == len(moments):
             self._source.assumed.setdefault("zone", "given by the times")
             return moments.select(time="utc")
-        zone = self._source.settings.timezone
-        self._source.assumed["zone"] = f"{zone} (`timezone`), as the times carry none"
+        settings = self._source.settings
+        zone = zone_of_name(named, settings.zone) if named else settings.timezone
+        if zone is None:
+            raise self._source.refusal(
+                f"the times are in {quoted(named)}, which may be one of several zones. Set `timezone` to it."
+            )
+        self._source.assumed["zone"] = (
+            f"{named}, from the column's name" if named else f"{zone} (`timezone`), as the times carry none"
+        )
+        if isinstance(zone, timedelta):
+            return moments.select(time=pl.coalesce("utc", (pl.col("clock") - zone).cast(TIME)))
         first, second = (
             pl.col("clock").dt.replace_time_zone(zone, ambiguous=which, non_existent="null").cast(TIME)
             for which in (pl.lit("earliest"), pl.lit("latest"))
@@ -119,6 +129,8 @@ class TimeReader:
     def _unusual(self, cells: pl.Series, lines: pl.Series) -> pl.DataFrame:
         text = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.replace_all("\u2212", "-")
         text = text.str.replace(_COMPACT, "${1}-${2}-${3}t${4}:${5}:${6}${7}")
+        for _ in "minute", "second":  # Zebra's readers write 0:7:2:943
+            text = text.str.replace(r":(\d):", ":0${1}:")
         is_number = text.str.contains(_NUMBER) & ~text.str.contains(_COMPACT_DATE)
         numbers = text.set(~is_number | text.str.contains(_ROUNDED_BY_SPREADSHEET), None)
         ungrouped = plain(numbers).str.replace_all(r"^(\d+)\.(\d{3})\.(\d{3})$", "${1}${2}${3}")
@@ -175,10 +187,25 @@ class TimeReader:
             clock=pl.when(pl.col("zone").is_null()).then(clock),
         )
 
+    def _order_by_day(self, both: dict[str, tuple[date | None, date | None]]) -> str | None:
+        """The order in which every doubtful date lies beside the file's day, and not weeks from it."""
+        doubtful = {text: (a, b) for text, (a, b) in both.items() if a and b and a != b}
+        for at, order in enumerate(("day-first", "month-first")):
+            day = self._source.day
+            if day and doubtful and all(abs(dates[at] - day).days <= 1 for dates in doubtful.values()):
+                if at or "." not in min(doubtful):
+                    self._source.warn(
+                        f"{quoted(min(doubtful))} is read {order}, to fit {day}; set `date_order`"
+                    )
+                return order
+        return None
+
     def _days(self, written: pl.Series, lines: pl.Series) -> pl.Series:
         both = {text: read_date(text) for text in written.drop_nulls().unique(maintain_order=True)}
         self._orders |= {"day-first" if a else "month-first" for a, b in both.values() if bool(a) != bool(b)}
         order = self._source.settings.date_order or (min(self._orders) if len(self._orders) == 1 else None)
+        if not order and not self._orders:
+            order = self._order_by_day(both)
         days = {}
         for text, (day_first, month_first) in both.items():
             if not order and day_first and month_first and day_first != month_first:

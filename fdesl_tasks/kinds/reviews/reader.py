@@ -1,36 +1,110 @@
 """Product reviews. An observation is a product's rating by one reviewer, with the votes that it got."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 
 import polars as pl
 
-from fdesl_tasks.ingest.layouts import Layout
+from fdesl_tasks.ingest.layouts import Layout, folded
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import OBSERVATIONS, TIME_NAMES, FileReader
 from fdesl_tasks.ingest.values.numbers import is_no_reading, large_numbers, small_numbers
-from fdesl_tasks.ingest.values.text import as_text
+from fdesl_tasks.ingest.values.text import as_text, by_distinct
 
-PRODUCT_NAMES = ("parent_asin", "asin", "product_id", "item_id", "product", "item", "id")
+PRODUCT_NAMES = (
+    "parent_asin",
+    "asin",
+    "product_id",
+    "item_id",
+    "product",
+    "item",
+    "id",
+    "product_asin",
+    "sku",
+)
+_PERSONAL_NAMES = ("author", "reviewer_name", "profile_name", "user_name", "author_name", "customer_name")
 
 LAYOUT = Layout(
     "reviews",
     needs={
         "id": PRODUCT_NAMES,
-        "reviewer": ["reviewer_id", "user_id", "customer_id", "reviewer", "user"],
-        "rating": ["rating", "overall", "star_rating", "stars", "score"],
-        "time": ["unixReviewTime", "timestamp", *TIME_NAMES, "review_time", "review_date"],
+        "reviewer": [
+            "reviewer_id",
+            "user_id",
+            "customer_id",
+            "reviewer",
+            "user",
+            "author_id",
+            "profile_id",
+            *_PERSONAL_NAMES,
+        ],
+        "rating": [
+            "rating",
+            "overall",
+            "star_rating",
+            "stars",
+            "score",
+            "review_rating",
+            "review_stars",
+            "review_score",
+        ],
+        "time": [
+            "unixReviewTime",
+            "timestamp",
+            *TIME_NAMES,
+            "review_time",
+            "review_date",
+            "reviewed_at",
+            "reviewed_on",
+            "date_posted",
+        ],
     },
-    may_have={"helpful": ["helpful", "helpful_votes", "helpful_vote", "vote"], "votes": ["total_votes"]},
+    may_have={
+        "helpful": ["helpful", "helpful_votes", "helpful_vote", "vote", "helpful_count"],
+        "votes": ["total_votes"],
+    },
 )
 
 _ASIN = re.compile(r"B[0-9A-Z]{9}|\d{9}[\dX]")
 _RATING_AND_TIME = re.compile(r"\d([.,]\d+)? \d{9,13}(\.0)?")
 _PAIR = r"^\s*[\[(]\s*(?P<helpful>[\d.]+)\s*[,; ]\s*(?P<votes>[\d.]+)\s*[\])]\s*$"
+_RATING = r"(?P<rating>\d+(?:[.,]\d+)?)"
+_RATING_IN_WORDS = (
+    rf"(?i)^\D*{_RATING}\s*(?:stars?\s*)?(?:out of|of|von|sur|su|de|van|/)\s*(?P<best>\d+)\D*$",
+    rf"^(?P<best>\d+)つ星のうち{_RATING}$",
+    rf"(?i)^\D*{_RATING}[\s-]*(?:star|stern|étoile|estrella|stell|★)\D*$(?P<best>)",
+)
+_DATE_IN_WORDS = (
+    r"^\pL.*?\s((?:\d\d?(?:\.|st|nd|rd|th)? (?:de )?\pL{3,}\.?,? (?:de )?"
+    r"|\pL{3,}\.? \d\d?(?:st|nd|rd|th)?,? )\d{4}"
+    r"|\d+[-/.]\d+[-/.]\d+)\W*$|^(\d{4}年\d\d?月\d\d?日)\pL"
+)
+_VOTES_IN_WORDS = (
+    r"(?i)^(?P<helpful>\d[\d.,]*|one|eine|une?a?)\s(?:of (?P<votes>\d[\d.,]*)\s)?(?:pe|\pL+ found)"
+)
 
 
 def _most(flags: Sequence[object]) -> bool:
     return 2 * sum(map(bool, flags)) > len(flags)
+
+
+def _digest(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:12]
+
+
+def _ratings(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each rating, and the best one on its scale where the cell says so, as `4.0 out of 5 stars` does."""
+    ratings = small_numbers(cells)
+    best = ratings.clear(len(ratings))
+    if ratings.has_nulls():
+        text = as_text(cells).str.strip_chars()
+        for pattern in _RATING_IN_WORDS:
+            found = text.str.extract_groups(pattern).struct.unnest()
+            ratings = ratings.fill_null(small_numbers(found["rating"]))
+            best = best.fill_null(found["best"].cast(pl.Float64, strict=False))
+        ratings = ratings.fill_null(text.str.extract("^(★+)☆*$").str.len_chars().cast(pl.Float64))
+    return ratings, best
 
 
 class ReviewReader(FileReader):
@@ -60,22 +134,39 @@ class ReviewReader(FileReader):
         )
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        if cells["time"].dtype == pl.String and cells["time"].str.contains(r"\pL{2}|日").any():
+            dates = cells["time"].str.strip_chars().str.extract_groups(_DATE_IN_WORDS).struct.unnest()
+            cells = cells.with_columns(time=pl.coalesce(*dates, "time"))
+        lowest, highest = self.own.rating_range
+        ratings, best = _ratings(cells["rating"])
+        quarantine.reject(best != highest, f"rating is not out of {highest:g} (see `rating_range`)", "rating")
         records = self.times(cells, quarantine).with_columns(
             id=self.names(cells, quarantine, "id"),
-            feature=self.names(cells, quarantine, "reviewer"),
-            value=quarantine.require(small_numbers(cells["rating"]), "rating", "is not a number"),
+            feature=self._reviewers(cells, quarantine),
+            value=quarantine.require(ratings, "rating", "is not a number"),
         )
-        lowest, highest = self.own.rating_range
         self.source.assumed["unit"] = f"ratings from {lowest:g} to {highest:g}"
         reason = f"rating is outside {lowest:g} to {highest:g} (see `rating_range`)"
         quarantine.reject(~records["value"].is_between(lowest, highest), reason, "rating")
         return records.with_columns(**self._votes(cells, quarantine))
+
+    def _reviewers(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
+        """A column of people's names gives digests, so that no name is stored."""
+        reviewers = self.names(cells, quarantine, "reviewer")
+        if self.settings.columns.reviewer or folded(self.source.columns["reviewer"]) not in map(
+            folded, _PERSONAL_NAMES
+        ):
+            return reviewers
+        return by_distinct(reviewers, lambda names: names.map_elements(_digest, pl.String))
 
     def _votes(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> dict[str, pl.Series]:
         """Later dumps count only the helpful votes, which are then all the votes that are known."""
         nothing = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
         written = {role: as_text(cells.get_column(role, default=nothing)) for role in ("helpful", "votes")}
         pair = written["helpful"].str.extract_groups(_PAIR).struct.unnest()
+        if written["helpful"].str.contains(r"\pL").any():
+            worded = written["helpful"].str.extract_groups(_VOTES_IN_WORDS).struct.unnest()
+            pair = pair.select(pl.col(r).fill_null(worded[r].str.replace(r"^\pL+$", "1")) for r in written)
         counts = {}
         for role, text in written.items():
             text = pair[role].fill_null(text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -26,8 +27,15 @@ class RfidSettings(Settings):
     """The reader of files that name none. By default it is taken from the file's key."""
     reader_pattern: str | None = None
     """A regular expression whose first group finds that reader in the file's key."""
+    antenna: int | str | None = None
+    """The antenna of files that have no such column. Without it they count for antenna 1, with a warning."""
     rssi_scale: float = Field(default=1, gt=0)
     """Turns the RSSI column into dBm: 0.01 for hundredths. Impinj IoT events need no setting."""
+
+    @field_validator("reader")
+    @classmethod
+    def _spelled_as_in_files(cls, name: str | None) -> str | None:
+        return name and unicodedata.normalize("NFC", name)
 
     @field_validator("reader_pattern")
     @classmethod
@@ -65,3 +73,7 @@ class RfidKind(Kind):
             "feature": "reader:antenna",
             "value": "mean RSSI in dBm",
         }
+
+    @property
+    def row_settings(self) -> dict[str, Any]:
+        return super().row_settings | {"antenna": str(self.own.antenna or 1)}

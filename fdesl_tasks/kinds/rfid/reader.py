@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
@@ -12,11 +12,13 @@ import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.layouts import Layout, LayoutSet, folded
+from fdesl_tasks.ingest.names import FIREHOSE_NAME, partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.values.numbers import large_numbers, small_numbers
 from fdesl_tasks.ingest.values.text import (
     NAME_FAULT,
+    as_text,
     by_distinct,
     epcs,
     joined,
@@ -29,8 +31,28 @@ EPC_FAULT = "is damaged, or was turned into a number by a spreadsheet"
 EPC_NAMES = ("epc", "epc_hex", "id_hex", "tag_epc", "tag_id", "tag", "id")
 
 _READER_NAMES = ("reader", "reader_name", "hostname", "reader_id", "host")
-_ANTENNA_NAMES = ("antenna", "antenna_port", "antenna_id", "ant", "port")
-_TIME_NAMES = ("first_seen_timestamp", "first_seen_timestamp_utc", *TIME_NAMES, "read_time", "first_seen")
+_ANTENNA_NAMES = (
+    "antenna",
+    "antenna_port",
+    "antenna_id",
+    "ant",
+    "port",
+    "AntennaPortNumber",
+    "antenna_number",
+    "antenna_no",
+)
+_TIME_NAMES = (
+    "first_seen_timestamp",
+    "first_seen_timestamp_utc",
+    *TIME_NAMES,
+    "read_time",
+    "first_seen",
+    "FirstSeenTime",
+    "FirstSeenTime.LocalDateTime",
+    "LastSeenTime",
+    "last_seen_timestamp",
+)
+_HEARTBEAT = {"heartbeat": ["isHeartBeat"]}
 _LARGEST_RSSI = 255
 STRETCH_READS = 4_000_000
 """About how many tag reads are worked on at once, which bounds the memory beyond the reads themselves."""
@@ -53,52 +75,70 @@ LAYOUTS = (
     ),
     Layout(
         "Zebra IoT Connector",
-        needs={
-            "id": ["data.idHex"],
-            "time": ["timestamp"],
-            "antenna": ["data.antenna"],
-            "rssi": ["data.peakRssi"],
-        },
-        may_have={"reader": ["data.hostName", *_READER_NAMES]},
+        needs={"id": ["data.idHex"], "time": ["timestamp"], "rssi": ["data.peakRssi"]},
+        may_have={"antenna": ["data.antenna"], "reader": ["data.hostName", *_READER_NAMES]},
     ),
     Layout(
         "Speedway Connect",
         needs={"id": ["epc"], "time": _TIME_NAMES, "antenna": ["antenna_port"], "rssi": ["peak_rssi"]},
-        may_have={"reader": [*_READER_NAMES, "mac_address"]},
+        may_have={"reader": [*_READER_NAMES, "mac_address"], **_HEARTBEAT},
+    ),
+    Layout(
+        "Impinj Octane SDK",
+        needs={"id": EPC_NAMES, "time": _TIME_NAMES, "rssi": ["PeakRssiInDbm"]},
+        may_have={"antenna": _ANTENNA_NAMES, "reader": [*_READER_NAMES, "ReaderIdentity", "reader_address"]},
     ),
     Layout(
         "tag reads",
         needs={
             "id": EPC_NAMES,
             "time": _TIME_NAMES,
-            "antenna": _ANTENNA_NAMES,
-            "rssi": ["rssi", "peak_rssi", "rssi_dbm", "peakRssiCdbm"],
+            "rssi": ["rssi", "peak_rssi", "rssi_dbm", "peakRssiCdbm", "PeakRssiInDbm"],
         },
-        may_have={"reader": _READER_NAMES, "date": ["date"]},
+        may_have={"antenna": _ANTENNA_NAMES, "reader": _READER_NAMES, "date": ["date"], **_HEARTBEAT},
     ),
 )
 
 _ZEBRA_OTHER_EVENTS = {"heartbeat", "gpi", "gpo", "error", "warning", "firmwareupdateprogress", "userapp"}
 _STAMP = re.compile(r"(^|[-_ .]+)(\d{4}-\d\d-\d\d|\d{8}T|\d{5,}(?![^-_ .])).*")
-_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|gz|bz2|xz|zst))+$", re.IGNORECASE)
-_PARTITION = re.compile(r"[\d:_T-]*|(year|month|day|date|dt|hour|minute)=.*", re.IGNORECASE)
+_EXTENSIONS = re.compile(
+    r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|gz|bz2|xz|zst|snappy|zip))+$", re.IGNORECASE
+)
+_PARTITION = re.compile(r"[\d:_T-]*|(year|month|day|date|dt|hour|minute|shift)=.*", re.IGNORECASE)
+_DEVICE = re.compile(r"\w*(reader|device|host|gate|portal|door|dock)\w*=", re.IGNORECASE)
+_COUNTER = re.compile(r"[-_.]?(0\d{2,}|\d{4,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}.*)$")
+_YES = (True, "true", "True", "TRUE", "1")
 
 
-def _is_other_event(record: Mapping[str, Any]) -> bool:
-    """Status events and heartbeats, which readers send among their reads."""
+def _reads_in(record: dict[str, Any]) -> Sequence[Any]:
+    """A post wraps its reads in a list. Status events and heartbeats come among the reads, and are none."""
     if "tagInventoryEvent" in record:
-        return False
-    if "eventType" in record:
-        return f"{record['eventType']}Event" in record
-    return "data" in record and folded(str(record.get("type"))) in _ZEBRA_OTHER_EVENTS
+        return (record,)
+    for wrapper in ("tag_reads", "tagReads", "Tags"):
+        if (
+            type(record.get(wrapper)) is list
+            and all(type(read) is dict for read in record[wrapper])
+            and (record[wrapper] or wrapper != "Tags")
+        ):
+            reads = record.pop(wrapper)
+            return [record | read for read in reads if _reads_in(read)]
+    is_other = (
+        ("eventType" in record and f"{record['eventType']}Event" in record)
+        or ("data" in record and folded(str(record.get("type"))) in _ZEBRA_OTHER_EVENTS)
+        or record.get("isHeartBeat", record.get("isHeartbeat")) in _YES
+    )
+    return () if is_other else (record,)
 
 
-def reader_in_key(key: str) -> str:
+def reader_in_key(key: str, *, is_one_record: bool = False) -> str:
     """The file's folder or else its name, without the dates and counters that change from file to file."""
     *folders, base = key.split("/")
     if named := [folder for folder in folders if not _PARTITION.fullmatch(folder)]:
-        return named[-1].rpartition("=")[2]
-    return _STAMP.sub("", _EXTENSIONS.sub("", base)) or "reader"
+        return max(named[::-1], key=lambda folder: bool(_DEVICE.match(folder))).rpartition("=")[2]
+    if found := FIREHOSE_NAME.match(base):
+        return found["stream"]
+    name = _STAMP.sub("", _EXTENSIONS.sub("", base))
+    return (_COUNTER.sub("", name) if is_one_record else name) or "reader"
 
 
 def _from_base64(cells: pl.Series) -> pl.Series:
@@ -160,9 +200,13 @@ class RfidReader(FileReader):
 
     def layouts(self) -> LayoutSet:
         hints = {} if self.settings.time_format else _HINTS
-        return replace(super().layouts(), is_other_event=_is_other_event, hints=hints)
+        return replace(super().layouts(), records_in=_reads_in, hints=hints)
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        if "heartbeat" in cells.columns:
+            quarantine.skip(as_text(cells["heartbeat"]).is_in(_YES[1:]))
+        if "id" in cells.columns and cells["id"].dtype in (pl.String, pl.Categorical):
+            quarantine.skip(cells["id"] == "*****")  # Speedway Connect's heartbeat
         return self.times(cells, quarantine).with_columns(
             id=self._tags(cells, quarantine),
             feature=self._features(cells, quarantine),
@@ -181,18 +225,31 @@ class RfidReader(FileReader):
         return quarantine.require(tags, "id", EPC_FAULT)
 
     def _features(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
-        antennas = quarantine.require(
-            by_distinct(cells["antenna"], _antennas), "antenna", "is no port or name"
-        )
+        if "antenna" in cells.columns:
+            antennas = by_distinct(cells["antenna"], _antennas)
+            quarantine.require(antennas, "antenna", "is no port or name")
+        else:
+            antennas = pl.repeat(self._only_antenna(), len(cells), dtype=pl.Categorical, eager=True)
         readers = by_distinct(cells["reader"], names) if "reader" in cells.columns else None
-        if readers is None or readers.null_count() == len(readers):
-            reader = self._unnamed_reader()
-            return by_distinct(antennas, lambda antenna: f"{reader}:" + antenna)
+        is_set = "reader" in self.source.constants and (self.own.reader or self.own.reader_pattern)
+        if is_set or readers is None or readers.null_count() == len(readers):
+            unnamed = pl.Series(list(map(self._unnamed_reader, self.source.names)), dtype=pl.Categorical)
+            return joined(unnamed.gather(self.source.places(cells["line"])[0]), ":", antennas)
         quarantine.require(readers, "reader", NAME_FAULT)
         return joined(readers, ":", antennas)
 
-    def _unnamed_reader(self) -> str:
-        key = self.source.file.name
+    def _only_antenna(self) -> str:
+        if self.own.antenna is None:
+            if self.settings.columns.antenna:
+                raise self.source.refusal(
+                    "has no column for the antenna. Check `columns.antenna`, or set `antenna`."
+                )
+            self.source.warn(
+                "names no antenna, so all reads count for antenna 1 (see `columns.antenna` and `antenna`)"
+            )
+        return str(self.own.antenna or 1)
+
+    def _unnamed_reader(self, key: str) -> str:
         if self.own.reader_pattern:
             if not ((found := re.search(self.own.reader_pattern, key)) and found[1]):
                 raise self.source.refusal("names no reader, and `reader_pattern` finds none in its key.")
@@ -202,7 +259,13 @@ class RfidReader(FileReader):
         elif found := re.search(r"ReaderName=([^,;\n]+)", self.source.title):
             reader, origin = found[1].strip(), "the title lines"
         else:
-            reader, origin = reader_in_key(key), "the file's key; see `reader` and `reader_pattern`"
+            reader = reader_in_key(key, is_one_record=bool(self.source.joined_names))
+            origin = "the file's key; see `reader` and `reader_pattern`"
+            folders = [name for name in partitions(key) if not _PARTITION.fullmatch(f"{name}=")]
+            if len(folders) > 1 and not any(_DEVICE.match(f"{name}=") for name in folders):
+                self.source.warn(
+                    f"the partition {folders[-1]} is taken for the reader (see `columns.reader`)"
+                )
         self.source.assumed["reader"] = f"{reader} (from {origin})"
         return reader
 

@@ -1,4 +1,4 @@
-"""Wide tables. An observation is a cell that holds a reading."""
+"""Tables with a column for each feature, or with one reading to a line. An observation is a reading."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,77 +6,182 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name
+from fdesl_tasks.ingest.formats.header import EVENT_COLUMN
+from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name, folded
+from fdesl_tasks.ingest.names import partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
-from fdesl_tasks.ingest.values.text import as_text
-from fdesl_tasks.ingest.wide import read_features, without_marks
+from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
+from fdesl_tasks.ingest.wide import read_features, without_marks, without_sentinels
+from fdesl_tasks.kinds.table import columns
+from fdesl_tasks.text import abbreviate
 
-_LIKE_A_NUMBER = r"^\W*(\d|(?i:inf))"
+_ROLES = {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"], "sensor": [], "value": []}
+_REMEDY = " (see `no_reading` and `ignore_columns`)"
+
+
+def _feature(column: str) -> str:
+    name = feature_name(column)
+    return f"column:{name}" if name in ("id", "time") else name
+
+
+def _sensors(cells: pl.Series) -> pl.Series:
+    return pl.Series([name and _feature(name) for name in whole_names(cells)], dtype=pl.String)
+
+
+def _shown(role: str) -> str:
+    return quoted(role.removeprefix(FEATURE))
 
 
 class TableReader(FileReader):
-    known_layouts = (Layout("wide table", {}, {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"]}),)
-    key = ("id", "time")
+    known_layouts = (Layout("table", {}, _ROLES),)
+    key = ("id", "time", "feature")
 
     def __init__(self, source: InputFile) -> None:
         super().__init__(source)
         self._numeric: set[str] = set()
+        """The columns, and the sensors of a long table, that have held a number."""
+        self._ignored = {"", "#", *map(feature_name, self.settings.ignore_columns)}
+        self._offsets = {feature_name(name): offset for name, offset in self.own.offsets.items()}
+        self._written: dict[str, str] = {}
+        """The name of each feature's column."""
 
     def layouts(self) -> LayoutSet:
         return replace(super().layouts(), features=self._features)
 
-    def _features(self, columns: Sequence[str]) -> dict[int, str]:
-        ignored = {"", *map(feature_name, self.settings.ignore_columns)}
-        names = {at: name for at, name in enumerate(map(feature_name, columns)) if name not in ignored}
-        if "label" in names.values():
+    def _features(self, names: Sequence[str]) -> dict[int, str]:
+        features = {at: _feature(n) for at, n in enumerate(names) if feature_name(n) not in self._ignored}
+        if "label" in features.values():
             raise self.source.refusal(
                 "has a column named 'label', which must not become a feature. List it in `ignore_columns`."
             )
-        self.source.assumed["features"] = f"{len(names):,} columns"
-        return {at: f"column:{name}" if name in self.key else name for at, name in names.items()}
+        if "record" in features.values() and "TOA5" in self.source.title:
+            self.source.warn("its RECORD only counts the rows, but is a feature (see `ignore_columns`)")
+        self._written = {FEATURE + feature: names[at] for at, feature in features.items()}
+        self.source.assumed["features"] = f"{len(features):,} columns"
+        return features
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        undecided = [role for role in cells.columns if role.startswith(FEATURE) and role not in self._numeric]
+        numbers, words, times = columns.contents(cells, undecided, self.settings.no_reading)
+        self._numeric.update(numbers)
+        if times and "time" not in cells.columns:
+            cells, times = self._with_time(cells, times, quarantine), []
+        cells, long = self._long_roles(cells, quarantine)
+        for role in sorted({*words, *times} - set(long)):
+            self._leave_out(cells, role, quarantine, "times" if role in times else "words")
+        ids = self._ids(cells, quarantine, is_long=bool(long))
+        keys = self.times(cells, quarantine).with_columns(id=ids)
+        if long:
+            return keys.with_columns(**self._long_readings(cells, quarantine, *long))
+        read = read_features(self.source, self.number_reader, cells.drop(*words, *times), quarantine, _REMEDY)
+        return keys.hstack([self._checked(each, each.name.removeprefix(FEATURE)) for each in read])
+
+    def _ids(self, cells: pl.DataFrame, quarantine: QuarantineFilter, *, is_long: bool) -> pl.Series:
         if "id" in cells.columns:
             ids = self.names(cells, quarantine, "id")
             self.reject_totals(cells, quarantine)
-        else:
-            self.source.warn("has no id column, so each row is named after its line (see `columns.id`)")
-            ids = (f"{self.source.file.name}:" + cells["line"].cast(pl.String)).cast(pl.Categorical)
-        times = self.times(cells, quarantine)
-        cells = cells.drop(self._text_columns(cells))
-        remedy = " (see `no_reading` and `ignore_columns`)"
-        return times.with_columns(
-            *read_features(self.source, self.number_reader, cells, quarantine, remedy), id=ids
-        )
+            return ids
+        if is_long and "time" in cells.columns:
+            self.source.warn("has no id column, so its rows get the id 'all' (see `columns.id`)")
+            return pl.repeat("all", len(cells), dtype=pl.Categorical, eager=True)
+        self.source.warn("has no id column, so each row is named after its line (see `columns.id`)")
+        files, lines = self.source.places(cells["line"])
+        return (pl.Series(self.source.names).gather(files) + ":" + lines.cast(pl.String)).cast(pl.Categorical)
 
-    def _text_columns(self, cells: pl.DataFrame) -> set[str]:
-        """The columns that hold words, such as remarks, and have held nothing like a number so far."""
-        features = (role for role in cells.columns if role.startswith(FEATURE))
-        undecided = [
-            role for role in features if role not in self._numeric and not cells[role].dtype.is_numeric()
-        ]
-        if not undecided:
-            return set()
-        text = pl.concat([as_text(cells[role]).alias("") for role in undecided], rechunk=True)
-        places = pl.int_range(len(text), eager=True) // len(cells)
-        tally = (
-            pl.DataFrame({"column": places, "text": without_marks(text, self.settings.no_reading)})
-            .drop_nulls()
-            .group_by("column")
-            .agg(cells=pl.len(), numeric=pl.col("text").str.contains(_LIKE_A_NUMBER).any())
-        )
-        self._numeric |= {undecided[at] for at in tally.filter("numeric")["column"]}
-        worded = {undecided[at] for at in tally.filter(~pl.col("numeric"), pl.col("cells") > 1)["column"]}
-        for role in sorted(worded):
-            name = quoted(role.removeprefix(FEATURE))
-            self.source.warn(f"the column {name} holds words and is left out (see `ignore_columns`)")
-        return worded
+    def _with_time(self, cells: pl.DataFrame, roles: list[str], quarantine: QuarantineFilter) -> pl.DataFrame:
+        """Takes the one column of times for the time, whatever its name."""
+        listed = abbreviate(list(map(_shown, roles)))
+        if len(roles) > 1 or not as_text(cells[roles[0]]).str.contains(columns.LIKE_A_DATE).any():
+            raise self.source.refusal(
+                f"has no column named time, but times in {listed}. Name one with its date in `columns.time`, "
+                "or list them in `ignore_columns`."
+            )
+        self.source.warn(f"has no column named time, so {listed} is taken for it (see `columns.time`)")
+        self.source.columns["time"] = self._written[roles[0]]
+        quarantine.add(times := cells[roles[0]].alias("time"))
+        return cells.drop(roles[0]).with_columns(times)
+
+    def _leave_out(self, cells: pl.DataFrame, role: str, quarantine: QuarantineFilter, content: str) -> None:
+        if EVENT_COLUMN.match(self._written[role]):  # a logger's event has a line of its own, or shares one
+            blanks = (quarantine.is_empty(each) for each in self._numeric.intersection(cells.columns))
+            quarantine.skip(pl.select(pl.all_horizontal(~quarantine.is_empty(role), *blanks)).to_series())
+        else:
+            settings = "`columns.time` and `ignore_columns`" if content == "times" else "`ignore_columns`"
+            self.source.warn(f"the column {_shown(role)} holds {content} and is left out (see {settings})")
+
+    def _long_roles(
+        self, cells: pl.DataFrame, quarantine: QuarantineFilter
+    ) -> tuple[pl.DataFrame, list[str]]:
+        """The roles of the sensor's name and of the reading, if the table has one reading to a line."""
+        value = columns.value_column(cells)
+        sensor = value and columns.sensor_column(cells, value, self._numeric)
+        for key, name in partitions(self.source.file.name).items():
+            if value and not sensor and folded(key) in columns.SENSOR_NAMES and key not in self._ignored:
+                quarantine.add(
+                    names := pl.repeat(name, len(cells), dtype=pl.String, eager=True).alias("sensor")
+                )
+                cells, sensor = cells.with_columns(names), "sensor"
+        if value and sensor:
+            return cells, [sensor, value]
+        if {"sensor", "value"} & set(cells.columns):
+            raise self.source.refusal("needs both `columns.sensor` and `columns.value` to name a column.")
+        return cells, []
+
+    def _long_readings(
+        self, cells: pl.DataFrame, quarantine: QuarantineFilter, sensor: str, value: str
+    ) -> dict[str, pl.Series]:
+        self.source.assumed["features"] = f"one to a line, named in {_shown(sensor)}"
+        for role in sorted(self._numeric.intersection(cells.columns) - {sensor, value}):
+            self.source.warn(f"has one reading to a line, so the column {_shown(role)} is left out")
+        features = by_distinct(cells[sensor], _sensors)
+        quarantine.reject(features.is_null(), "names no sensor", sensor)
+        text = without_marks(as_text(cells[value]), self.settings.no_reading)
+        self._numeric.update(features.filter(text.str.contains(columns.LIKE_A_NUMBER)).unique())
+        worded = set(features.filter(text.is_not_null()).unique().drop_nulls()) - self._numeric
+        for name in sorted(worded - self._ignored):
+            self.source.warn(f"the sensor {quoted(name)} gives words and is left out (see `ignore_columns`)")
+        quarantine.skip(features.cast(pl.String).is_in([*worded, *self._ignored]))
+        quarantine.add(written := cells[value].alias(FEATURE + value.removeprefix(FEATURE)))
+        only = pl.DataFrame([cells["line"], written])
+        (values,) = read_features(self.source, self.number_reader, only, quarantine, _REMEDY)
+        places = pl.DataFrame({"feature": features}).with_row_index().drop_nulls()
+        groups = places.group_by("feature", maintain_order=True).agg("index")
+        checked = [self._checked(values.gather(rows), name) for name, rows in zip(*groups, strict=True)]
+        if checked:
+            values = values.scatter(groups["index"].explode(), pl.concat(checked))
+        return {"feature": features, "value": values}
+
+    def _checked(self, readings: pl.Series, feature: str) -> pl.Series:
+        """Without sentinels and less its offset. Models work in float32, which has seven digits."""
+        readings = without_sentinels(self.source, readings, feature)
+        if feature in self._offsets:
+            readings = readings - self._offsets[feature]
+        values = readings.drop_nulls().to_numpy()
+        if (
+            len(values)
+            and 0 < np.ptp(values) < 1e-5 * abs(values[0])
+            and (np.float32(values) != values).any()
+        ):
+            self.source.warn(
+                f"the readings of {quoted(feature)} lie near {values[0]:.3g}, where float32 lacks the "
+                "precision for their differences. Subtract a constant with "
+                f"`offsets: {{{feature}: {values.min():.0f}}}`, or name the column in `columns.time` or "
+                "`ignore_columns`"
+            )
+        return readings
 
     @classmethod
     def observations(cls, records: pl.DataFrame) -> pl.DataFrame:
         """A row without any reading is kept, as one observation that has neither feature nor value."""
+        if "feature" in records.columns:
+            long, wide = pl.col("feature").is_not_null(), records.drop("feature", "value")
+            readings = records.filter(long).select(
+                "id", "time", pl.when(pl.col("value").is_not_null()).then("feature"), "value"
+            )
+            rest = wide.filter(records["feature"].is_null())
+            return pl.concat([readings, cls.observations(rest)], how="diagonal") if len(rest) else readings
         roles = sorted(role for role in records.columns if role.startswith(FEATURE))
         names = pl.Series([role.removeprefix(FEATURE) for role in roles], dtype=pl.Categorical)
         cells = pl.concat([pl.Series(dtype=pl.Float64), *(records[role] for role in roles)], rechunk=False)
