@@ -50,7 +50,7 @@ def status(
     pinned = ", pinned" if found.pinned else ""
     say(f"{name}: the live model is {found.live_model or 'still to come'}{pinned}.", "bold")
     _show_days([day for day in every if day.word != "no_data" or day is every[-1]][-days:])
-    if offer := rescore_offer(name, ledger):
+    if offer := rescore_offer(stream, ledger):
         say("")
         say(offer[0], "yellow")
         say(f"  To replace them: {offer[1]}")

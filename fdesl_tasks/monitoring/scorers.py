@@ -4,7 +4,9 @@ from datetime import date
 from itertools import groupby
 
 from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.monitoring.mishaps import unfit_live_model
 from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.stream import Stream
 
 
 class ScoredSpan(Frozen):
@@ -28,7 +30,7 @@ def scored_spans(ledger: Ledger) -> tuple[ScoredSpan, ...]:
     )[::-1]
 
 
-def rescore_offer(stream: str, ledger: Ledger) -> tuple[str, str] | None:
+def rescore_offer(stream: Stream, ledger: Ledger) -> tuple[str, str] | None:
     """What to say, and the command, while the latest scores are not those of the live model."""
     spans = scored_spans(ledger)
     if not spans or spans[0].version == ledger.live:
@@ -42,7 +44,10 @@ def rescore_offer(stream: str, ledger: Ledger) -> tuple[str, str] | None:
     more = f", and {len(behind) - 3} earlier spans by other withdrawn versions" if behind[3:] else ""
     first, last = behind[-1].first, behind[0].last
     days = f"--day {first}" if first == last else f"--from {first} --to {last}"
-    return f"The latest scores are not the live model's: {told}{more}.", f"fdesl rescore {stream} {days}"
+    words = f"The latest scores are not the live model's: {told}{more}."
+    if any(unfit_live_model(stream, ledger, last)):
+        words += " Its own would be poor or none, since it lacks their features."
+    return words, f"fdesl rescore {stream.name} {days}"
 
 
 def _days(span: ScoredSpan) -> str:
