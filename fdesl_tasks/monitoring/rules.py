@@ -52,11 +52,12 @@ def _missing_data(stream: Stream, ledger: Ledger, night: date) -> Iterator[Probl
     with_files = (day for day in reversed(ledger.days) if day <= night and _has_files(ledger.days[day]))
     count = (days[0] - next(with_files, days[-1] - timedelta(days=1))).days if days else 0
     if count >= stream.settings.alerts.missing_days:
+        stray = f"If {days[0]} was run by mistake, `fdesl forget {stream.name} --day {days[0]}` takes it out."
         yield Problem(
             f"no_data:{days[-1]}",
             days[0],
             "no data by the deadline",
-            ledger.days[days[0]].reasons,
+            (*ledger.days[days[0]].reasons, *([stray] if count > 2 * len(days) else [])),
             f"fdesl check {stream.name} --day {days[0]}",
             f"No data for {counted(count, 'day')}.",
             alert_on=days[0],

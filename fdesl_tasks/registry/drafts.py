@@ -108,7 +108,11 @@ def _seed(base: Ledger, first: date, *, anew: bool) -> Ledger:
     live = None if anew else base.trusted_on(first - ONE_DAY)
     until = max((at + 1 for at, move in enumerate(base.history) if live and move.version == live), default=0)
     return Ledger(
-        first_day=first if anew else base.first_day, days=days, labels=labels, history=base.history[:until]
+        first_day=first if anew else base.first_day,
+        days=days,
+        labels=labels,
+        forgotten=base.forgotten,
+        history=base.history[:until],
     )
 
 
@@ -124,7 +128,7 @@ def commit_draft(stream: Stream, draft: Draft) -> Ledger:
     moves = tuple(move.replace(reason=f"Rebuilt. {move.reason}") for move in made.history[draft.moves :])
 
     def change(ledger: Ledger) -> Ledger:
-        if all(ledger.days.get(day) == made.days.get(day) for day in draft.days):
+        if all(day in ledger.days and ledger.days[day].run == made.days[day].run for day in draft.days):
             return ledger
         if (ledger.days, ledger.history) != (base.days, base.history):
             raise ConflictError("A run or a command changed the stream during the rebuild. Start it again.")
@@ -138,6 +142,8 @@ def _merged(ledger: Ledger, made: Ledger, draft: Draft, moves: tuple[Move, ...])
     days = ledger.days | {day: _left_behind(ledger.days[day], anew=draft.anew) for day in draft.left}
     for day, entry in made.days.items():
         days[day] = _with_earlier_scores(entry, ledger.days.get(day), anew=draft.anew)
+    idle = (day for day, entry in days.items() if day >= draft.days[0] and entry.accepted is None)
+    days |= {day: days[day].replace(live=made.live_on(day)) for day in idle}
     retired = {*ledger.retired, *(ledger.versions if draft.anew else ())} - made.versions
     pin = ledger.live if ledger.pinned and not draft.anew else None
     merged = ledger.replace(

@@ -166,6 +166,7 @@ def test_freshness_counts_from_the_last_data():
     found = health(ledgers.stream(), ledger, datetime.combine(day(291), MORNING.timetz()))
     assert found.freshness == "289 days behind"
     assert found.attention[0].problem.startswith("No data for 289 days.")
+    assert f"fdesl forget dock --day {day(290)}" in found.attention[0].problem
     patient = health(
         ledgers.stream(missing_days=3), ledgers.ledger("stable", "no_data"), MORNING - timedelta(6)
     )

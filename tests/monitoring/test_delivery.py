@@ -143,6 +143,8 @@ def test_a_task_that_breaks_every_night_alerts_once_and_again_after_a_good_night
     failures = [alert for alert in night.inbox.at("/hook") if alert["cause"] == "failure"]
     assert [alert["day"] for alert in failures] == ["2026-03-01", "2026-03-04"]
     assert "does not exist" in failures[0]["detail"]
+    recorded = night.site.ledger.failures[day(4)]
+    assert (recorded.step, recorded.cause) == ("wait_for_files", failures[1]["detail"])
 
 
 def test_a_store_that_is_out_of_reach_alerts_once(night):
