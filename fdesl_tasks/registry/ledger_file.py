@@ -105,7 +105,7 @@ def _fetch(store: Store, kind: type[M]) -> tuple[Blob | None, M]:
     url, known = store.url(keys.LEDGER), _known(store, keys.LEDGER)
     blob = store.refresh(keys.LEDGER, known and known.blob)
     if blob is None:
-        if not any(entry.key.startswith(keys.AFTER_LEDGER) for entry in store.list()):
+        if not any(keys.implies_ledger(entry.key) for entry in store.list()):
             return None, kind()
         if (blob := store.get(keys.LEDGER)) is None:  # else a first run has begun meanwhile
             raise refusal(store, "is missing, but the store is not empty")

@@ -31,7 +31,7 @@ def repair(store: Store) -> Repair:
         done.append(f"Restored the ledger from its copy, {store.url(keys.LEDGER_COPY)}.")
     found = salvage(store, base)
     done += found.done
-    if own is None and not done and (blob or any(e.key.startswith(keys.AFTER_LEDGER) for e in store.list())):
+    if own is None and not done and (blob or any(keys.implies_ledger(e.key) for e in store.list())):
         done.append("No run had finished, so the ledger starts empty.")
     if done:
         if blob:

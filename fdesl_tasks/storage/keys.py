@@ -24,14 +24,20 @@ DOCS = f"{REPORTS}docs/"
 DOCS_INDEX = f"{DOCS}index.html"
 PRUNABLE = (MODELS, ROWS, SCORES, RUNS, LABELS, PROBES)
 MANIFEST = "_SUCCESS"
-AFTER_LEDGER = (LIVE, BACKUPS, MODELS, ROWS, SCORES, RUNS, LABELS)
-"""What is only ever written once there is a ledger."""
 
+_AFTER_LEDGER = re.compile(
+    rf"{LIVE}|{BACKUPS}|({ROWS}|{SCORES}|{RUNS}|{LABELS})day=|{MODELS}.+\.(json|onnx|safetensors)$"
+)
 _OF_A_RUN = re.compile(rf"(?:{RUNS}day=|{DOCS})(\d{{4}}-\d\d-\d\d)[/-]([0-9a-f]{{12}})[/.]")
 
 
 def new_id() -> str:
     return uuid.uuid4().hex[:12]
+
+
+def implies_ledger(key: str) -> bool:
+    """Whether it is one of those that are only ever written once there is a ledger."""
+    return _AFTER_LEDGER.match(key) is not None
 
 
 def replaced_ledger(name: str) -> str:

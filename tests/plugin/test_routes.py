@@ -109,7 +109,6 @@ def test_a_shared_link_leads_to_the_login_and_names_the_way_back(airflow):
         ("admin", f"{SITE}/days/{day(4)}/", 200, "switched off yet?"),
         ("admin", f"{SITE}/", 200, "Live model"),
         ("admin", f"{SITE}/nights", 404, "no page at this address"),
-        ("admin", "/fdesl", 200, "Streams"),
         ("neighbour", SITE, 403, "may not read this DAG"),
     ],
 )

@@ -125,7 +125,11 @@ class Nights(RuleBasedStateMachine):
         with_data = [(found.day - day(0)).days for found in site.status.days if found.counts.rows]
         prune(site.stream.store, site.stream.settings, KEPT_DAYS, timedelta(0), dry_run=False)
         self.scored &= set(with_data[-KEPT_DAYS:])
-        self.models = {key: data for key, data in self.models.items() if key.endswith("card.json")}
+        self.models = {
+            key: data
+            for key, data in self.models.items()
+            if key.endswith("card.json") and str(day(FAR)) not in key
+        }
 
     @rule(left=st.sampled_from([None, b"", b"{}"]), with_copy=st.booleans())
     def lost_ledger(self, left, with_copy):
