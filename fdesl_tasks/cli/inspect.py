@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -79,7 +80,9 @@ def inspect(
             printable(f"{file.name}: the name is that of a marker or an unfinished file, which runs ignore.")
         )
 
-    files, date = [LandedFile(file.name, file)], day.date() if day else None
+    folders = takewhile(lambda folder: "=" in folder, reversed(file.absolute().parts[:-1]))
+    key = "/".join([*reversed(list(folders)), file.name])  # with its partitions
+    files, date = [LandedFile(key, file)], day.date() if day else None
     summary: ReadSummary
     if labels:
         summary = read = kind_of(settings).read_labels(files, date)

@@ -139,7 +139,10 @@ class LayoutSet:
         roles: dict[str, int] = {}
         for role, known in {**layout.needs, **layout.may_have}.items():
             free = [name for name in self._names(role, known) if claimed.get(name, role) == role]
-            places = [where[name] for where in (exact, zoned, folders) for name in free if name in where]
+            places = [where[name] for where in (exact, zoned) for name in free if name in where]
+            if role not in self.mapping:
+                places.sort(key=lambda at: at == exact.get("date"))  # any column with a clock in it is better
+            places += [folders[name] for name in free if name in folders]
             if role in self.mapping and free[0] in folders and free[0] not in exact:
                 places.insert(0, folders[free[0]])
             if unused := [at for at in places if at not in roles.values()]:

@@ -76,3 +76,11 @@ def test_mistakes_are_errors(file):
     file.write_text(RFID_HEADER + "1772373600,a,1,-50,AB\n")
     with pytest.raises(InputError, match=r"every row was rejected.*time is outside"):
         run(file, "--kind", "rfid", "--day", "2026-05-01")
+
+
+def test_the_partitions_above_a_file_count(tmp_path):
+    (folder := tmp_path / "id=pump").mkdir()
+    (folder / "a.csv").write_text("time,flow\n2026-03-01T08:00:00Z,2\n")
+    assert run(folder / "a.csv", "--kind", "table", "--csv").stdout.endswith(
+        "pump,2026-03-01T08:00:00.000Z,flow,2.0\n"
+    )

@@ -163,7 +163,8 @@ def test_tables_from_r(text):
     assert ([row for row in observed(batch) if row[2]], batch.quarantined) == ([("x", at(8), "a", 1.5)], 0)
 
 
-def test_bare_decimal_commas_are_not_taken_for_row_names():
+def test_bare_commas_are_not_taken_for_row_names():
+    assert list(rejects(read("documents", "id,language,text\n1,en,yes, sir\n2,en,no, sir\n"))) == [2, 3]
     assert list(rejects(read("table", "id,a\n1,20,5\n2,21,5\n"))) == [2, 3]
 
 
@@ -304,6 +305,7 @@ def test_a_reader_with_one_antenna():
         ("5つ星のうち4.0", "2026年3月1日に日本でレビュー済み"),
         ("4/5", "Date of experience: March 01, 2026"),
         ("4 stars", "Posted on 2026-03-01"),
+        ("Rated 4.0", "Written on Sunday, March 1, 2026 at 0:00"),
         ("★★★★☆", "1 March 2026"),
     ],
 )
@@ -384,3 +386,35 @@ def test_joined_records_may_exceed_the_limit_of_a_line():
 
 def test_a_firehose_name_gives_its_stream():
     assert reader_in_key(FIREHOSE + ".gz") == reader_in_key(FIREHOSE.replace("-3-", "-12-")) == "dock-reads"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('id;note;a\nx;"big;1\ny;ok;2\nz;3";3\nw;2nd try;4\n', [("a", 1), ("a", 2), ("a", 3), ("a", 4)]),
+        ("id,100,200\nx,1,2\nid,200,100\ny,7,8\n", [("100", 1), ("100", 8), ("200", 2), ("200", 7)]),
+        (
+            '"TOA5","A"\n"TIMESTAMP","a","b"\n"TS","C",""\n"","",""\n"2026-03-01 08:00:00",1,2\n',
+            [("a", 1), ("b", 2)],
+        ),
+        ("id,a\n1,x,1.5\n2,y,2.5\n", [("a", 1.5), ("a", 2.5)]),
+        (f"device,time,parameter,value\nd,{EIGHT},1-t,2\ne,{EIGHT},1-t,3\n", [("1-t", 2), ("1-t", 3)]),
+        ("id,a\nx,1\ny,3.4028235e38\n", [("a", 1)]),
+    ],
+    ids=[
+        "remarks",
+        "numbers as names",
+        "a narrow title",
+        "bare row names",
+        "a device as the id",
+        "the largest float",
+    ],
+)
+def test_tables_that_look_like_others(text, expected):
+    batch = read("table", text)
+    assert (readings(batch), batch.quarantined) == (expected, 0)
+
+
+def test_a_zone_in_the_name_of_a_clock_beside_its_date():
+    batch = read("table", 'Date,"Time, GMT+01:00",a\n2026-03-01,02:00:00 PM,20.8\n')
+    assert batch.observations["time"].to_list() == [at(13)]

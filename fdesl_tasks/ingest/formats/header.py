@@ -18,7 +18,7 @@ SAMPLE_ROWS = 20
 _MARKS = ",;\t|"
 _UNIT_ROWS = 3
 EVENT_COLUMN = re.compile(
-    r"(?i)(coupler (at|de)tached|host connect(ed)?|stopped|started|end of file"
+    r"(?i)(coupler (at|de)tached|host connect(ed)?|stopped|started|end of file|eof"
     r"|button (up|down)|(bad|good) battery)\b"
 )
 """The columns in which a HOBO logger notes what was done to it."""
@@ -114,6 +114,8 @@ def _written_by_r(filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Head
     ):
         names, delimiter, below = split(line, " "), " ", list(map(quote_times, below))
     rows = [split(row, delimiter) for row in below]
+    if "TOA5" in names or any(map(layouts.recognises, rows[:1])):
+        return None  # the first line is a title
     longer = [(text, row) for text, row in zip(below, rows, strict=True) if len(row) == len(names) + 1]
     firsts = [row[0] for _, row in longer]
     if 2 * len(longer) > len(rows) and len(set(firsts)) == len(firsts) and any(row[-1] for _, row in longer):
@@ -122,7 +124,9 @@ def _written_by_r(filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Head
         times = [n for n, name in enumerate(names) if re.match("(?i)time|date", name)]
         is_counted = all(map(str.isdigit, firsts))
         is_shifted = any(re.match(_DATE, longer[0][1][n + 1]) for n in times if n <= is_counted)
-        if len(names) > 1 and (is_quoted or is_shifted or (is_counted and delimiter in " \t")):
+        is_plain = is_counted and (delimiter in " \t" or not any(_READING.match(row[1]) for _, row in longer))
+        is_plain &= delimiter == " " or not any(f"{delimiter} " in text for text, _ in longer)  # as prose has
+        if len(names) > 1 and (is_quoted or is_shifted or is_plain):
             is_id = not is_counted and not layouts.has_id(names)
             return Header(["id" if is_id else "", *names], delimiter, at + 1)
     is_spaced = (

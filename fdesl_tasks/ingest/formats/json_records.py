@@ -125,7 +125,10 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
                     raise source.refusal(fault, line + text.count("\n", at, place)) from None
                 piece = text[at:end].strip(" \t\n,")
                 value = piece if cause == _REPEATED_KEY else _python_literal(piece)
-                is_cut = value is piece and end == len(text) and ("\n" in piece or not is_ended)
+                is_closed = piece.endswith("}") and piece.count("{") == piece.count("}")
+                is_cut = (
+                    value is piece and end == len(text) and ("\n" in piece or not (is_ended or is_closed))
+                )
                 if depth or (is_cut and cause != _REPEATED_KEY):
                     raise source.truncated("the last record is incomplete", line) from None
             for each in value if type(value) is list else (value,):

@@ -46,7 +46,9 @@ class LineCutter:
         self._own_names = {
             name.strip(_PADDING).lower() for name in self.names if not NUMBER.fullmatch(name)
         } - {""}
-        self._telling_names = self._own_names | layouts.spellings()
+        self._telling_names = {
+            name + pad for name in self._own_names | layouts.spellings() for pad in ("", " ")
+        }
 
     def fits(self, cells: Sequence[str]) -> bool:
         """Whether a row is as wide as the header, but for empty cells at the end."""
@@ -57,26 +59,28 @@ class LineCutter:
 
     def next_header(self, line: str, cells: Sequence[str]) -> Header | None:
         """The header of another file that was joined to this one, whose columns may differ."""
-        if self.fits(cells) and self._telling_names.isdisjoint(
-            [c.strip(_PADDING).lower() for c in cells[:8]]
-        ):
+        if self._telling_names.isdisjoint(map(str.lower, cells[:8])) and self.fits(cells):
             return None
         names, delimiter = (list(cells), " ") if self.delimiter == " " else as_names(line.strip("\ufeff\n"))
         shared = self._own_names.intersection(name.strip().lower() for name in names)
-        if any(NUMBER.fullmatch(name) for name in set(names) - set(self.names)):
+        numbers = set(filter(NUMBER.fullmatch, names))
+        if not numbers <= set(self.names):
             return None
         if len(shared) == len(self._own_names) > 0 and names == [n for n in self.names if n]:
             return self._header
         has_roles = (
             len(names) > 1 and self._layouts.recognises(names) and not any(n[:1].isdigit() for n in names)
         )
-        return Header(names, delimiter, 0) if len(shared) > 1 or has_roles else None
+        return Header(names, delimiter, 0) if has_roles or (shared and len({*shared, *numbers}) > 1) else None
 
     def chunk(self, rows: Iterable[Row], malformed: Iterable[tuple[int, str, str]] = ()) -> Chunk:
         width, faults, sound = len(self.names), list(malformed), []
-        for line, cells in rows:
-            if self.fits(cells):
-                sound.append((line, cells if len(cells) >= width else cells + [""] * width))
+        for row in rows:
+            line, cells = row
+            if len(cells) == width:
+                sound.append(row)
+            elif self.fits(cells):
+                sound.append((line, cells + [""] * self._header.optional))
             elif not is_blank(text := self.delimiter.join(cells)):
                 faults.append((line, f"has {len(cells)} fields where the header has {width}", text))
         frame = pl.DataFrame([pl.Series("line", [line for line, _ in sound], pl.UInt32)])

@@ -7,6 +7,7 @@ from typing import Any
 
 from fdesl_tasks.ingest.formats.header import split
 from fdesl_tasks.ingest.formats.lines import LineCutter
+from fdesl_tasks.ingest.layouts import FEATURE
 
 _FIGURES = re.compile(r"[-+\d.,:/ TZ]+")
 
@@ -16,12 +17,14 @@ def records(lines: Sequence[str], at: int, cutter: LineCutter) -> Iterator[tuple
 
     A line whose quotes make no sense gives None. If the text ends inside a quote, that None takes 0 lines.
     """
+    width, mark = len(cutter.names), cutter.delimiter
     while at < len(lines):
         reader, start, is_open = _reader(lines, at, cutter.delimiter), at, False
         try:
             for cells in reader:
                 span = start + reader.line_num - at
-                if '"' in lines[at] and not _is_sound(cells, lines[at : at + span], cutter):
+                is_plain = len(cells) == width and (span == 1 or lines[at + span - 1].count(mark) < width - 1)
+                if not is_plain and '"' in lines[at] and not _is_sound(cells, lines[at : at + span], cutter):
                     break
                 yield span, cells
                 at += span
@@ -41,7 +44,7 @@ def records(lines: Sequence[str], at: int, cutter: LineCutter) -> Iterator[tuple
 def on_its_own(line: str, cutter: LineCutter) -> list[str] | None:
     """The cells of a line whose quotes may be mere characters, as in files that are written without quoting.
 
-    That reading is trusted only if the stray quotes lie in free text or in columns that are not read.
+    That reading is trusted only if the stray quotes lie in no id, name or time.
     """
     is_paired = not line.count('"') % 2
     lenient = split(line.rstrip("\n"), cutter.delimiter)
@@ -51,7 +54,7 @@ def on_its_own(line: str, cutter: LineCutter) -> list[str] | None:
         cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
         for cell in line.rstrip("\n").split(cutter.delimiter)
     ]
-    read = (at for role, at in cutter.roles.items() if role != "text")
+    read = (at for role, at in cutter.roles.items() if role != "text" and not role.startswith(FEATURE))
     if cutter.fits(cells) and not any('"' in cells[at] for at in read):
         return cells
     return lenient if is_paired else None

@@ -74,11 +74,12 @@ _RATING_IN_WORDS = (
     rf"(?i)^\D*{_RATING}\s*(?:stars?\s*)?(?:out of|of|von|sur|su|de|van|/)\s*(?P<best>\d+)\D*$",
     rf"^(?P<best>\d+)つ星のうち{_RATING}$",
     rf"(?i)^\D*{_RATING}[\s-]*(?:star|stern|étoile|estrella|stell|★)\D*$(?P<best>)",
+    rf"(?i)^(?:rated|rating:?)\s*{_RATING}$(?P<best>)",
 )
 _DATE_IN_WORDS = (
-    r"^\pL.*?\s((?:\d\d?(?:\.|st|nd|rd|th)? (?:de )?\pL{3,}\.?,? (?:de )?"
+    r"^\pL.*?\s((?:(?:\d\d?(?:\.|st|nd|rd|th)? (?:de )?\pL{3,}\.?,? (?:de )?"
     r"|\pL{3,}\.? \d\d?(?:st|nd|rd|th)?,? )\d{4}"
-    r"|\d+[-/.]\d+[-/.]\d+)\W*$|^(\d{4}年\d\d?月\d\d?日)\pL"
+    r"|\d+[-/.]\d+[-/.]\d+)(?:,? (?:at )?\d\d?:\d\d.*)?)\W*$|^(\d{4}年\d\d?月\d\d?日)\pL"
 )
 _VOTES_IN_WORDS = (
     r"(?i)^(?P<helpful>\d[\d.,]*|one|eine|une?a?)\s(?:of (?P<votes>\d[\d.,]*)\s)?(?:pe|\pL+ found)"

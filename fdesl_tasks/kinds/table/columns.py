@@ -9,7 +9,8 @@ from fdesl_tasks.ingest.layouts import FEATURE, folded
 from fdesl_tasks.ingest.values.text import as_text
 from fdesl_tasks.ingest.wide import without_marks
 
-LIKE_A_NUMBER = r"^\W*(\d|(?i:inf(inity)?$))"
+A_NUMBER = r'^[^\w"]*(\d[^\pL"]*([eE][-+]?\d+)?|(?i:inf(inity)?))[^\w"]*$'
+_WITH_A_UNIT = r"^\W*\d[\d.,]* ?[^\d\s_-]+\d?$"
 LIKE_A_DATE = (
     r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\pL{3,9})[-/. ](\d{4}|\d\d))([T ,]|$)"
     r"|\d{4},? \d\d?:\d\d"
@@ -18,10 +19,30 @@ _LIKE_A_TIME = LIKE_A_DATE + r"|^\s*\d\d?:\d\d"
 
 SENSOR_NAMES = (
     *("sensor", "sensorname", "sensorid", "sensortype", "variable", "metric", "metricname", "parameter"),
-    *("measurename", "field", "measurement", "feature", "signal", "channel"),
+    *("measurename", "field", "measurement", "feature", "signal", "channel", "probe", "pollutant"),
 )
-_VAGUE_SENSOR_NAMES = ("name", "key", "tag", "tagname", "type", "quantity", "property", "attribute")
-_VALUE_NAMES = ("value", "reading", "val", "measurevalue", "measurevaluedouble", "sensorvalue", "measurement")
+_VAGUE_SENSOR_NAMES = ("name", "key", "tag", "tagname", "type", "quantity", "property", "attribute", "point")
+_VALUE_NAMES = (
+    "value",
+    "reading",
+    "val",
+    "measurevalue",
+    "measurevaluedouble",
+    "sensorvalue",
+    "measurement",
+    "result",
+)
+_DEVICE_NAMES = (
+    "device",
+    "deviceid",
+    "station",
+    "stationid",
+    "machine",
+    "machineid",
+    "site",
+    "node",
+    "logger",
+)
 
 
 class Contents(NamedTuple):
@@ -41,10 +62,11 @@ def contents(cells: pl.DataFrame, roles: Sequence[str], no_reading: Sequence[flo
     table = pl.DataFrame({"column": pl.int_range(len(text), eager=True) // len(cells), "text": text})
     plain = table["column"].filter(text.cast(pl.Float64, strict=False).is_finite()).unique()
     table = table.filter(~pl.col("column").is_in(plain.implode()))
+    cell = pl.col("text")
     holds = (
-        pl.when(pl.col("text").str.contains(_LIKE_A_TIME).mean() > 0.5)
+        pl.when(cell.str.contains(_LIKE_A_TIME).mean() > 0.5)
         .then(pl.lit("times"))
-        .when(pl.col("text").str.contains(LIKE_A_NUMBER).any())
+        .when(cell.str.contains(A_NUMBER).any() | (cell.str.contains(_WITH_A_UNIT).mean() > 0.5))
         .then(pl.lit("numbers"))
         .otherwise(pl.lit("words"))
     )
@@ -73,6 +95,11 @@ def sensor_column(cells: pl.DataFrame, value: str, numeric: Collection[str]) -> 
         if value == "value" or pl.DataFrame([ids, cells[role]]).n_unique() > ids.n_unique():
             return role  # and not just another name for the id
     return None
+
+
+def device_column(cells: pl.DataFrame) -> str | None:
+    """What the lines of a long table belong to, if it has no id."""
+    return next(iter(_named(cells, _DEVICE_NAMES)), None)
 
 
 def _named(cells: pl.DataFrame, names: Sequence[str]) -> list[str]:

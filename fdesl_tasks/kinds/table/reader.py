@@ -69,6 +69,9 @@ class TableReader(FileReader):
         if times and "time" not in cells.columns:
             cells, times = self._with_time(cells, times, quarantine), []
         cells, long = self._long_roles(cells, quarantine)
+        if long and "id" not in cells.columns and (device := columns.device_column(cells)):
+            quarantine.add(cells[device].alias("id"))
+            cells, words = cells.rename({device: "id"}), [role for role in words if role != device]
         for role in sorted({*words, *times} - set(long)):
             self._leave_out(cells, role, quarantine, "times" if role in times else "words")
         ids = self._ids(cells, quarantine, is_long=bool(long))
@@ -109,6 +112,8 @@ class TableReader(FileReader):
             quarantine.skip(pl.select(pl.all_horizontal(~quarantine.is_empty(role), *blanks)).to_series())
         else:
             settings = "`columns.time` and `ignore_columns`" if content == "times" else "`ignore_columns`"
+            if content == "words" and len(self._numeric) == 1:
+                settings += ", and `columns.sensor` if it names each line's sensor"
             self.source.warn(f"the column {_shown(role)} holds {content} and is left out (see {settings})")
 
     def _long_roles(
@@ -138,7 +143,7 @@ class TableReader(FileReader):
         features = by_distinct(cells[sensor], _sensors)
         quarantine.reject(features.is_null(), "names no sensor", sensor)
         text = without_marks(as_text(cells[value]), self.settings.no_reading)
-        self._numeric.update(features.filter(text.str.contains(columns.LIKE_A_NUMBER)).unique())
+        self._numeric.update(features.filter(text.str.contains(columns.A_NUMBER)).unique())
         worded = set(features.filter(text.is_not_null()).unique().drop_nulls()) - self._numeric
         for name in sorted(worded - self._ignored):
             self.source.warn(f"the sensor {quoted(name)} gives words and is left out (see `ignore_columns`)")
