@@ -30,16 +30,21 @@ def demo(
             for story in stories:
                 for day in story.days:
                     runner.run(story.stream, day).check()
+                    project.answer_request(config, story, day)
                     bar.update(task, description=f"{story.stream} {day}", advance=1)
-                listed = table("day", "verdict", "trained", ">accuracy", ">unadapted model", "labels")
+                listed = table(
+                    "day", "verdict", "trained", ">estimate", ">accuracy", ">unadapted", ">labels", "notes"
+                )
                 for line in results.compare(config, story):
                     listed.add_row(
                         cell(line.day),
                         cell(line.verdict, VERDICT_STYLES.get(line.verdict, "")),
                         cell(line.trained),
-                        percent(line.accuracy) or "no model yet",
+                        percent(line.estimate),
+                        percent(line.accuracy) or "no model",
                         percent(line.unadapted),
-                        "yes" if line.labelled else "no",
+                        cell(line.labels or None),
+                        cell(", ".join(line.notes), "yellow"),
                     )
                 say("")
                 say(f"{story.stream}: {story.plot}", "bold")

@@ -64,6 +64,11 @@ def status(
         say(f"Can the old hardware be switched off yet? {found.forecast.answer}", "bold cyan")
         for reason in found.forecast.reasons:
             say(f"  {reason}")
+    if found.request:
+        say("")
+        say(found.request.headline, "bold cyan")
+        for reason in (*found.request.reasons, f"For a copy here: {found.request.command}"):
+            say(f"  {reason}")
     now = health(stream, ledger)
     say("")
     say(now.headline, _SEVERITY_STYLES[now.severity])

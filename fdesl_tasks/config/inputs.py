@@ -92,6 +92,8 @@ class InputSettings(Settings):
     """`table`: takes values such as 9.9e37 and -9999 as readings, and not as marks for "no reading"."""
     ignore_columns: tuple[str, ...] = ()
     """`table`: columns that are not features."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """Other names of features, each with its usual name, as in `{lux: light}` after a column was renamed."""
     max_file_gb: float = Field(default=32, gt=0)
     """The most that one file may hold once it is decompressed."""
 
@@ -122,6 +124,16 @@ class InputSettings(Settings):
     @classmethod
     def _fit_the_kind(cls, keys: dict[str, Any], info: ValidationInfo) -> Settings:
         return kind_settings_class(info.data["kind"])(**keys) if "kind" in info.data else Settings()
+
+    @field_validator("aliases")
+    @classmethod
+    def _one_step(cls, aliases: dict[str, str]) -> dict[str, str]:
+        for other, usual in aliases.items():
+            if {other.lower(), usual.lower()} & {"", "id", "time"}:
+                raise ValueError(f"{other}: {usual} does not name two features")
+            if usual in aliases:
+                raise ValueError(f"{usual!r} is itself an alias; give each name the feature's usual one")
+        return aliases
 
     @field_validator("timezone")
     @classmethod

@@ -50,6 +50,8 @@ class Lifecycle(Settings):
     """Rows with both old and new features that an overlap needs in order to bridge a change."""
     drift_threshold: float = Field(default=0.35, gt=0)
     """The shift from the model's reference, in standard deviations, that counts as drift."""
+    unchecked: tuple[str, ...] = ()
+    """Features that are never taken to be stuck, to have jumped or to have been renamed."""
 
 
 class Toleration(Settings):
@@ -122,6 +124,8 @@ class Training(Placement):
     """The preset of `EDMClassifier`."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The seed of every model."""
+    adapt_to_drift: bool = True
+    """Whether a model that is failing under drift may be adapted without labels."""
     min_labelled_rows: int = Field(default=20, ge=2)
     """Labelled rows that a model needs."""
     labelled_days: int = Field(default=30, ge=1)
@@ -141,6 +145,15 @@ class Gate(Settings):
     """Whether a person must approve each candidate that passes."""
     approval_hours: float = Field(default=4, gt=0)
     """How long Airflow waits for the answer before it scores with the live model."""
+
+
+class Labelling(Settings):
+    """The requests for labels, after a change and on unreliable days."""
+
+    rows: int = Field(default=50, ge=0, le=10_000)
+    """How many rows a night asks for. With 0 it never asks."""
+    show_prediction: bool = False
+    """Whether the request shows the model's answer, which would sway the person."""
 
 
 class Schedule(Settings):
@@ -176,6 +189,7 @@ class StreamSettings(InputSettings):
     scoring: Placement = Placement()
     split: Split = Split()
     gate: Gate = Gate()
+    labelling: Labelling = Labelling()
     schedule: Schedule = Schedule()
     alerts: Alerts = Alerts()
 

@@ -8,9 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from fdesl_tasks.config import Config, load_config
+from fdesl_tasks.demo.presses import write_presses
 from fdesl_tasks.demo.reviews import write_reviews
-from fdesl_tasks.demo.warehouse import write_warehouse
+from fdesl_tasks.demo.warehouse import write_csv, write_warehouse
 from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.storage import keys
+from fdesl_tasks.stream import Stream
 
 _MARKER = ".fdesl-demo"
 _FIRST_DAY = date(2026, 3, 1)
@@ -26,6 +29,10 @@ streams:
     kind: reviews
     input: reviews/landing/{day}/
     labels: reviews/labels/{day}/
+  presses:
+    kind: table
+    input: presses/landing/{day}/
+    labels: presses/labels/{day}/
 """
 
 
@@ -36,6 +43,8 @@ class Story:
     days: list[date]
     truth: pl.DataFrame
     """`day`, `id`, `label`, and `time` where a label changes within a day."""
+    answers_requests: bool = False
+    """Whether a simulated person fills in the requests for labels."""
 
 
 def create(folder: Path) -> tuple[Config, list[Story]]:
@@ -61,5 +70,21 @@ def create(folder: Path) -> tuple[Config, list[Story]]:
             days[:7],
             write_reviews(folder / "reviews", days[:7]),
         ),
+        Story(
+            "presses",
+            "the new sensors are moved after the overlap, so it misleads. A person labels 50 rows.",
+            days[:5],
+            write_presses(folder / "presses", days[:5]),
+            answers_requests=True,
+        ),
     ]
     return load_config(folder / "fdesl.yaml"), stories
+
+
+def answer_request(config: Config, story: Story, day: date) -> None:
+    """Fills in the day's request, if there is one, and lands it as the day's label file."""
+    if story.answers_requests and (request := Stream(config, story.stream).store.get(keys.request(day))):
+        answer = (
+            pl.read_csv(request.data).drop("label").join(story.truth.filter(day=day).drop("day"), on="id")
+        )
+        write_csv(answer, config.path.parent / story.stream / "labels" / str(day) / "answer.csv")

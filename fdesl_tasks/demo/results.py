@@ -11,6 +11,7 @@ from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
+from fdesl_tasks.registry.publishing import flags
 from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.stream import Stream
 
@@ -20,7 +21,9 @@ class Line:
     day: date
     verdict: Verdict
     trained: str | None
-    labelled: bool
+    labels: int
+    notes: tuple[str, ...]
+    estimate: float | None = None
     accuracy: float | None = None
     unadapted: float | None = None
 
@@ -39,10 +42,14 @@ def compare(config: Config, story: Story) -> list[Line]:
             kept = score_table(
                 load_scorer(stream.store, unadapted), read_rows(stream.store, day, entry.scores.rows)
             )
-            figures = [
+            figures = [entry.scores.estimated_accuracy]
+            figures += [
                 _accuracy(scores, truth) for scores in (read_scores(stream.store, day, entry.scores), kept)
             ]
-        lines.append(Line(day, entry.verdict, trained, entry.grade is not None, *figures))
+        notes = (*flags(entry), *(["asked for labels"] if entry.request else []))
+        lines.append(
+            Line(day, entry.verdict, trained, entry.grade.labelled if entry.grade else 0, notes, *figures)
+        )
     return lines
 
 

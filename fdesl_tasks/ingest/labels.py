@@ -14,6 +14,7 @@ from fdesl_tasks.ingest.layouts import Layout, LayoutSet
 from fdesl_tasks.ingest.names import LandedFile, partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import FileReader
+from fdesl_tasks.ingest.row_keys import ROW_KEY, by_row_keys
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.ingest.values.text import as_text, whole_names, without_placeholders
 from fdesl_tasks.ingest.values.times import TIME
@@ -43,10 +44,17 @@ class _LabelReader(FileReader):
                 "id": ["id", *own_id, *self.inputs.id_names],
                 "label": ["label", "class"],
             },
-            may_have={"start": ["start", "start_time", "from"], "end": ["end", "end_time", "to", "until"]},
+            may_have={
+                "start": ["start", "start_time", "from"],
+                "end": ["end", "end_time", "to", "until"],
+                ROW_KEY: [ROW_KEY],
+            },
         )
         own_names = self.settings.label_columns.model_dump(exclude_none=True)
         return LayoutSet([layout], own_names, "label_columns", partitions=partitions(self.source.file.name))
+
+    def prepare(self, cells: pl.DataFrame) -> pl.DataFrame:
+        return by_row_keys(cells) if ROW_KEY in cells.columns else cells
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         quarantine.skip(quarantine.is_empty("label"))  # not filled in yet

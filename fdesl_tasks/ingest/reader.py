@@ -93,6 +93,10 @@ class FileReader(ABC):
         """The ids, as both input files and label files spell them."""
         return cls.names(cells, quarantine, "id")
 
+    def prepare(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The cells as `parse` is to see them."""
+        return cells
+
     def read(self) -> tuple[list[pl.DataFrame], pl.DataFrame]:
         """The records, chunk by chunk, and the rejected rows."""
         records, rejected = [], [REJECTED.to_frame()]
@@ -102,6 +106,7 @@ class FileReader(ABC):
                 cells = _unguarded(chunk.cells) if self.source.delimiter else chunk.cells
                 constants = {role: pl.lit(value, pl.String) for role, value in self.source.constants.items()}
                 cells = cells.with_columns(**constants) if constants else cells
+                cells = self.prepare(cells)
                 quarantine = QuarantineFilter(cells)
                 records.append(quarantine.accepted(self.parse(cells, quarantine)))
                 rejected.append(quarantine.rejected())

@@ -44,6 +44,8 @@ class Kind(ABC):
     """Whether features come and go as a matter of course, so that their silence is no outage."""
     silence_is_a_reading: ClassVar[bool] = False
     """Whether a row can lack a working feature, as when a tag is out of an antenna's range."""
+    has_sensors: ClassVar[bool] = True
+    """Whether features are sensors, which can be stuck, change their unit or be renamed."""
     one_example_per_id: ClassVar[bool] = False
     """Whether an id's rows on different days repeat each other, and so count as one example."""
     label_settings: ClassVar[frozenset[str]] = frozenset()
@@ -79,9 +81,25 @@ class Kind(ABC):
 
         return DayRows(pivot(observations))
 
+    def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """Columns that help a person to find the things in some rows, besides their ids and times."""
+        return []
+
+    def feature_name(self, written: str) -> str:
+        """The feature that a name in the settings stands for."""
+        return written
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {
+            self.feature_name(other): self.feature_name(usual)
+            for other, usual in self.settings.aliases.items()
+        }
+
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
         """All that it takes to turn observations into a model's rows, for the model's metadata."""
-        return {"kind": self.settings.kind, "timezone": self.settings.timezone}
+        aliases = {"aliases": self.aliases} if self.aliases else {}
+        return {"kind": self.settings.kind, "timezone": self.settings.timezone, **aliases}
 
     @property
     def row_settings(self) -> dict[str, Any]:

@@ -6,10 +6,9 @@ from itertools import takewhile
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.registry.ledger import Ledger
-from fdesl_tasks.storage import Store, keys
-from fdesl_tasks.storage.records import find
+from fdesl_tasks.storage import Store
 from fdesl_tasks.text import sentence
-from fdesl_tasks.training.forecast import Forecast
+from fdesl_tasks.training.forecast import Forecast, forecast_of
 
 
 class FeatureChange(Frozen):
@@ -25,14 +24,6 @@ class FeatureChange(Frozen):
         if self.ended:
             return f"The features changed on {self.ended}."
         return f"New features came on {self.overlap[0]}, beside the old ones."
-
-
-def forecast_of(store: Store, ledger: Ledger, day: date) -> Forecast | None:
-    """What was expected of the new features alone on a day of an overlap."""
-    accepted = ledger.days[day].accepted if day in ledger.days else None
-    if accepted is None or accepted.verdict != Verdict.EVOLVING or accepted.attempt is None:
-        return None
-    return find(store, keys.forecast(accepted.attempt.version), Forecast)
 
 
 def last_change(store: Store, ledger: Ledger) -> FeatureChange | None:

@@ -12,7 +12,8 @@ from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.monitoring import charts, patience
 from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests
 from fdesl_tasks.monitoring.health import Health, health
-from fdesl_tasks.monitoring.last_change import forecast_of, last_change
+from fdesl_tasks.monitoring.labelling import open_request
+from fdesl_tasks.monitoring.last_change import last_change
 from fdesl_tasks.monitoring.origin import Origin
 from fdesl_tasks.monitoring.rendering import Links, render
 from fdesl_tasks.monitoring.scorers import rescore_offer, scored_spans
@@ -22,7 +23,7 @@ from fdesl_tasks.monitoring.versions import Version
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.forecast import read_forecast
+from fdesl_tasks.training.forecast import forecast_of, read_forecast
 
 _LISTED_DAYS = 30
 _LISTED_FAULTS = 30
@@ -47,6 +48,8 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         and entry.grade
         and entry.grade.accuracy is not None
     ]
+    versions = _versions(ledger, digests)
+    live = next((found.card for found in versions if found.attempt.version == ledger.live), None)
     listed = [day for day in reversed(nights(ledger)) if day in days or day in ledger.failures]
     return render(
         "stream.html",
@@ -72,7 +75,9 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         sampled=MOST_FEATURES if sampled else None,
         faults=faults(digests)[:_LISTED_FAULTS],
         days=[night_status(ledger, day) for day in listed[:_LISTED_DAYS]],
-        versions=_versions(ledger, digests),
+        versions=versions,
+        request=open_request(stream, ledger),
+        refinement=live and live.training.get("refinement"),
         moves=[move for move in reversed(ledger.history) if move.day is None or move.action != "promote"],
         docs_url=stream.store.url(keys.DOCS_INDEX),
     )
@@ -94,6 +99,7 @@ def day_page(stream: Stream, day: date, links: Links, origin: Origin | None = No
         entry=entry,
         day=night_status(ledger, day),
         origin=origin,
+        request=open_request(stream, ledger),
         overtaken=origin and origin.is_overtaken(stream.store, ledger, day),
         forecast=forecast_of(stream.store, ledger, day),
         withdrawn=any(span.withdrawn and span.first <= day <= span.last for span in scored_spans(ledger)),

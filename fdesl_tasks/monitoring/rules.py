@@ -1,16 +1,20 @@
 """The health rules. `fdesl status`, the pages and the alerts all show what these find in the ledger."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import date, timedelta
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.monitoring import mishaps
 from fdesl_tasks.monitoring.accuracy_drops import standing_drop
+from fdesl_tasks.monitoring.labelling import open_request
 from fdesl_tasks.monitoring.problems import Problem
 from fdesl_tasks.registry.ledger import Day, Ledger
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import abbreviate, counted
+
+_NAMED_FAULTS = 4
 
 
 def find_problems(stream: Stream, ledger: Ledger, night: date | None = None) -> list[Problem]:
@@ -80,7 +84,9 @@ def _last_accepted_day(stream: Stream, ledger: Ledger, night: date) -> Iterator[
 
     if days := _streak(ledger, day, _is_unscored):
         lost = "No scores: none of the live model's features is left."
-        yield problem("unscored", days, "there are no scores", lost, *entry.reasons)
+        request = open_request(stream, ledger, night)
+        asked = (request.headline, *request.reasons[1:]) if request else ()
+        yield problem("unscored", days, "there are no scores", lost, *entry.reasons, *asked)
     elif (days := _streak(ledger, day, _is_degraded)) and entry.verdict == Verdict.DEGRADED:
         yield Problem(
             f"degraded:{days[-1]}", day, "the day is degraded", entry.reasons, lead="Degraded.", alert_on=day
@@ -95,12 +101,45 @@ def _last_accepted_day(stream: Stream, ledger: Ledger, night: date) -> Iterator[
         if days := _streak(ledger, day, _is_incomplete):
             title = "not all data came by the deadline"
             yield problem("incomplete", days, title, *entry.warnings, command=stream.command_for(day))
-        if (days := _streak(ledger, day, _is_unreliable)) and entry.scores:
-            reason = (
-                "Its scores may be no better than guessing: their accuracy could be as low as "
-                f"{entry.scores.interval[0]:.0%}. Land labels for some recent rows."
-            )
-            yield problem("unreliable", days, "the scores are unreliable", reason)
+
+    # Where another alert names the cause, that the scores are unreliable is only listed.
+    if (days := _streak(ledger, day, _is_unreliable)) and entry.scores and not _is_unscored(entry):
+        low, request = entry.scores.interval[0], open_request(stream, ledger, night)
+        reasons = (
+            f"Its scores are unreliable: their accuracy could be as low as {low:.0%}.",
+            *entry.scores.doubts,
+            *(
+                (request.headline, *request.reasons[1:])
+                if request
+                else ("Land labels for some recent rows.",)
+            ),
+        )
+        command = request.command if request else f"fdesl ask {stream.name} --day {day} --out labels.csv"
+        found = problem("unreliable", days, "the scores are unreliable", *reasons, command=command)
+        is_explained = _is_degraded(entry) or bool(entry.accepted and entry.accepted.faults)
+        yield replace(found, alert_on=None) if is_explained else found
+
+
+def _sick_sensors(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    """Faults that began together are one cause."""
+    day = next((day for day in ledger.accepted() if day <= night), None)
+    faults = sorted(ledger.accepted()[day].faults, key=lambda fault: fault.since) if day else []
+    for since, group in groupby(faults, lambda fault: fault.since):
+        found = list(group)
+        reasons = [words for fault in found[:_NAMED_FAULTS] for words in (fault.finding, fault.remedy)]
+        if others := [fault.feature for fault in found[_NAMED_FAULTS:]]:
+            reasons.append(f"So have {abbreviate(others)}.")
+        yield Problem(f"sensor:{since}", day, "a sensor is unhealthy", tuple(reasons), alert_on=day)
+
+
+def _labels_wanted(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    """The requests of unreliable and unscored days go out with those days' own alerts."""
+    request = open_request(stream, ledger, night)
+    if request and request.cause == "change" and stream.settings.alerts.notices:
+        day, reasons = request.day, (request.headline, *request.reasons)
+        yield Problem(
+            f"request:{day}", day, "labels are wanted", reasons, request.command, alert_on=day, is_notice=True
+        )
 
 
 def _overlap(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
@@ -121,13 +160,16 @@ def _overlap(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
 
 
 def _last_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
-    """Where features turn over, EDM is tried as a matter of course, and its refusal is no news."""
+    """The refusal of a candidate that was not needed is no news. Where features turn over, none by EDM is."""
     attempts = [
         (day, attempt)
         for day, found in ledger.accepted().items()
         if day <= night
         and (attempt := found.attempt)
-        and not (stream.kind.turns_over and (attempt.method, attempt.outcome) == ("edm", "refused"))
+        and not (
+            attempt.outcome == "refused"
+            and (attempt.optional or (stream.kind.turns_over and attempt.method == "edm"))
+        )
     ]
     if not attempts or any(move.version == attempts[0][1].version for move in ledger.history):
         return
@@ -190,7 +232,9 @@ _RULES = (
     _missing_data,
     _unusable_labels,
     _last_accepted_day,
+    _sick_sensors,
     _overlap,
+    _labels_wanted,
     _last_candidate,
     _accuracy,
     mishaps.withdrawn_labels,

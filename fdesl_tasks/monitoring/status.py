@@ -2,8 +2,11 @@
 
 from datetime import date
 
+from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.features.figures import NamedFigures, balanced_accuracy, named
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.monitoring.labelling import OpenRequest, open_request
 from fdesl_tasks.monitoring.rules import find_problems
 from fdesl_tasks.monitoring.scorers import ScoredSpan, scored_spans
 from fdesl_tasks.registry.ledger import Attempt, Counts, Day, Failure, Ledger, Method, Move
@@ -27,6 +30,15 @@ class DayStatus(Frozen):
     estimated_accuracy: float | None
     accuracy: float | None
     labelled_rows: int
+    asked_rows: int
+    """Of the labelled rows, those that a request chose."""
+    interval: tuple[float, float] | None
+    doubts: tuple[str, ...]
+    estimated_balanced_accuracy: float | None
+    estimated_per_class: NamedFigures
+    balanced_accuracy: float | None
+    per_class: NamedFigures
+    sensor_faults: tuple[SensorFault, ...]
     failure: Failure | None = None
 
     @property
@@ -52,6 +64,7 @@ class Status(Frozen):
     days: tuple[DayStatus, ...]
     history: tuple[Move, ...]
     forecast: Forecast | None = None
+    request: OpenRequest | None = None
     failures: dict[date, Failure]
     """Also of days that broke before their verdict, and so are not among `days`."""
     scored_by: tuple[ScoredSpan, ...]
@@ -66,6 +79,7 @@ def status(stream: Stream, ledger: Ledger, forecast: Forecast | None = None) -> 
         days=tuple(day_status(day, entry, ledger.failures.get(day)) for day, entry in ledger.days.items()),
         history=ledger.history,
         forecast=forecast,
+        request=open_request(stream, ledger),
         failures=ledger.failures,
         scored_by=scored_spans(ledger),
     )
@@ -84,6 +98,7 @@ def nights(ledger: Ledger) -> list[date]:
 def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStatus:
     accepted, scores, grade = entry.accepted, entry.scores, entry.grade
     attempt = accepted.attempt if accepted else None
+    estimated, measured = (found.per_class if found else {} for found in (scores, grade))
     return DayStatus(
         day=day,
         verdict=entry.verdict,
@@ -99,6 +114,14 @@ def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStat
         estimated_accuracy=scores.estimated_accuracy if scores else None,
         accuracy=grade.accuracy if grade else None,
         labelled_rows=grade.labelled if grade else 0,
+        asked_rows=grade.asked if grade else 0,
+        interval=scores.interval if scores else None,
+        doubts=scores.doubts if scores else (),
+        estimated_balanced_accuracy=balanced_accuracy(estimated),
+        estimated_per_class=named(estimated),
+        balanced_accuracy=balanced_accuracy(measured),
+        per_class=named(measured),
+        sensor_faults=accepted.faults if accepted else (),
         failure=failure,
     )
 

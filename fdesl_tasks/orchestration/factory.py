@@ -85,7 +85,8 @@ def build_dag(config: Config, name: str) -> DAG:
         on_gpu = placed(settings.training, needs_gpu=stream.training_device != "cpu")
         at_scoring = placed(settings.scoring, needs_gpu=stream.scoring_device == "cuda")
         training = [
-            task(tasks.train, task_id=f"train_{method}", **on_gpu) for method in ("edm", "supervised")
+            task(tasks.train, task_id=f"train_{method}", **on_gpu)
+            for method in ("edm", "supervised", "refine")
         ]
         vetting = [task(tasks.export, trigger_rule=_JOIN, **at_scoring), task(tasks.gate, **at_scoring)]
         if settings.gate.approval:

@@ -34,7 +34,16 @@ class ScoresLink(_RunLink):
 
 _LINKS: dict[type[_RunLink], set[str]] = {
     ValidationLink: {"ingest", "validate", "detect", "report"},
-    ModelCardLink: {"train_edm", "train_supervised", "export", "gate", "promote", "score", "report"},
+    ModelCardLink: {
+        "train_edm",
+        "train_supervised",
+        "train_refine",
+        "export",
+        "gate",
+        "promote",
+        "score",
+        "report",
+    },
     ScoresLink: {"score", "report"},
 }
 

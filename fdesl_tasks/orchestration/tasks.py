@@ -121,7 +121,7 @@ def detect(stream: Stream) -> str:
 
 
 def plan(stream: Stream) -> str:
-    """Chooses between EDM, training on labels, and keeping the live model."""
+    """Chooses between EDM, training on labels, refining with them, and keeping the live model."""
     from fdesl_tasks.steps.plan import plan_training
 
     chosen = _call(plan_training, stream)
@@ -130,10 +130,11 @@ def plan(stream: Stream) -> str:
 
 def train(stream: Stream) -> None:
     """Trains the candidate."""
+    from fdesl_tasks.registry.results import GateDecision
     from fdesl_tasks.steps.train import train
 
-    if refusal := _call(train, stream):
-        raise AirflowSkipException(" ".join(refusal.reasons))
+    if isinstance(trained := _call(train, stream), GateDecision):
+        raise AirflowSkipException(" ".join(trained.reasons))
 
 
 def export(stream: Stream) -> None:
@@ -213,12 +214,14 @@ def _announce(asset: Asset, event: dict[str, str] | None) -> dict[str, str]:
 
 
 def report(stream: Stream) -> str:
-    """Looks back for late files, and says how the day went."""
+    """Asks for labels where they are needed, looks back for late files, and says how the day went."""
     from fdesl_tasks.registry.transitions import record_announcements
+    from fdesl_tasks.steps.ask import ask
     from fdesl_tasks.steps.report import report
 
     model, scores = _pull("announce_model") or {}, _pull("announce_scores") or {}
     record_announcements(stream.store, _day(stream), model.get("version"), scores.get("run"))
+    ask(stream, _day(stream))
     entry = report(stream, _day(stream))
     after_night(stream, _day(stream))
     return entry.verdict.value

@@ -4,8 +4,11 @@ import hashlib
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
+from pydantic import Field
+
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.drift import Profile
+from fdesl_tasks.features.figures import NamedFigures
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.landing import SourceFile
 from fdesl_tasks.registry.ledger import Method
@@ -23,10 +26,17 @@ class Metrics(Frozen):
     """EDM only: how often, on held-out overlap rows, it agrees with the model of the old features."""
     onnx_difference: float | None
     """The largest gap between the probabilities of torch and of onnxruntime. None if the check failed."""
+    estimated_balanced_accuracy: float | None = None
+    estimated_per_class: NamedFigures = Field(default_factory=dict)
+    accuracy: float | None = None
+    """On the labels that were held out for the gate, if any were. So are the next two."""
+    balanced_accuracy: float | None = None
+    per_class: NamedFigures = Field(default_factory=dict)
 
-    def inherited(self, accuracy: float, interval: tuple[float, float]) -> tuple[float, tuple[float, float]]:
-        """The estimate for a model that learnt from this one's predictions, whose errors it cannot see."""
-        return self.estimated_accuracy * accuracy, (self.interval[0] * interval[0], interval[1])
+    @property
+    def as_labels(self) -> tuple[float, float, float]:
+        """How often its predictions are right, with the interval, for a model that learns from them."""
+        return self.estimated_accuracy, *self.interval
 
 
 class Card(Record):
@@ -54,6 +64,8 @@ class Card(Record):
     onnx_sha256: str
     reference: Profile
     """The rows against which drift is measured."""
+    without: tuple[str, ...] = ()
+    """The sensors that it leaves out because they were sick."""
 
 
 def find_card(store: Store, version: str) -> Card | None:

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 
+import numpy as np
 import polars as pl
 
+from fdesl_tasks.features.evaluation import measure
 from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import Day, Evaluation, LabelSet, Ledger
@@ -46,14 +48,41 @@ def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation 
     labelled = labels_of(store, ledger, day, read_rows(store, day, entry.accepted.rows, KEY))
     if labelled is None or labelled.is_empty():
         return None
-    accuracy, scores = None, entry.scores
-    if scores and not scores.saw_labels and not scores.pruned:
-        names = new_names(ledger, scores.mix, set(labelled["label"].unique()))
+    labelled = labelled.with_columns(asked=is_asked(store, day, entry, labelled))
+    asked, scores = int(labelled["asked"].sum()), entry.scores
+    found = Evaluation(labelled=labelled.height, accuracy=None, asked=asked)
+    others, answered = entry.accepted.rows.count - asked, labelled.height - asked
+    if scores and not scores.saw_labels and not scores.pruned and (answered or not others):
         both = labelled.join(read_scores(store, day, scores, (*KEY, "prediction")), on=KEY)
+        names = new_names(ledger, scores.mix, set(labelled["label"].unique()))
         both = both.with_columns(pl.col("prediction").replace(names))
-        if both.height:
-            accuracy = (both["label"] == both["prediction"]).sum() / both.height
-    return Evaluation(labelled=labelled.height, accuracy=accuracy)
+        if both.height:  # a row that was asked for stands for itself, and the others for the rest of the day
+            weights = np.where(both["asked"], 1.0, others / max(answered, 1)) if asked else None
+            accuracy, per_class = measure(both["label"].to_numpy(), both["prediction"].to_numpy(), weights)
+            return found.replace(accuracy=accuracy, per_class=per_class)
+    return found
+
+
+def asked_rows(store: Store, day: date) -> pl.DataFrame | None:
+    """The keys of the rows that any request for a day has named."""
+    blob = store.get(keys.asked(day))
+    return pl.read_parquet(blob.data) if blob else None
+
+
+def is_asked(store: Store, day: date, entry: Day, labelled: pl.DataFrame) -> pl.Series:
+    """For each of a day's labelled rows, whether a request chose it.
+
+    An answer that labels a chosen id for the whole day is no more random than one for a single row. But once
+    other ids have labels too, these come from elsewhere, and only the chosen rows themselves are set apart.
+    """
+    if (asked := asked_rows(store, day)) is None:
+        return pl.repeat(False, labelled.height, eager=True)
+    by_id = labelled["id"].cast(pl.String).is_in(asked["id"].implode())
+    if by_id.all() and entry.accepted and labelled.height < entry.accepted.rows.count / 2:
+        return by_id
+    own = labelled.select(pl.col("id").cast(pl.String), "time")
+    marked = own.join(asked.with_columns(asked=True), on=KEY, how="left", maintain_order="left")
+    return marked["asked"].is_not_null()
 
 
 def reevaluated(store: Store, ledger: Ledger, days: Iterable[date]) -> Ledger:

@@ -11,13 +11,16 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from fdesl_tasks.features.drift import Drift
+from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.features.figures import PerClass
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.registry import ledger_file
 from fdesl_tasks.storage import Store, keys
 
-Method = Literal["edm", "supervised"]
+Method = Literal["edm", "supervised", "refine"]
+RequestCause = Literal["change", "unreliable", "unscored", "command"]
 Unscored = Literal["no_model", "no_survivors"]
 
 
@@ -52,6 +55,8 @@ class Attempt(Frozen):
     parent: str | None
     current_rows: int
     """The size of the current stage that it had."""
+    optional: bool = False
+    """The live model could have stayed, so a refusal is no news."""
 
 
 class Accepted(Frozen):
@@ -66,6 +71,8 @@ class Accepted(Frozen):
     grounds: str
     """A fingerprint of what else the verdict rests on. While it and the rows stand, so does the verdict."""
     drift: Drift | None = None
+    faults: tuple[SensorFault, ...] = ()
+    """The sick sensors. Its stored rows are as they were read, and are repaired for each use."""
     attempt: Attempt | None = None
     unscored: Unscored | None = None
     """Why there can be no scores, once that is settled."""
@@ -88,7 +95,10 @@ class Scores(Frozen):
     impaired: bool = False
     """A real share of the features that the model relies on was silent."""
     unreliable: bool = False
-    """The interval reaches down to what guessing would give."""
+    doubts: tuple[str, ...] = ()
+    """Why they are unreliable."""
+    per_class: PerClass = Field(default_factory=dict)
+    """Estimated, like the accuracy, from these rows."""
     saw_labels: bool = False
     pruned: bool = False
 
@@ -98,6 +108,16 @@ class Evaluation(Frozen):
 
     labelled: int
     accuracy: float | None
+    per_class: PerClass = Field(default_factory=dict)
+    asked: int = 0
+    """Those of the labelled rows that a request chose. They are no random sample."""
+
+
+class LabelRequest(Frozen):
+    """Some of a day's rows that a person is asked to label."""
+
+    rows: int
+    cause: RequestCause
 
 
 class Day(Frozen):
@@ -116,6 +136,7 @@ class Day(Frozen):
     accepted: Accepted | None = None
     scores: Scores | None = None
     grade: Evaluation | None = None
+    request: LabelRequest | None = None
     pruned: bool = False
     """Its rows are gone."""
     announced: str | None = None

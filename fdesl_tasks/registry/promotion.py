@@ -86,6 +86,7 @@ def record_verdict(
             state_run=state_run,
             grounds=detection.grounds,
             drift=detection.drift,
+            faults=detection.faults,
             attempt=attempt,
         )
         live = ledger.live_on(day) if detection.basis.old else ledger.live
@@ -117,6 +118,7 @@ def _outcome(
         reasons=decision.reasons,
         parent=detection.parent,
         current_rows=plan.current_rows,
+        optional=plan.optional,
     )
     if not decision.passed:
         return attempt.replace(outcome="refused")

@@ -40,7 +40,8 @@ def flags(entry: Day) -> tuple[str, ...]:
     if accepted is None or scores is None:
         return ()
     raised = {
-        "degraded": accepted.verdict == Verdict.DEGRADED or scores.impaired,
+        "degraded": accepted.verdict == Verdict.DEGRADED or scores.impaired or bool(accepted.faults),
+        "sensor_fault": bool(accepted.faults),
         "incomplete": not accepted.complete,
         "stale": entry.stale or bool(entry.outdated_by) or not (entry.scored or scores.pruned),
         "unreliable": scores.unreliable,

@@ -4,6 +4,7 @@ from datetime import date
 from typing import ClassVar, Self
 
 from fdesl_tasks.features.drift import Drift
+from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import FeatureState, Verdict, Window
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.landing import Fingerprints, SourceFile
@@ -85,6 +86,7 @@ class Detection(StepResult):
     """The features that a model trained today may read."""
     state: FeatureState
     drift: Drift | None
+    faults: tuple[SensorFault, ...] = ()
     basis: Preconditions
     grounds: str
     """A fingerprint of what the verdict rests on, besides the rows."""
@@ -111,6 +113,36 @@ class Plan(StepResult):
     window: Window | None = None
     held_out: date | None = None
     """The day whose last labelled rows are kept for the gate."""
+    refined: tuple[date, ...] = ()
+    """The days whose labels correct the carried model."""
+    base: str | None = None
+    """The version whose carried model they correct, if none is to be trained."""
+    without: tuple[str, ...] = ()
+    """The sick sensors that the model must not read."""
+    optional: bool = False
+    """The live model still reads the rows, so it stays unless this one is shown to be better."""
+
+    @property
+    def days(self) -> tuple[date, ...]:
+        return *self.previous, *self.overlap, *self.current, *self.refined
+
+    @property
+    def labelled(self) -> tuple[date, ...]:
+        """The days whose labels it reads."""
+        return *(() if self.stand_in else self.previous), *self.refined
+
+    def from_labels_alone(self) -> "Plan":
+        """The rival of a refinement: a model of the same labels, and of nothing else."""
+        version = self.version.replace("-refine-", "-supervised-")
+        cause = f"{self.cause} A model of these labels alone is better than the carried one."
+        return Plan(
+            method="supervised",
+            cause=cause,
+            version=version,
+            previous=self.refined,
+            held_out=self.held_out,
+            without=self.without,
+        )
 
 
 class GateDecision(StepResult):

@@ -154,6 +154,7 @@ class _Remains:
         live = ledger.live if first else ledger.live_on(run.day)
         pruned = not self._has_rows(run.day, batch)
         accepted = Accepted(
+            faults=detection.faults,
             run=run.id,
             verdict=detection.verdict,
             rows=batch.rows,
@@ -203,6 +204,7 @@ class _Remains:
             reasons=decision.reasons,
             parent=judged.detection.parent,
             current_rows=plan.current_rows,
+            optional=plan.optional,
         )
 
     def _went_live(self, day: date, version: str) -> bool:

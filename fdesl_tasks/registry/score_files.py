@@ -1,13 +1,18 @@
 """Writes a day's score files one part at a time: all in one task or, on a big day, each in its own."""
 
+import math
 from collections import Counter
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from fdesl_tasks.features.changes import silences
+from fdesl_tasks.features.faults import repair_profile
+from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.registry.cards import load_scorer, read_card
 from fdesl_tasks.registry.days import part_key, read_profile
+from fdesl_tasks.registry.estimates import estimate_accuracy, per_class_of
 from fdesl_tasks.registry.ledger import Scores
 from fdesl_tasks.registry.scoring import ScoringJob
 from fdesl_tasks.serving.batch import rescore_blind_rows, score_table
@@ -16,6 +21,8 @@ from fdesl_tasks.storage import keys, records
 from fdesl_tasks.storage.tables import read_table, write_table
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.tables import gaps_as_nan, observed
+
+_ASSESSED_ROWS = 5000
 
 
 class PartSummary(records.Record):
@@ -31,30 +38,37 @@ class ScoreWriter:
 
     def __init__(self, stream: Stream, job: ScoringJob, run_id: str) -> None:
         self._stream, self._job, self._run = stream, job, keys.Run(job.day, run_id)
+        self._samples: dict[int, pl.DataFrame] = {}
 
     def write_shard(self, number: int) -> None:
         """Scores one part for `finish` to find, in another task."""
-        records.save(self._stream.store, self._run.shard(number, "tally.json"), self._write_part(number))
+        store, part = self._stream.store, self._write_part(number)
+        write_table(store, self._run.shard(number, "sample.parquet"), self._samples[number])
+        records.save(store, self._run.shard(number, "tally.json"), part)
 
     def finish(self, *, sharded: bool = False) -> Scores:
         """Scores every part or, if the work was `sharded`, those that no other task has scored."""
         job, stream = self._job, self._stream
         parts = [(sharded and self._find_shard(n)) or self._write_part(n) for n in range(job.rows.parts)]
-        card, today = read_card(stream.store, job.version), read_profile(stream.store, job.day, job.rows)
+        card = read_card(stream.store, job.version)
+        today = repair_profile(read_profile(stream.store, job.day, job.rows), job.faults)
         lost = silences(card.reference.rates, today.rates, today.rows)
+        estimate = estimate_accuracy(stream.store, card, self._scorer, pl.concat(self._samples.values()))
         return Scores(
             run=self._run.id,
             rows=job.rows,
             accepted_run=job.accepted_run,
             version=job.version,
             device="+".join(sorted({part.device for part in parts})),
-            estimated_accuracy=card.metrics.estimated_accuracy,
-            interval=card.metrics.interval,
+            estimated_accuracy=estimate.accuracy,
+            interval=estimate.interval,
             mix=dict(sorted(sum((Counter(part.mix) for part in parts), Counter()).items())),
             blind_rows=sum(part.blind_rows for part in parts),
             earlier_version=job.earlier_version if any(part.used_earlier for part in parts) else None,
             impaired=lost.share >= stream.settings.features.change_share and not stream.kind.turns_over,
-            unreliable=card.metrics.interval[0] <= 1 / len(card.classes),
+            unreliable=bool(estimate.doubts),
+            doubts=estimate.doubts,
+            per_class=per_class_of(estimate),
             saw_labels=job.day in card.labelled_days,
         )
 
@@ -64,7 +78,9 @@ class ScoreWriter:
 
     def _write_part(self, number: int) -> PartSummary:
         store, job, scorer = self._stream.store, self._job, self._scorer
-        rows = gaps_as_nan(read_table(store, part_key(keys.ROWS, job.day, job.rows.run, number)))
+        rows = gaps_as_nan(
+            repair(read_table(store, part_key(keys.ROWS, job.day, job.rows.run, number)), job.faults)
+        )
         table, blind = score_table(scorer, rows, job.version), ~observed(rows, scorer.feature_names)
         served = np.zeros_like(blind)
         if job.earlier_version and blind.any():
@@ -72,6 +88,10 @@ class ScoreWriter:
             if set(earlier.classes) <= set(scorer.classes):
                 table, served = rescore_blind_rows(table, rows, blind, earlier, job.earlier_version)
         write_table(store, part_key(keys.SCORES, job.day, self._run.id, number), table)
+        # The few rows that an earlier version scored are not this model's to answer for.
+        own = np.flatnonzero(~served) if not served.all() else np.arange(rows.height)
+        count = min(own.size, math.ceil(_ASSESSED_ROWS * rows.height / job.rows.count))
+        self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, count, replace=False))]
         return PartSummary(
             job=job,
             device=scorer.device,
@@ -82,4 +102,8 @@ class ScoreWriter:
 
     def _find_shard(self, number: int) -> PartSummary | None:
         part = records.find(self._stream.store, self._run.shard(number, "tally.json"), PartSummary)
-        return part if part and part.job == self._job else None
+        sample = self._stream.store.get(self._run.shard(number, "sample.parquet"))
+        if not (part and sample and part.job == self._job):
+            return None
+        self._samples[number] = pl.read_parquet(sample.data)
+        return part

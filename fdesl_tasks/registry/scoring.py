@@ -3,6 +3,7 @@
 from datetime import date
 
 from fdesl_tasks.errors import ConflictError
+from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.registry.labels import reevaluated
@@ -18,6 +19,7 @@ class ScoringJob(Frozen):
     rows: StoredRows
     accepted_run: str
     version: str
+    faults: tuple[SensorFault, ...] = ()
     earlier_version: str | None = None
     """On the days of a change, the version from before it, for the rows that have only old features."""
 
@@ -38,6 +40,7 @@ def job_due(ledger: Ledger, day: date) -> ScoringJob | None:
         rows=accepted.rows,
         accepted_run=accepted.run,
         version=version,
+        faults=accepted.faults,
         earlier_version=None if earlier in {version, *ledger.retired} else earlier,
     )
 

@@ -11,7 +11,7 @@ from datetime import date
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.landing import Fingerprints, files_named
-from fdesl_tasks.registry.ledger import Day, Ledger, update_ledger
+from fdesl_tasks.registry.ledger import Day, LabelRequest, Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Delivery
 from fdesl_tasks.storage import Store, keys
@@ -74,6 +74,12 @@ def record_changed_files(store: Store, compared_with: Ledger, files: Mapping[dat
         return ledger
 
     return update_ledger(store, change)
+
+
+def record_request(store: Store, day: date, request: LabelRequest) -> Ledger:
+    return update_ledger(
+        store, lambda ledger: ledger.with_day(day, ledger.days[day].replace(request=request))
+    )
 
 
 def record_announcements(store: Store, day: date, version: str | None, scores_run: str | None) -> Ledger:

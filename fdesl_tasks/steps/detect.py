@@ -5,9 +5,12 @@ from dataclasses import replace
 from datetime import date
 from itertools import takewhile
 
+import polars as pl
+
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.changes import covers
 from fdesl_tasks.features.drift import drift
+from fdesl_tasks.features.faults import SensorFault, masked, repair_profile
 from fdesl_tasks.features.lifecycle import (
     Comparison,
     FeatureState,
@@ -16,6 +19,8 @@ from fdesl_tasks.features.lifecycle import (
     decide_verdict,
     start_anew,
 )
+from fdesl_tasks.features.repairs import repair
+from fdesl_tasks.features.sensor_health import find_faults
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.history import History
@@ -36,6 +41,9 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     state = Detection.load(store, before).state if before else FeatureState()
 
     rows = read_rows(store, day, batch.rows)
+    faults = _sensor_faults(stream, history, day, rows, state)
+    renames = [fault for fault in faults if fault.kind == "renamed"]  # which are no change of the features
+    rows, profile = repair(rows, renames), repair_profile(profile, renames)
     today, result = compare_features(rows, profile.rates, day, state, rules.change_share, stream.name)
     records.save(store, run.detection, result)
     today = replace(today, complete=not batch.missing)
@@ -50,21 +58,41 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         if outcome.verdict == Verdict.DEGRADED and _has_own_labels(history, today, stream.settings):
             outcome = start_anew(today)
     log.info("%s is %s. %s", day, outcome.verdict, " ".join(outcome.reasons))
+    for fault in faults:
+        log.warning("%s %s", fault.finding, fault.remedy)
 
     parent = _parent(ledger, day)
     return Detection(
         verdict=outcome.verdict,
         reasons=outcome.reasons,
         features=tuple(
-            sorted((outcome.state.known.keys() | profile.rates.keys()) - set(today.silent.features))
+            sorted(
+                (outcome.state.known.keys() | profile.rates.keys())
+                - {*today.silent.features, *masked(faults)}
+            )
         ),
         state=outcome.state,
-        drift=drift(read_card(store, parent).reference, profile) if parent else None,
+        drift=drift(read_card(store, parent).reference, repair_profile(history.profile(day), faults))
+        if parent
+        else None,
+        faults=faults,
         basis=Preconditions.of(ledger, day),
         grounds=grounds,
         parent=parent,
         repeat=own is not None and (own.rows.source, own.verdict) == (batch.rows.source, outcome.verdict),
     ).save(store, run)
+
+
+def _sensor_faults(
+    stream: Stream, history: History, day: date, rows: pl.DataFrame, state: FeatureState
+) -> tuple[SensorFault, ...]:
+    past = history.sensors(day) if stream.kind.has_sensors else None
+    if past is None:
+        return ()
+    unchecked = {stream.kind.feature_name(name) for name in stream.settings.features.unchecked}
+    faults = find_faults(day, rows, history.profile(day), past, unchecked)
+    retiring = state.open_window.old if state.open_window else {}  # an overlap is there so that they can stop
+    return tuple(fault for fault in faults if not (fault.kind == "replaced" and fault.feature in retiring))
 
 
 def _parent(ledger: Ledger, day: date) -> str | None:

@@ -10,6 +10,7 @@ from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.cards import make_card
+from fdesl_tasks.training.evidence import GateRows
 
 _CHECKED_ROWS = 5000
 
@@ -21,10 +22,12 @@ def export(
     store, files = stream.store, keys.ModelFiles(plan.version)
     if find_card(store, plan.version) and store.get(files.onnx):  # a pruned version keeps only its card
         return
-    history = History.of(store, run.day, batch, intake)
+    history = History.of(store, run.day, batch, intake, detection.faults)
     recipe = stream.kind.row_recipe(read_vocabulary(store, run.day, batch.rows))
     rows = history.sample(run.day, _CHECKED_ROWS)
-    model = learner.export(store.read(files.weights), recipe, rows, stream.scoring_device)
+    model = learner.export(
+        store.read(files.weights), recipe, rows, GateRows.load(store, run).held_out, stream.scoring_device
+    )
     store.create(files.onnx, model.onnx)
     model = replace(model, onnx=store.read(files.onnx))  # a racing run may have written it first
     store.create(

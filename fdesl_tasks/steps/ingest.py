@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from fdesl_tasks.errors import InputError
+from fdesl_tasks.features.repairs import apply_aliases
 from fdesl_tasks.registry.days import Vocabulary, read_observations, read_vocabulary, source_names, write_rows
 from fdesl_tasks.registry.ledger import Counts, Ledger
 from fdesl_tasks.registry.results import Delivery, IngestResult
@@ -68,6 +69,7 @@ def _make_rows(
         if kind.history_days:
             write_table(store, run.observations, observations)
     table, summary = pl.concat([part.table for part in parts], how="diagonal"), reader.summary()
+    table = apply_aliases(table, kind.aliases)
     if summary.quarantined:
         write_table(store, run.quarantine, summary.quarantine)
     records.save(store, run.vocabulary, Vocabulary(entries=parts[-1].vocabulary))

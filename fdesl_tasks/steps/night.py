@@ -10,6 +10,8 @@ from datetime import date
 
 from fdesl_tasks.registry.failures import recording_failure
 from fdesl_tasks.registry.ledger import Day
+from fdesl_tasks.registry.results import GateDecision
+from fdesl_tasks.steps.ask import ask
 from fdesl_tasks.steps.detect import detect
 from fdesl_tasks.steps.export import export
 from fdesl_tasks.steps.gate import gate
@@ -45,13 +47,16 @@ def _run_steps(stream: Stream, day: date, force: bool, on_step: Callable[[str], 
         decision = None
         if plan := plan_training(stream, run, batch, intake, detection):  # else the live model stays
             on_step(f"train {plan.method}")
-            decision = train(stream, run, batch, intake, detection, plan)
-            if decision is None:  # else the rows gave no model, and the decision says why
+            trained = train(stream, run, batch, intake, detection, plan)
+            if isinstance(trained, GateDecision):  # the rows gave no model, and this says why
+                decision = trained
+            else:
                 on_step("export")
-                export(stream, run, batch, intake, detection, plan)
+                export(stream, run, batch, intake, detection, plan := trained)
                 decision = gate(stream, run, batch, intake, detection, plan)
 
         promote(stream, run, batch, validation, intake, detection, plan, decision)  # now the night counts
         on_step("score")
         score(stream, day)
+        ask(stream, day)
     return report(stream, day)

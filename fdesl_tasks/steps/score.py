@@ -12,6 +12,7 @@ from fdesl_tasks.registry.scoring import ScoringJob, job_due, publish_scores
 from fdesl_tasks.steps.report import close_night
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.requests import publish_request, request_due
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,8 @@ def score(stream: Stream, day: date, sharded_as: str | None = None) -> Scores | 
     scores = ScoreWriter(stream, job, run_id).finish(sharded=run_id == sharded_as)
     if scores.blind_rows >= _NO_SURVIVORS * rows.count:
         publish_scores(store, day, entry, "no_survivors")
+        if cause := request_due(stream, read_ledger(store), day):
+            publish_request(stream, day, cause, stream.settings.labelling.rows)
         close_night(stream, day)
         raise DayFailedError(
             f"{day} gets no scores: none of the features of {job.version} is left. Restore the old "
@@ -62,7 +65,11 @@ def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:
     ledger = read_ledger(stream.store)
     accepted = _accepted(stream, ledger, day)
     job = ScoringJob(
-        day=day, rows=accepted.rows, accepted_run=accepted.run, version=version or live_version(ledger)
+        day=day,
+        rows=accepted.rows,
+        accepted_run=accepted.run,
+        version=version or live_version(ledger),
+        faults=accepted.faults,
     )
     refuse_retired(ledger, job.version)
     scores = ScoreWriter(stream, job, keys.new_id()).finish()

@@ -9,30 +9,27 @@ from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, 
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training import learner
-from fdesl_tasks.training.evidence import GateRows
+from fdesl_tasks.training.candidates import fit_candidate
 from fdesl_tasks.training.forecasting import forecast_switch_off
-from fdesl_tasks.training.stages import Labelled, gather
+from fdesl_tasks.training.stages import gather
 
 log = logging.getLogger(__name__)
 
 
 def train(
     stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection, plan: Plan
-) -> GateDecision | None:
-    """Gives a refusal if the rows at hand cannot give a model. That is no failure."""
+) -> Plan | GateDecision:
+    """Gives the plan that was carried out, or a refusal if the rows give no model. That is no failure."""
     store, rules, device = stream.store, stream.settings.training, stream.training_device
-    history, weights = History.of(store, run.day, batch, intake), keys.ModelFiles(plan.version).weights
+    history = History.of(store, run.day, batch, intake, detection.faults)
     stages = gather(history, plan, detection.features, stream.settings, stream.kind)
-    if store.get(weights) is None:
-        log.info("Fitting %s on %d labelled rows.", plan.version, len(stages.previous.labels))
-        try:
-            store.create(weights, learner.fit(plan.method, stages, rules, device))
-        except TrainingError as error:
-            log.warning("%s", reason := f"No model was trained: {error}")
-            return GateDecision(version=None, passed=False, reasons=(reason,)).save(store, run)
-    taught = learner.teacher_labels(store.read(weights))
-    overlap = None if taught is None else Labelled(stages.overlap, taught)
-    GateRows(stages.previous, stages.held_out, overlap).save(store, run)
+    log.info("Fitting %s.", plan.version)
+    try:
+        plan, gate_rows = fit_candidate(store, plan, stages, rules, device)
+    except TrainingError as error:
+        log.warning("%s", reason := f"No model was trained: {error}")
+        return GateDecision(version=None, passed=False, reasons=(reason,)).save(store, run)
+    gate_rows.save(store, run)
 
     key = keys.forecast(plan.version)
     if (
@@ -48,4 +45,4 @@ def train(
         else:
             store.create(key, forecast.encode())
             log.info("Can the old features go? %s %s", forecast.answer, " ".join(forecast.reasons))
-    return None
+    return plan.save(store, run)

@@ -1,6 +1,7 @@
 """Every key in a stream's part of the store.
 
-`live.json`, `models/VERSION/model.onnx` and `card.json`, and all under `scores/` and `rows/` are public.
+`live.json`, `models/VERSION/model.onnx` and `card.json`, a request's `labels.csv`, and all under `scores/`
+and `rows/` are public.
 """
 
 import re
@@ -17,6 +18,7 @@ ROWS = "rows/"
 SCORES = "scores/"
 RUNS = "runs/"
 LABELS = "labels/"
+REQUESTS = "requests/"
 PROBES = "probes/"
 REPORTS = "reports/"
 OUTBOX = f"{REPORTS}outbox.json"
@@ -69,6 +71,16 @@ def digests(day: date) -> str:
 
 def docs_page(day: date, run_id: str) -> str:
     return f"{DOCS}{day}-{run_id}.html"
+
+
+def request(day: date) -> str:
+    """The rows that a person is asked to label."""
+    return f"{day_folder(REQUESTS, day)}labels.csv"
+
+
+def asked(day: date) -> str:
+    """The keys of all of a day's rows that any request has named."""
+    return f"{day_folder(REQUESTS, day)}asked.parquet"
 
 
 def forecast(version: str) -> str:
@@ -145,5 +157,7 @@ class ModelFiles:
         return f"{MODELS}{self.version}/"
 
     weights = _File("weights.safetensors")
+    carried = _File("carried.safetensors")
+    """Of a refined version: the model as it was before the labels corrected it."""
     onnx = _File("model.onnx")
     card = _File("card.json")

@@ -21,11 +21,13 @@ _LIBRARIES = "fdesl torch onnx onnxruntime onnxruntime-gpu numpy pandas polars s
 def make_card(
     history: History, day: date, plan: Plan, parent: str | None, model: Exported, settings: StreamSettings
 ) -> Card:
-    teacher = read_card(history.store, plan.stand_in) if plan.stand_in else None
-    metrics = model.metrics
-    if teacher:
-        accuracy, interval = teacher.metrics.inherited(metrics.estimated_accuracy, metrics.interval)
-        metrics = metrics.replace(estimated_accuracy=accuracy, interval=interval)
+    base, teacher = (read_card(history.store, name) if name else None for name in (plan.base, plan.stand_in))
+    stages = (
+        base.stages
+        if base
+        else {"previous": plan.previous, "evolving": plan.overlap, "current": plan.current}
+    )
+    learnt = base or teacher
     reference_days = plan.previous if plan.method == "supervised" else (day,)
     return Card(
         version=plan.version,
@@ -33,11 +35,11 @@ def make_card(
         method=plan.method,
         cause=plan.cause,
         parent=parent,
-        stand_in=plan.stand_in,
+        stand_in=base.stand_in if base else plan.stand_in,
         classes=model.classes,
         features=model.features,
-        stages={"previous": plan.previous, "evolving": plan.overlap, "current": plan.current},
-        labelled_days=teacher.labelled_days if teacher else plan.previous,
+        stages=stages | ({"refined": plan.refined} if plan.refined else {}),
+        labelled_days=tuple(sorted({*(learnt.labelled_days if learnt else ()), *plan.labelled})),
         inputs=_inputs(history, plan),
         settings=settings.model_dump(mode="json", exclude={"alerts"}),
         seed=settings.training.seed,
@@ -45,18 +47,20 @@ def make_card(
             found.name: found.version for name in _LIBRARIES.split() for found in distributions(name=name)
         },
         device=model.device,
-        metrics=metrics,
+        metrics=model.metrics,
         training=model.summary,
         onnx_sha256=hashlib.sha256(model.onnx).hexdigest(),
-        reference=pool([history.profile(past) for past in reference_days]).only(model.features),
+        without=plan.without,
+        reference=base.reference
+        if base
+        else pool([history.profile(past) for past in reference_days]).only(model.features),
     )
 
 
 def _inputs(history: History, plan: Plan) -> tuple[SourceFile, ...]:
     sources: list[SourceFile] = []
-    for day in sorted({*plan.previous, *plan.overlap, *plan.current}):
+    for day in sorted(set(plan.days)):
         sources += IngestResult.load(history.store, keys.Run(day, history.rows[day].run)).sources
-    if not plan.stand_in:
-        for copy in dict.fromkeys(copy for day in plan.previous for copy in copies_for(history.ledger, day)):
-            sources += records.load(history.store, copy.files, LabelFiles).files
+    for copy in dict.fromkeys(copy for day in plan.labelled for copy in copies_for(history.ledger, day)):
+        sources += records.load(history.store, copy.files, LabelFiles).files
     return tuple(sources)

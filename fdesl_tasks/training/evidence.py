@@ -12,11 +12,13 @@ from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.registry.cards import Card, load_scorer
+from fdesl_tasks.registry.estimates import estimate_accuracy
+from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.serving.batch import predict
 from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.tables import read_table, write_table
-from fdesl_tasks.training.gate import GateEvidence, HeldOutComparison, OverlapEvidence
+from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, Trial
 from fdesl_tasks.training.stages import Labelled
 
 log = logging.getLogger(__name__)
@@ -29,10 +31,10 @@ MOST_ROWS = 20_000
 class GateRows:
     """A sample of the stages, which training leaves in the store so that the gate need not gather them."""
 
-    previous: Labelled
-    held_out: Labelled | None
-    overlap: Labelled | None
-    """Labelled by the teacher: EDM's model of the old features."""
+    taught: Labelled
+    held_out: Labelled | None = None
+    overlap: Labelled | None = None
+    """With the classes that the old features give them."""
 
     def save(self, store: Store, run: keys.Run) -> None:
         for name, stage in vars(self).items():
@@ -43,14 +45,15 @@ class GateRows:
     @classmethod
     def load(cls, store: Store, run: keys.Run) -> Self:
         blobs = (store.get(run.gate_rows(name)) for name in ("held_out", "overlap"))
-        previous = Labelled.from_table(read_table(store, run.gate_rows("previous")))
-        return cls(previous, *(Labelled.from_table(pl.read_parquet(b.data)) if b else None for b in blobs))
+        taught = Labelled.from_table(read_table(store, run.gate_rows("taught")))
+        return cls(taught, *(Labelled.from_table(pl.read_parquet(b.data)) if b else None for b in blobs))
 
 
 @dataclass(frozen=True)
 class Rival:
     """The live model, and whether it can read today's rows and those of the candidate's labels."""
 
+    card: Card
     scorer: Scorer
     reads_today: bool
     reads_labelled: bool
@@ -65,10 +68,22 @@ def load_rival(
         log.warning("The candidate has no rival. %s", error)
         return None
     lost = (silences(card.reference.rates, day.rates, today.rows).share for day in (today, labelled))
-    return Rival(scorer, *(share < 2 * change_share for share in lost))
+    return Rival(card, scorer, *(share < 2 * change_share for share in lost))
+
+
+def compare_estimates(
+    store: Store, card: Card, candidate: Scorer, live: Rival, today: pl.DataFrame
+) -> EstimatedTrial:
+    own, rival = (
+        estimate_accuracy(store, *model, today).accuracy
+        for model in ((card, candidate), (live.card, live.scorer))
+    )
+    differing = float(np.mean(predict(candidate, today) != predict(live.scorer, today)))
+    return EstimatedTrial(own, rival, live.card.metrics.estimated_accuracy, differing)
 
 
 def collect_evidence(
+    plan: Plan,
     card: Card,
     candidate: Scorer,
     live: Rival | None,
@@ -77,21 +92,27 @@ def collect_evidence(
     usable: Collection[str],
 ) -> GateEvidence:
     """`usable` are today's features. Both models are compared on those alone."""
-    held_out = overlap = None
-    if live and rows.held_out:
-        predictions = (predict(model, rows.held_out.rows, usable) for model in (candidate, live.scorer))
-        held_out = HeldOutComparison(rows.held_out.labels, *predictions)
-    if rows.overlap and card.metrics.overlap_agreement is not None:
-        rival = predict(live.scorer, rows.overlap.rows, card.features) if live else None
-        overlap = OverlapEvidence(rows.overlap.labels, card.metrics.overlap_agreement, rival)
+
+    def trial(stage: Labelled | None, only: Collection[str]) -> Trial | None:
+        if stage is None:
+            return None
+        rival = predict(live.scorer, stage.rows, only) if live else None
+        return Trial(stage.labels, predict(candidate, stage.rows, only), rival)
+
+    readable = rows.overlap if rows.overlap and not plan.refined else rows.taught
+    # Labels that correct a carried model are there to contradict it.
+    contradicts = live and live.reads_labelled and not plan.refined
     return GateEvidence(
-        classes=card.classes,
-        labels=rows.previous.labels,
-        predictions=np.concatenate(
-            [predict(candidate, each) for each in (today, (rows.overlap or rows.previous).rows)]
-        ),
+        classes=tuple(map(str, candidate.classes)),
+        taught=Trial(readable.labels, predict(candidate, readable.rows)),
+        live_on_labels=(rows.taught.labels, predict(live.scorer, rows.taught.rows))
+        if live and contradicts
+        else None,
         live_today=predict(live.scorer, today) if live and live.reads_today else None,
-        live_on_labels=predict(live.scorer, rows.previous.rows) if live and live.reads_labelled else None,
-        held_out=held_out,
-        overlap=overlap,
+        held_out=trial(rows.held_out, usable) if live else None,
+        overlap=None
+        if plan.refined or (plan.optional and not plan.window)
+        else trial(rows.overlap, candidate.feature_names),
+        agreement=card.metrics.overlap_agreement,
+        challenge=trial(rows.overlap, usable) if live and plan.optional and plan.window else None,
     )

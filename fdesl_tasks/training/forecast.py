@@ -37,6 +37,8 @@ class Forecast(Record):
     """The weightiest first."""
     uncovered_share: float
     """Their share of the new features' readings."""
+    obstacle: str | None = None
+    """What forbids the switch, however long the overlap is."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -47,7 +49,12 @@ class Forecast(Record):
     @property
     def ready(self) -> bool:
         """Whether the overlap has given what it can."""
-        return not (self.still_helping or self.uncovered_classes or self.uncovered_share >= _REAL_SHARE)
+        return not (
+            self.obstacle
+            or self.still_helping
+            or self.uncovered_classes
+            or self.uncovered_share >= _REAL_SHARE
+        )
 
     @property
     def answer(self) -> str:
@@ -59,7 +66,13 @@ class Forecast(Record):
 
     @property
     def reasons(self) -> list[str]:
-        return [self._expectation(), self._classes(), self._features(), self._trend()]
+        return [
+            self._expectation(),
+            self._classes(),
+            self._features(),
+            self._trend(),
+            *filter(None, [self.obstacle]),
+        ]
 
     def _expectation(self) -> str:
         low, high = self.interval
@@ -94,7 +107,18 @@ class Forecast(Record):
 
 def read_forecast(store: Store, ledger: Ledger) -> Forecast | None:
     """The last accepted day's, if that day was in an overlap."""
-    last = next(iter(ledger.accepted().values()), None)
-    if last is None or last.verdict != Verdict.EVOLVING or last.attempt is None:
+    last = next(iter(ledger.accepted()), None)
+    return forecast_of(store, ledger, last) if last else None
+
+
+def forecast_of(store: Store, ledger: Ledger, day: date) -> Forecast | None:
+    """That of a day in an overlap. It never says yes beside a candidate that the gate refused."""
+    accepted = ledger.accepted().get(day)
+    if accepted is None or accepted.verdict != Verdict.EVOLVING or accepted.attempt is None:
         return None
-    return find(store, keys.forecast(last.attempt.version), Forecast)
+    attempt, found = accepted.attempt, find(store, keys.forecast(accepted.attempt.version), Forecast)
+    if found and attempt.outcome == "refused":
+        return found.replace(
+            obstacle=f"The gate refused {attempt.version}, so no model is ready for the switch."
+        )
+    return found

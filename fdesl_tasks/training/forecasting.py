@@ -27,16 +27,13 @@ def forecast_switch_off(
     stages: TrainingSet,
 ) -> Forecast:
     """`teacher` is the version whose predictions stand in for labels, if any does."""
+    assert stages.previous is not None
     new = list(window.new)
     old = [name for name in stages.old if name not in new]
     paired, current = (rows.filter(observed(rows, new)) for rows in (stages.overlap, stages.current))
     previous, labels = frame(stages.previous.rows, old), stages.previous.labels
-    found = assess(model, day, previous, labels, frame(paired, [*old, *new]), frame(current, new))
-    if teacher:
-        accuracy, interval = read_card(history.store, teacher).metrics.inherited(
-            found.accuracy, found.interval
-        )
-        found = found.replace(accuracy=accuracy, interval=interval)
+    trust = read_card(history.store, teacher).metrics.as_labels if teacher else None
+    found = assess(model, day, previous, labels, frame(paired, [*old, *new]), frame(current, new), trust)
     eve = next(iter(history.ledger.accepted(window.days[0])), None)
     if eve and (version := history.ledger.days[eve].live):
         found = found.replace(accuracy_before=read_card(history.store, version).metrics.estimated_accuracy)
@@ -50,23 +47,28 @@ def assess(
     labels: Classes,
     overlap: pd.DataFrame,
     current: pd.DataFrame,
+    trust: tuple[float, float, float] | None = None,
 ) -> Forecast:
     """Fits `model` as if the old features were gone. `current` names the new ones, and may have no rows."""
-    model = model.fit(previous, labels, evolving=overlap, current=current)
+    model = model.fit(previous, labels, evolving=overlap, current=current, label_accuracy=trust)
     try:
-        earlier = clone(model).fit(previous, labels, evolving=overlap[: len(overlap) // 2], current=current)
+        earlier = clone(model).fit(
+            previous, labels, evolving=overlap[: len(overlap) // 2], current=current, label_accuracy=trust
+        )
         gain = model.estimated_accuracy_ - earlier.estimated_accuracy_
     except TrainingError:
         gain = None
     rows, paired = Counter(map(str, model.overlap_labels_)), overlap[current.columns].count()
     readings = (paired + current.count()).sort_values(ascending=False, kind="stable")
     uncovered = readings[paired[readings.index] < COVERING_ROWS]
+    doubts = model.estimate(overlap).doubts
     return Forecast(
         day=day,
         paired_rows=len(overlap),
         accuracy=model.estimated_accuracy_,
         interval=model.accuracy_interval_,
         gain=gain,
+        obstacle=f"The new features alone would be unreliable. {doubts[0]}" if doubts else None,
         uncovered_classes={
             name: rows[name] for name in map(str, model.classes_) if rows[name] < COVERING_ROWS
         },

@@ -1,86 +1,85 @@
-"""The promotion gate: from evidence about a candidate to a yes or no, with reasons."""
+"""The promotion gate: from evidence about a candidate to a yes or no, with reasons.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+Wherever classes may be uneven, each counts the same: a model that ignores a rare class gains nothing by it.
+"""
+
+from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fdesl_tasks.serving.batch import Classes
 from fdesl_tasks.text import abbreviate
 
-# A candidate has collapsed if one class takes this share of its predictions and far less of its labels.
-_COLLAPSED = 0.98
-_UNEVEN = 0.9
+# A class with fewer rows than this says too little to be judged, or to be called in use.
+_FEW = 5
+# A candidate has collapsed if it gives the lesser classes under this part of the share that they were taught.
+_COLLAPSED = 0.1
 # A class that the live model predicts this often today may not be unknown to its successor.
-_IN_USE = 0.05
-# The least agreement beyond chance (Cohen's kappa) between a candidate and its teacher in the overlap.
+_IN_USE = 0.01
+# The least agreement with the teacher, as a part of the way from guessing to perfect.
 _MIN_KAPPA = 0.1
+# Classes are uneven if one has more than this share.
+_UNEVEN = 0.7
 # Agreement with a teacher is weaker evidence than labels, so the live model must lead by this much.
 _OVERLAP_MARGIN = 0.15
+# A class is lost if the candidate finds under this part of what the live model finds of it.
+_LOST = 0.5
+# A model that learnt from labels is not given up for one that changes fewer of its predictions than this.
+_WORTHWHILE = 0.05
 # How many standard errors a difference may be put down to chance.
 _ERRORS = 1.64
 
 
 @dataclass(frozen=True)
-class HeldOutComparison:
-    """Both models' predictions for labelled rows that neither has seen, on today's features."""
+class Trial:
+    """What the exported models predict, from today's features, for rows whose classes are taken as known."""
 
-    labels: Classes
+    truth: Classes
     candidate: Classes
-    live: Classes
+    live: Classes | None = None
 
-    def lead(self) -> tuple[float, float]:
+    def lead(self, *, balanced: bool = False) -> tuple[float, float]:
         """The candidate's accuracy less the live model's, and how much of that may be chance."""
-        each = (self.candidate == self.labels).astype(float) - (self.live == self.labels)
-        return float(each.mean()), _ERRORS * float(each.std()) / sqrt(each.size)
+        return _mean(
+            (self.candidate == self.truth).astype(float) - (self.live == self.truth), self.truth, balanced
+        )
 
     @property
     def clearly_won(self) -> bool:
         lead, chance = self.lead()
-        return lead > chance
+        return self.live is not None and lead > chance
 
 
 @dataclass(frozen=True)
-class OverlapEvidence:
-    """The overlap's rows, labelled by the teacher: EDM's model of the old features."""
+class EstimatedTrial:
+    """Both models on today's rows, which have no labels."""
 
-    teacher: Classes
-    agreement: float
-    """The candidate's, on rows held out."""
-    live: Classes | None
-    """The live model's predictions from today's features alone."""
+    candidate: float
+    live: float
+    usual: float
+    """The live model's accuracy when it was trained."""
+    differing: float
+    """The share of the rows on which they differ, which is the most that either can gain."""
 
 
 @dataclass(frozen=True)
 class GateEvidence:
     classes: tuple[str, ...]
-    labels: Classes
-    """What the candidate was taught."""
-    predictions: Classes
-    """The candidate's, for today's rows and others with the same features."""
+    taught: Trial
+    """Rows that the candidate learnt from."""
+    live_on_labels: tuple[Classes, Classes] | None = None
+    """The candidate's labels, and what the live model predicts for their rows, if it can read them."""
     live_today: Classes | None = None
-    live_on_labels: Classes | None = None
-    """The live model's predictions for the rows of `labels`, where it was trained on their features."""
-    held_out: HeldOutComparison | None = None
-    overlap: OverlapEvidence | None = None
-
-    def with_new_names(self, names: Mapping[str, str]) -> "GateEvidence":
-        """With the live model's classes under the names that corrected labels have given them."""
-
-        def rename(classes: Classes) -> Classes:
-            return np.array([names.get(name, name) for name in classes.tolist()], np.str_)
-
-        held_out, overlap = self.held_out, self.overlap
-        return replace(
-            self,
-            live_today=None if self.live_today is None else rename(self.live_today),
-            live_on_labels=None if self.live_on_labels is None else rename(self.live_on_labels),
-            held_out=held_out and replace(held_out, live=rename(held_out.live)),
-            overlap=replace(overlap, live=rename(overlap.live))
-            if overlap and overlap.live is not None
-            else overlap,
-        )
+    held_out: Trial | None = None
+    """Labelled rows that neither model has seen."""
+    overlap: Trial | None = None
+    """Rows of the overlap, with the classes that the old features give them."""
+    agreement: float | None = None
+    """With those classes, as training cross-validated it. A small overlap can spare no rows for `overlap`."""
+    challenge: Trial | EstimatedTrial | None = None
+    """For a candidate that is not needed, and so must be better."""
 
 
 @dataclass(frozen=True)
@@ -91,74 +90,156 @@ class Check:
 
 def examine(evidence: GateEvidence, tolerance: float) -> list[Check]:
     """Every check for which there is evidence. The candidate passes if all do."""
-    checks = [_spread(evidence)]
-    if evidence.overlap:
-        checks.append(_paired(evidence.overlap))
-    if evidence.held_out:
-        checks.append(_on_labels(evidence.held_out, tolerance))
+    taught, held_out, overlap = evidence.taught, evidence.held_out, evidence.overlap
+    checks = [_spread(taught)]
+    if overlap:
+        checks += [_paired(overlap), *_cross_validated(evidence.agreement, overlap.truth)]
+    if held_out:
+        checks += [_on_labels(held_out, tolerance), *_lost_classes(held_out, "held-out labels")]
     else:
-        if evidence.overlap and evidence.overlap.live is not None:
-            checks.append(_in_overlap(evidence.overlap, evidence.overlap.live))
-        if evidence.live_on_labels is not None:
-            checks.append(_same_meaning(evidence.labels, evidence.live_on_labels))
-    if evidence.live_today is not None and not (evidence.held_out and evidence.held_out.clearly_won):
-        used = [name for name, share in _shares(evidence.live_today).items() if share >= _IN_USE]
-        if lost := sorted(set(used) - set(evidence.classes)):
-            checks.append(
-                Check(False, f"It has no labels of {abbreviate(lost)}, which the live model predicts today.")
-            )
+        if overlap and overlap.live is not None:
+            checks.append(_in_overlap(overlap))
+        if evidence.live_on_labels:
+            checks.append(_same_meaning(*evidence.live_on_labels))
+    if not (held_out and held_out.clearly_won):
+        if isinstance(evidence.challenge, EstimatedTrial):
+            checks.append(_recovers(evidence.challenge))
+        elif evidence.challenge:
+            checks += [_better(evidence.challenge, tolerance), *_lost_classes(evidence.challenge, "rows")]
+        if evidence.live_today is not None:
+            least = max(_FEW, _IN_USE * evidence.live_today.size)
+            used = {name for name, rows in _counts(evidence.live_today).items() if rows >= least}
+            if lost := sorted(used - set(evidence.classes)):
+                checks.append(
+                    Check(
+                        False, f"It has no labels of {abbreviate(lost)}, which the live model predicts today."
+                    )
+                )
     return checks
 
 
-def _spread(evidence: GateEvidence) -> Check:
-    name, share = max(_shares(evidence.predictions).items(), key=lambda item: item[1])
-    taught = _shares(evidence.labels).get(name, 0.0)
-    collapsed = share >= _COLLAPSED and taught < _UNEVEN
+def _spread(taught: Trial) -> Check:
+    name, rows = max(_counts(taught.candidate).items(), key=lambda item: item[1])
+    others = int(np.sum(taught.truth != name))
+    collapsed = others >= 2 * _FEW and taught.truth.size - rows < _COLLAPSED * others
     return Check(
         not collapsed,
         f"{'It has collapsed: its' if collapsed else 'Its'} commonest class, {name}, takes "
-        f"{share:.0%} of the rows and {taught:.0%} of the labels.",
+        f"{rows / taught.truth.size:.0%} of the rows and {1 - others / taught.truth.size:.0%} of the labels.",
     )
 
 
-def _paired(overlap: OverlapEvidence) -> Check:
-    chance = max(_shares(overlap.teacher).values())
-    passed = chance >= _UNEVEN or overlap.agreement - chance >= _MIN_KAPPA * (1 - chance)
+def _paired(overlap: Trial) -> Check:
+    (agreement, chance), guess = (
+        _mean(overlap.candidate == overlap.truth, overlap.truth, True),
+        _guess(overlap.truth),
+    )
+    return Check(
+        agreement >= 0.5 if guess == 1 else agreement + chance / 2 - guess >= _MIN_KAPPA * (1 - guess),
+        f"On {overlap.truth.size:,} rows of the overlap it agrees with the old features on "
+        f"{agreement:.0%} of each class, on average"
+        + ("." if guess == 1 else f"; guessing gives {guess:.0%}."),
+    )
+
+
+def _cross_validated(agreement: float | None, teacher: Classes) -> list[Check]:
+    """Where one class is far the commonest, the plain agreement says nothing about the others."""
+    guess = max(_counts(teacher).values()) / teacher.size
+    if agreement is None or guess > _UNEVEN or agreement - guess >= _MIN_KAPPA * (1 - guess):
+        return []
+    reason = (
+        f"In cross-validation it agrees with the old features on {agreement:.0%}; guessing gives {guess:.0%}."
+    )
+    return [Check(False, reason)]
+
+
+def _on_labels(trial: Trial, tolerance: float) -> Check:
+    """It may lose in accuracy where it wins as much for the average class, and the other way round."""
+    (lead, chance), (even_lead, even_chance) = trial.lead(), trial.lead(balanced=True)
+    candidate, live = (np.mean(each == trial.truth) for each in (trial.candidate, trial.live))
+    lost = (lead < -tolerance - chance and even_lead < -lead) or even_lead < -tolerance - even_chance - max(
+        lead, 0
+    )
+    return Check(
+        not lost,
+        f"On {trial.truth.size:,} held-out labels it gets {candidate:.1%}, and the live model {live:.1%}. "
+        f"For the average class it is {_points(even_lead)}.",
+    )
+
+
+def _lost_classes(trial: Trial, what: str) -> list[Check]:
+    checks = []
+    for name, rows in _counts(trial.truth).items():
+        own = trial.truth == name
+        candidate, live = (
+            float(np.mean(np.asarray(each)[own] == name)) for each in (trial.candidate, trial.live)
+        )
+        if rows >= _FEW and candidate < _LOST * live and live - candidate > 2 * _ERRORS * sqrt(0.25 / rows):
+            reason = f"Of {rows:,} {what} of {name} it finds {candidate:.0%}, and the live model {live:.0%}."
+            checks.append(Check(False, reason))
+    return checks
+
+
+def _in_overlap(overlap: Trial) -> Check:
+    lead, chance = overlap.lead(balanced=True)
+    return Check(
+        lead >= -max(_OVERLAP_MARGIN, chance),
+        f"On the overlap, from today's features, against the live model it is {_points(lead)}.",
+    )
+
+
+def _better(challenge: Trial, tolerance: float) -> Check:
+    lead, chance = challenge.lead()
+    passed = lead > max(tolerance, chance)
     return Check(
         passed,
-        f"In the overlap it agrees with the old features on {overlap.agreement:.0%} of the rows; "
-        f"guessing gives {chance:.0%}.",
+        f"It is {'shown' if passed else 'not shown'} to be better than the live model: on "
+        f"{challenge.truth.size:,} rows that a third model has labelled, it is {_points(lead)}.",
     )
 
 
-def _on_labels(comparison: HeldOutComparison, tolerance: float) -> Check:
-    lead, chance = comparison.lead()
-    candidate, live = (np.mean(each == comparison.labels) for each in (comparison.candidate, comparison.live))
-    count = comparison.labels.size
-    reason = f"On {count:,} held-out labels it gets {candidate:.1%}, and the live model {live:.1%}."
-    return Check(lead >= -tolerance - chance, reason)
-
-
-def _in_overlap(overlap: OverlapEvidence, live: Classes) -> Check:
-    agreement = float(np.mean(live == overlap.teacher))
+def _recovers(trial: EstimatedTrial) -> Check:
+    """An adapted model's estimate flatters it, so it must make good half of what the live model has lost."""
+    passed = trial.candidate >= (trial.live + trial.usual) / 2 and trial.differing >= _WORTHWHILE
     return Check(
-        overlap.agreement >= agreement - _OVERLAP_MARGIN,
-        f"From today's features it matches the overlap's classes on {overlap.agreement:.0%} of the "
-        f"rows, and the live model on {agreement:.0%}.",
+        passed,
+        f"It is {'shown' if passed else 'not shown'} to be better than the live model: today's estimates are "
+        f"{trial.candidate:.0%} and {trial.live:.0%}, and they differ on {trial.differing:.0%} of the rows.",
     )
 
 
 def _same_meaning(labels: Classes, live: Classes) -> Check:
     """With nothing held out to settle it, labels that contradict the live model are not trusted."""
-    agreement = float(np.mean(live == labels))
-    live_shares = _shares(live)
-    chance = sum(share * live_shares.get(name, 0.0) for name, share in _shares(labels).items())
+    (agreement, chance), guess = _mean(live == labels, labels, True), _guess(labels)
     return Check(
-        agreement >= chance,
-        f"The live model agrees with {agreement:.0%} of its labels; chance gives {chance:.0%}.",
+        agreement + chance >= min(guess, 0.5),
+        f"The live model agrees with {agreement:.0%} of its labels of each class; chance gives {guess:.0%}.",
     )
 
 
-def _shares(labels: Classes) -> dict[str, float]:
-    names, counts = np.unique(labels, return_counts=True)
-    return {str(name): int(count) / labels.size for name, count in zip(names, counts, strict=True)}
+def _points(lead: float) -> str:
+    return f"{abs(100 * lead):.1f} points {'behind' if lead < 0 else 'ahead'}"
+
+
+def _mean(values: NDArray[np.generic], truth: Classes, balanced: bool) -> tuple[float, float]:
+    """The mean over the rows, or over the classes, and how far chance may have moved it."""
+    groups = (
+        [values[truth == name].astype(float) for name in _judged(truth)]
+        if balanced
+        else [values.astype(float)]
+    )
+    variance = sum(float(group.var()) / group.size for group in groups) / len(groups) ** 2
+    return float(np.mean([group.mean() for group in groups])), _ERRORS * sqrt(variance)
+
+
+def _judged(truth: Classes) -> list[str]:
+    counts = _counts(truth)
+    return [name for name, rows in counts.items() if rows >= _FEW] or list(counts)
+
+
+def _guess(truth: Classes) -> float:
+    return 1 / len(_judged(truth))
+
+
+def _counts(labels: Classes) -> dict[str, int]:
+    return {str(name): int(count) for name, count in zip(*np.unique(labels, return_counts=True), strict=True)}

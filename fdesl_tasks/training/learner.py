@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+from numpy.typing import NDArray
 
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
+from fdesl_tasks.features.evaluation import measure
+from fdesl_tasks.features.figures import balanced_accuracy, named
 from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier, load_model
 from fdesl_tasks.registry.cards import Metrics
-from fdesl_tasks.registry.ledger import Method
+from fdesl_tasks.registry.estimates import per_class_of
+from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.serving.batch import Classes
 from fdesl_tasks.serving.parity import check_parity
 from fdesl_tasks.tables import matrix
-from fdesl_tasks.training.stages import TrainingSet
+from fdesl_tasks.training.stages import Labelled, TrainingSet
 
 log = logging.getLogger(__name__)
 
@@ -40,25 +44,57 @@ def new_edm(rules: Training, device: str) -> EDMClassifier:
     return EDMClassifier(preset=rules.preset, random_state=rules.seed, device=device)
 
 
-def fit(method: Method, stages: TrainingSet, rules: Training, device: str) -> bytes:
-    """The saved model. Raises `TrainingError` if the rows cannot give one."""
+def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Training, device: str) -> bytes:
+    """The saved model, before any refinement. Raises `TrainingError` if the rows cannot give one.
+
+    `teacher` describes the version whose predictions stand in for labels, if any does.
+    """
+    assert stages.previous is not None
     previous, labels = frame(stages.previous.rows, stages.old), stages.previous.labels
-    if method == "supervised":
+    if plan.method == "supervised":
         return SupervisedClassifier(random_state=rules.seed, device=device).fit(previous, labels).to_bytes()
     evolving, current = (
         frame(stages.overlap, sorted({*stages.old, *stages.new})),
         frame(stages.current, stages.new),
     )
-    return new_edm(rules, device).fit(previous, labels, evolving=evolving, current=current).to_bytes()
+    model, trust = new_edm(rules, device), teacher.as_labels if teacher else None
+    return model.fit(previous, labels, evolving=evolving, current=current, label_accuracy=trust).to_bytes()
 
 
-def teacher_labels(weights: bytes) -> Classes | None:
-    """The classes that the model of the old features gave to the overlap's rows, if there was an overlap."""
+def refine(carried: bytes, labelled: Labelled, current: pl.DataFrame) -> bytes:
+    model = load_model(carried)
+    features = list(model.feature_names_in_)
+    rows = frame(current if current.height else labelled.rows, features)
+    return model.refine(frame(labelled.rows, features), labelled.labels, current=rows).to_bytes()
+
+
+def predict(weights: bytes, rows: pl.DataFrame) -> Classes:
     model = load_model(weights)
-    return np.asarray(model.overlap_labels_, np.str_) if isinstance(model, EDMClassifier) else None
+    return np.asarray(model.predict(frame(rows, list(model.feature_names_in_))), np.str_)
 
 
-def export(weights: bytes, row_recipe: Mapping[str, Any], rows: pl.DataFrame, device: str) -> Exported:
+def rank_for_labels(
+    weights: bytes, rows: pl.DataFrame, count: int, labelled: pl.DataFrame
+) -> NDArray[np.intp]:
+    """The positions of the rows whose labels would help most, best first, beside those `labelled` already."""
+    model = load_model(weights)
+    features = list(model.feature_names_in_)
+    known = frame(labelled, features) if labelled.height else None
+    return np.asarray(model.rows_to_label(frame(rows, features), count, labelled=known), np.intp)
+
+
+def overlap_to_test(weights: bytes, overlap: pl.DataFrame) -> Labelled | None:
+    """Overlap rows with the classes that the old features give them: those that training left out, if any."""
+    model = load_model(weights)
+    if not isinstance(model, EDMClassifier):
+        return None
+    unseen = model.overlap_held_out_ if len(model.overlap_held_out_) else np.arange(overlap.height)
+    return Labelled(overlap[unseen], np.asarray(model.overlap_labels_, np.str_)[unseen])
+
+
+def export(
+    weights: bytes, row_recipe: Mapping[str, Any], rows: pl.DataFrame, held_out: Labelled | None, device: str
+) -> Exported:
     """The ONNX file, which onnxruntime checks on `rows` against the model that it was made from."""
     model = load_model(weights)
     onnx, features = model.to_onnx_bytes(row_recipe), tuple(map(str, model.feature_names_in_))
@@ -68,10 +104,17 @@ def export(weights: bytes, row_recipe: Mapping[str, Any], rows: pl.DataFrame, de
     except ModelError as error:
         log.warning("%s", error)
         difference = None
+    estimated = per_class_of(model.estimate(checked))
+    accuracy, measured = measure(held_out.labels, predict(weights, held_out.rows)) if held_out else (None, {})
     metrics = Metrics(
         estimated_accuracy=model.estimated_accuracy_,
         interval=model.accuracy_interval_,
         overlap_agreement=getattr(model, "overlap_agreement_", None),
         onnx_difference=difference,
+        estimated_balanced_accuracy=balanced_accuracy(estimated),
+        estimated_per_class=named(estimated),
+        accuracy=accuracy,
+        balanced_accuracy=balanced_accuracy(measured),
+        per_class=named(measured),
     )
     return Exported(onnx, tuple(map(str, model.classes_)), features, model.device_, metrics, model.summary())

@@ -2,22 +2,29 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import islice
 
 from fdesl_tasks.config import StreamSettings
-from fdesl_tasks.features.changes import Rates, covers, silences
+from fdesl_tasks.features.changes import Rates, covers
 from fdesl_tasks.features.drift import Profile
+from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict, Window
 from fdesl_tasks.registry.cards import Card
 from fdesl_tasks.registry.labels import copies_for
 from fdesl_tasks.registry.ledger import Attempt, Ledger, StoredRows
 from fdesl_tasks.registry.results import Detection, Plan
 from fdesl_tasks.storage.records import fingerprint
-from fdesl_tasks.text import abbreviate
+from fdesl_tasks.training.causes import Causes, drift_cause, freshly_labelled, label_cause, sensor_cause
 
 # The model is adapted again each time its current stage has grown by this factor.
 _GROWTH = 2
+# A model is failing once its estimate for the day lies this far below its accuracy when it was trained.
+_FAILING = 0.15
+# Labels since an earlier change replace the carried model as the teacher of the next from this many a class.
+_LABELS_A_CLASS = 50
+# Fields of a plan that count in a version's name only when they are set, so that earlier names stay the same.
+_OPTIONAL_FIELDS = ("refined", "base", "without", "optional")
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,14 @@ class Planner:
     live: Card | None
     settings: StreamSettings
     turns_over: bool = False
+    accuracy_today: Callable[[str], tuple[float, float] | None] = lambda _: None
+    """A version's estimated accuracy on today's rows, and when it was trained. None if it is gone."""
 
     def plan(self) -> Plan | None:
         """None keeps the live model."""
         chosen = self._choose()
+        if chosen and not chosen.base:
+            chosen = chosen.replace(without=tuple(sorted(masked(self.detection.faults))))
         return chosen and chosen.replace(version=self._version(chosen))
 
     @property
@@ -48,61 +59,123 @@ class Planner:
         if detection.repeat or detection.basis.old or detection.verdict == Verdict.DEGRADED:
             return None
         if window and detection.verdict != Verdict.STABLE:
-            return self._across(window, f"The features are {detection.verdict}.")
+            plan = self._across(window, f"The features are {detection.verdict}.")
+            if plan and self.turns_over:
+                return plan.replace(optional=self.live is not None)
+            return plan and self._refining(plan) if detection.verdict == Verdict.EVOLVED else plan
+        return self._on_a_stable_day(window)
 
-        attempts = (
-            (day, entry.attempt) for day, entry in self.ledger.accepted(self.day).items() if entry.attempt
-        )
+    def _on_a_stable_day(self, window: Window | None) -> Plan | None:
+        ledger, live, settings = self.ledger, self.live, self.settings
+        attempts = ((day, found.attempt) for day, found in ledger.accepted(self.day).items() if found.attempt)
         last_day, last = next(attempts, (date.min, None))
-        for_labels, drifted = self._label_cause(last_day, last), self._drift_cause()
-        growing = window is not None and last is not None and last.method == "edm"
-        if not (for_labels or drifted or growing):
+        fresh = freshly_labelled(ledger, last_day, self.day)
+        causes = Causes(label_cause(ledger, live, fresh, last_day, last))
+        if live and not self.turns_over:
+            sick, share = masked(self.detection.faults), settings.features.change_share
+            sensors = sensor_cause(live, self.profile(self.day), sick, share)
+            causes = Causes(causes.labels, sensors, drift_cause(self.detection.drift, settings))
+        if not (any(causes) or (window and last and last.method != "supervised")):
             return None
+
         labelled = self._labelled_days(self._today)
-        if window and not (labelled and labelled[-1] >= window.days[0]):  # the labels lie before the window
-            across = self._across(window, for_labels or drifted or "The current stage has grown.")
-            grown = across and last and across.current_rows >= _GROWTH * last.current_rows
-            return across if for_labels or drifted or grown else None
-        if labelled and for_labels:
-            return Plan(
-                method="supervised", cause=for_labels, previous=labelled, held_out=self._held_out(labelled)
-            )
-        return self._adapt(drifted) if drifted else None
+        if window and self._is_carried(window, labelled):
+            return self._keep_carrying(window, causes, fresh, last)
+        if live and causes.labels and fresh and not (causes.sensors or self._unasked(fresh)):
+            return self._refine_live(live, causes.labels, live.stages["previous"][-1] + timedelta(days=1))
+        if labelled and (cause := causes.labels or causes.sensors):
+            return self._supervised(cause, labelled)
+        if causes.sensors:
+            return self._adapt(causes.sensors)
+        return self._under_drift(causes.drift, live, labelled, last_day) if live and causes.drift else None
 
-    def _label_cause(self, last_day: date, last: Attempt | None) -> str | None:
-        ledger = self.ledger
-        fresh = [
-            found.covers for found in ledger.labels.values() if found.copy_id and found.counts_from > last_day
-        ]
-        covered = (day for day, entry in ledger.days.items() if entry.grade and day < self.day)
-        if days := [str(day) for day in covered if any(first <= day <= end for first, end in fresh)]:
-            return f"New labels cover {abbreviate(days[::-1], 3)}."
-        if self.live is None:
-            return "There is no model yet."
-        for day, found in ledger.labels.items():
-            if (
-                found.withdrawn
-                and found.withdrawn.learnt_by == self.live.version
-                and found.counts_from > last_day
-            ):
-                return f"The labels of {day} were withdrawn."
-        if last and last.outcome == "held" and last.version != ledger.live and not ledger.pinned:
-            return "The last candidate was held back."
-        return None
-
-    def _drift_cause(self) -> str | None:
-        drift, rules = self.detection.drift, self.settings.features
-        if drift is None or self.live is None or self.turns_over:
+    def _under_drift(self, cause: str, live: Card, labelled: tuple[date, ...], last_day: date) -> Plan | None:
+        """Drift alone is no reason to give up a model that learnt from labels: it must be failing."""
+        attempts = (found.attempt for found in self.ledger.accepted(self.day).values() if found.attempt)
+        lineage = self.ledger.lineage
+        learnt = next(
+            (found.version for found in attempts if found.method != "edm" and found.version in lineage), None
+        )
+        figures = self.accuracy_today(learnt if learnt and live.method == "edm" else live.version)
+        is_failing = figures is not None and figures[1] - figures[0] >= _FAILING
+        if live.method == "edm":
+            if labelled and learnt and figures and not is_failing:
+                return self._supervised(f"{cause} The model from labels fits them again.", labelled)
+            return self._adapt(cause)
+        if not (figures and is_failing) or self._refused_lately(last_day, figures[0]):
             return None
-        lost = silences(self.live.reference.rates, self._today, self.rows[self.day].count)
-        if lost.share >= rules.change_share:
-            return f"The model relies on features that are gone: {abbreviate(lost.features)}."
-        if drift.size >= rules.drift_threshold:
-            return (
-                f"The rows have drifted by {drift.size:.2f} standard deviations, most in "
-                f"{abbreviate(drift.features, 3)}."
+        plan = self._adapt(
+            f"{cause} The estimated accuracy has fallen from {figures[1]:.0%} to {figures[0]:.0%}."
+        )
+        return plan and plan.replace(optional=True)
+
+    def _refused_lately(self, last_day: date, accuracy: float) -> bool:
+        """An adaptation that did not help is tried again after a while, or once things are clearly worse."""
+        entry = self.ledger.days.get(last_day)
+        if not (entry and entry.scores and entry.accepted and (last := entry.accepted.attempt)):
+            return False
+        is_as_bad = accuracy > entry.scores.estimated_accuracy - _FAILING / 3
+        return (
+            last.optional and is_as_bad and (self.day - last_day).days < self.settings.training.current_days
+        )
+
+    def _supervised(self, cause: str, labelled: tuple[date, ...]) -> Plan:
+        return Plan(method="supervised", cause=cause, previous=labelled, held_out=self._held_out(labelled))
+
+    def _is_carried(self, window: Window, labelled: tuple[date, ...]) -> bool:
+        """Whether the stream still depends on the last change's overlap, or labels since have taken over."""
+        if not labelled or labelled[-1] < window.days[0]:
+            return True
+        if self.turns_over or self.live is None:
+            return False
+        return self.live.method != "supervised" or self.live.labelled_days[-1] < window.days[0]
+
+    def _keep_carrying(
+        self, window: Window, causes: Causes, fresh: list[date], last: Attempt | None
+    ) -> Plan | None:
+        """Labels since the change correct the live model. Any other cause first carries it across anew."""
+        cause = causes.labels or causes.sensors or causes.drift or "The current stage has grown."
+        across, live = self._across(window, cause), self.live
+        grown = across and last and across.current_rows >= _GROWTH * last.current_rows
+        if live and live.method != "supervised" and fresh and min(fresh) > window.days[-1]:
+            if not (across and (grown or causes.sensors or causes.drift)):
+                plan = self._refine_live(live, cause, window.days[0])
+                return plan and plan.replace(current_rows=last.current_rows if last else 0)
+        elif not (grown or any(causes)):
+            return None
+        if across is None and causes.labels and (labelled := self._labelled_days(self._today)):
+            return Plan(
+                method="supervised", cause=cause, previous=labelled, held_out=self._held_out(labelled)
             )
-        return None
+        if across and self.turns_over:
+            return across.replace(optional=live is not None)
+        return across and self._refining(across)
+
+    def _refining(self, plan: Plan) -> Plan:
+        """Adds the labels on the new features, if there are any."""
+        days = self._labelled_since(plan.overlap[0])
+        return plan.replace(method="refine", refined=days, held_out=self._held_out(days)) if days else plan
+
+    def _refine_live(self, live: Card, cause: str, first: date) -> Plan | None:
+        if not (days := self._labelled_since(first)):
+            return None
+        return Plan(
+            method="refine",
+            cause=cause,
+            previous=(),
+            current=(self.day,),
+            refined=days,
+            base=live.version,
+            held_out=self._held_out(days),
+            without=live.without,
+        )
+
+    def _labelled_since(self, first: date) -> tuple[date, ...]:
+        days = (day for day in self.ledger.accepted(self.day) if day >= first and self.ledger.days[day].grade)
+        return self._days_with(self._today, days, self.settings.training.labelled_days)
+
+    def _unasked(self, days: Iterable[date]) -> int:
+        return sum(grade.labelled - grade.asked for day in days if (grade := self.ledger.days[day].grade))
 
     def _across(self, window: Window, cause: str) -> Plan | None:
         """EDM from the labelled days, through a window's overlap, to the days since."""
@@ -126,8 +199,10 @@ class Planner:
         window: Window | None,
     ) -> Plan | None:
         ledger, rules, teacher = self.ledger, self.settings.training, None
-        previous = self._labelled_days(old)
-        if not previous:
+        previous = self._labelled_days(
+            old, until=window.days[-1] if window and not self.turns_over else self.day
+        )
+        if not previous or not self._can_stand_alone(previous):
             previous = self._days_with(
                 old, ledger.accepted(overlap[0] if window else self.day), rules.current_days
             )
@@ -147,14 +222,28 @@ class Planner:
             held_out=None if teacher else self._held_out(self._days_with(self._today, previous[-1:], 1)),
         )
 
-    def _labelled_days(self, rates: Rates) -> tuple[date, ...]:
+    def _labelled_days(self, rates: Rates, until: date = date.max) -> tuple[date, ...]:
         """The latest labelled days that had these features, if together they have labels enough."""
         ledger, rules = self.ledger, self.settings.training
         counts = {
-            day: grade.labelled for day in ledger.accepted(self.day) if (grade := ledger.days[day].grade)
+            day: grade.labelled
+            for day in ledger.accepted(self.day)
+            if day <= until and (grade := ledger.days[day].grade)
         }
         days = self._days_with(rates, counts, rules.labelled_days)
         return days if sum(counts[day] for day in days) >= rules.min_labelled_rows else ()
+
+    def _can_stand_alone(self, labelled: tuple[date, ...]) -> bool:
+        """A few labels that only corrected a carried model are no substitute for all that it knows."""
+        live = self.live
+        if live is None or live.method == "supervised" or self.turns_over:
+            return True
+        if live.stand_in is None and set(labelled) & set(live.stages["previous"]):
+            return True
+        grades = [grade for day in labelled if (grade := self.ledger.days[day].grade)]
+        seen = {name for grade in grades for name, found in grade.per_class.items() if found.share}
+        enough = self._unasked(labelled) >= _LABELS_A_CLASS * len(live.classes)
+        return enough and (seen >= set(live.classes) or not seen)
 
     def _days_with(self, rates: Rates, latest_first: Iterable[date], most: int) -> tuple[date, ...]:
         """Up to `most` of the days that had these features, in order. If they turn over, any will do."""
@@ -172,13 +261,21 @@ class Planner:
     def _version(self, plan: Plan) -> str:
         """Named by all that goes into it, so that a retry or a racing run makes the same version."""
         ledger, rules = self.ledger, self.settings.training
-        label_sets = [ledger.labels[copy.day] for day in plan.previous for copy in copies_for(ledger, day)]
-        inputs = [
-            plan.model_dump(exclude={"cause"}),
+        label_sets = [
+            ledger.labels[copy.day]
+            for day in (*plan.previous, *plan.refined)
+            for copy in copies_for(ledger, day)
+        ]
+        inputs: list[object] = [
+            plan.model_dump(
+                exclude={"cause", *(name for name in _OPTIONAL_FIELDS if not getattr(plan, name))}
+            ),
             self.detection.parent,
             self.detection.features,
-            [self.rows[day].source for day in (*plan.previous, *plan.overlap, *plan.current)],
+            [self.rows[day].source for day in plan.days],
             [(found.seen.content, found.reading) for found in label_sets],
             (rules.preset, rules.seed, rules.max_rows),
         ]
+        if faults := [fault.model_dump() for fault in self.detection.faults]:
+            inputs.append(faults)
         return f"{self.day}-{plan.method}-{fingerprint(inputs)[:8]}"

@@ -1,7 +1,7 @@
 """Gathers the rows that a plan names into the stages that a learner takes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Self
 
@@ -39,35 +39,45 @@ class Labelled:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    previous: Labelled
-    held_out: Labelled | None
-    old: list[str]
+    previous: Labelled | None = None
+    """None if a carried model is only to be refined."""
+    old: Sequence[str] = ()
     """The features of the previous stage that training uses."""
-    new: list[str]
+    new: Sequence[str] = ()
     """The features that the model will read."""
-    overlap: pl.DataFrame
-    current: pl.DataFrame
+    overlap: pl.DataFrame = field(default_factory=pl.DataFrame)
+    current: pl.DataFrame = field(default_factory=pl.DataFrame)
+    refinement: Labelled | None = None
+    """The labels since the change."""
+    held_out: Labelled | None = None
 
 
 def gather(
     history: History, plan: Plan, usable: Collection[str], settings: StreamSettings, kind: Kind
 ) -> TrainingSet:
     """`usable` are the features that the model may read."""
-    features, most = set(usable), settings.training.max_rows
+    features, most, one_each = set(usable), settings.training.max_rows, kind.one_example_per_id
+    current, refinement, held_out = _days(history, plan.current, most), None, None
+    if plan.refined:
+        refinement, held_out = _labelled(history, plan.refined, plan.held_out, most, one_each=one_each)
+        if plan.base:
+            new = _present(refinement.rows, features)
+            return TrainingSet(new=new, current=current, refinement=refinement, held_out=held_out)
     if plan.stand_in:
-        rows, teacher = _days(history, plan.previous, most), load_scorer(history.store, plan.stand_in, "cpu")
-        previous, held_out = Labelled(rows, predict(teacher, rows)), None
+        rows = _days(history, plan.previous, most)
+        previous = Labelled(rows, predict(load_scorer(history.store, plan.stand_in, "cpu"), rows))
     else:
-        previous, held_out = _labelled(history, plan, most, one_each=kind.one_example_per_id)
+        previous, kept = _labelled(history, plan.previous, plan.held_out, most, one_each=one_each)
+        held_out = held_out or kept
     if plan.method == "supervised":
-        shared, nothing = _present(previous.rows, features), previous.rows.clear()
-        return TrainingSet(previous, held_out, shared, shared, nothing, nothing)
+        shared = _present(previous.rows, features)
+        return TrainingSet(previous, shared, shared, held_out=held_out)
 
-    overlap, current, old = _days(history, plan.overlap, most), _days(history, plan.current, most), features
+    overlap, old = _days(history, plan.overlap, most), features
     if window := plan.window:
         eve, share = list(history.ledger.stored(plan.overlap[0]))[:1], settings.features.change_share
         found = find_overlap(_days(history, eve, most), overlap, window, share)
-        old = window.old.keys() - found.stopped_early
+        old = window.old.keys() - found.stopped_early - set(plan.without)
         if not plan.current:  # the window is open, so today's features still hold the old ones
             # Unless a thing may just be out of range, rows without them need a model without them.
             without_old = not kind.silence_is_a_reading and (~observed(overlap, old)).mean() >= share
@@ -76,26 +86,38 @@ def gather(
         overlap = overlap.filter(~found.after)
     new = _present(_stack([overlap, current]), features)
     overlap, current = (rows.filter(observed(rows, new)) for rows in (overlap, current))
-    return TrainingSet(previous, held_out, _present(previous.rows, old), new, overlap, current)
+    return TrainingSet(previous, _present(previous.rows, old), new, overlap, current, refinement, held_out)
 
 
-def _labelled(history: History, plan: Plan, most: int, *, one_each: bool) -> tuple[Labelled, Labelled | None]:
+def _labelled(
+    history: History, days: Sequence[date], held_day: date | None, most: int, *, one_each: bool
+) -> tuple[Labelled, Labelled | None]:
     """The rows to learn from and those held out. With `one_each`, an id is one example on all its days."""
-    tables = [
-        history.sample(day, most // len(plan.previous), only=labels.rename({"label": _LABEL}))
-        for day in plan.previous
-        if (labels := history.labels(day)) is not None
-    ]
+    tables: list[pl.DataFrame] = []
     held_out = None
-    if plan.held_out:
-        last = tables[-1]
-        if one_each and len(tables) > 1:
-            last = last.filter(~pl.col("id").is_in(pl.concat(table["id"] for table in tables[:-1]).implode()))
-        rank, size = pl.int_range(pl.len()).over(_LABEL), pl.len().over(_LABEL)
-        late = last.filter(rank >= (size * (1 - _HELD_OUT)).ceil())
-        if late.height >= _MIN_HELD_OUT:
-            held_out = Labelled.from_table(late)
-            tables[-1] = tables[-1].join(late.select(KEY), on=KEY, how="anti", maintain_order="left")
+    for day in days:
+        if (labels := history.labels(day)) is None:
+            continue
+        table = history.sample(day, most // len(days), only=labels.rename({"label": _LABEL}))
+        if day == held_day:
+            # Rows that were asked for are the hardest, so they would misjudge both models.
+            fair = table.join(
+                labels.filter(history.asked(day, labels)).select(KEY),
+                on=KEY,
+                how="anti",
+                maintain_order="left",
+            )
+            if one_each and tables:
+                fair = fair.filter(
+                    ~pl.col("id").is_in(pl.concat(earlier["id"] for earlier in tables).implode())
+                )
+            late = fair.filter(
+                pl.int_range(pl.len()).over(_LABEL) >= (pl.len().over(_LABEL) * (1 - _HELD_OUT)).ceil()
+            )
+            if late.height >= _MIN_HELD_OUT:
+                held_out = Labelled.from_table(late)
+                table = table.join(late.select(KEY), on=KEY, how="anti", maintain_order="left")
+        tables.append(table)
     rows = _stack(tables)
     return Labelled.from_table(
         rows.unique("id", keep="last", maintain_order=True) if one_each else rows

@@ -74,7 +74,7 @@ def test_old_versions_lose_their_files_and_keep_their_cards(site):
 
 def test_a_run_under_way_is_left_alone_and_a_dead_one_is_swept(site):
     site.start()
-    assert [entry.key.split("/", 3)[-1] for entry in pruned(site).objects] == ["gate/previous.parquet"]
+    assert [entry.key.split("/", 3)[-1] for entry in pruned(site).objects] == ["gate/taught.parquet"]
     site.land(3)
     pruned(site)  # the rows that training left for the gate
     run, _ = ingest(site.stream, day(3))

@@ -7,7 +7,7 @@ from fdesl_tasks.errors import DayFailedError, ModelError
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.serving.batch import predict
-from tests.support.site import NEW, OLD, THIRD, day, sensed
+from tests.support.site import NEW, OLD, THIRD, sensed
 
 
 def story(site, *days, first=3, **options):
@@ -32,7 +32,7 @@ def test_scores_that_may_be_guesses_are_flagged_until_better_labels_land(site):
     site.land(2, labelled=True)
     site.run(1, 2)
     assert site.manifest(2)["flags"] == ["unreliable"]
-    assert "no better than guessing" in site.status.attention[0].problem
+    assert "scores are unreliable" in site.status.attention[0].problem
     site.land(3)
     site.run(3)
     assert (site.manifest(3)["flags"], site.status.attention) == ([], ())
@@ -70,15 +70,6 @@ def test_two_replacements_with_no_labels_after_the_first(site):
     assert site.card()["stand_in"] == site.day(4).model_version
 
 
-def test_labels_for_the_new_features_take_over(site):
-    site.start()
-    story(site, OLD + NEW, NEW)
-    site.label(4)
-    assert story(site, NEW, first=5) == "stable+supervised"
-    assert (site.card()["labelled_days"], site.card()["features"]) == ([str(day(4))], NEW)
-    assert site.accuracy(5) > 0.95
-
-
 def test_an_outage_that_ends(site):
     version = site.start().model_version
     assert story(site, OLD[:2], OLD[:2], OLD) == "degraded degraded stable"
@@ -97,7 +88,7 @@ def test_an_all_empty_column_is_silent(site):
 def test_an_outage_that_lasts_gives_a_model_of_the_survivors(site):
     site.configure(features={"retire_after_days": 2})
     site.start()
-    assert story(site, *[OLD[:2]] * 4) == "degraded degraded stable+edm stable"
+    assert story(site, *[OLD[:2]] * 4) == "degraded degraded stable+supervised stable"
     assert site.card()["features"] == OLD[:2]
     assert site.accuracy(6) > 0.9
 
@@ -153,12 +144,24 @@ def test_a_new_class(site):
     assert site.accuracy(4) > 0.95
 
 
-def test_drift_with_unchanged_features_leads_to_adaptation(site):
+def test_drift_that_does_no_damage_and_a_day_of_one_class_leave_the_model_alone(site):
+    version = site.start().model_version
+    story(site, OLD, shift=2.5)
+    story(site, OLD, first=4, classes=1)
+    assert min(site.day(number).drift for number in (3, 4)) > 0.35
+    assert (site.live, site.day(4).trained, site.day(4).flags) == (version, None, ())
+    assert min(site.accuracy(3), site.accuracy(4)) > 0.95
+    assert [concern for concern in site.status.attention if "refused" in concern.problem] == []
+
+
+@pytest.mark.parametrize("adapt", [True, False])
+def test_a_model_that_drift_makes_fail_is_adapted_unless_that_is_switched_off(site, adapt):
+    site.configure(training={"adapt_to_drift": adapt})
     before = site.start().model_version
-    assert story(site, OLD, OLD, shift=2.5) == "stable+edm stable"
-    assert site.day(3).drift > 0.35 > site.day(4).drift
-    assert "drifted" in site.card()["cause"]
-    assert site.accuracy(4) >= max(0.9, accuracy_of(site, before, 4))
+    assert story(site, OLD, OLD, shift=6) == ("stable+edm stable" if adapt else "stable stable")
+    assert accuracy_of(site, before, 4) < 0.85
+    assert (site.accuracy(4) > 0.95) == adapt
+    assert ("estimated accuracy has fallen" in site.card()["cause"]) == adapt
 
 
 def test_a_corrupt_model_file_scores_nothing_until_a_rollback(site):

@@ -184,7 +184,8 @@ def remember_fits(monkeypatch):
     def remembering(fit):
         def remembered(self, rows, labels, **stages):
             digest = hashlib.sha256(repr((type(self), self.get_params(), list(labels))).encode())
-            for frame in (rows, *stages.values()):
+            digest.update(repr(stages.get("label_accuracy")).encode())
+            for frame in (rows, *(stages[name] for name in ("evolving", "current") if name in stages)):
                 digest.update(repr(list(frame.columns)).encode() + frame.to_numpy().tobytes())
             if digest.digest() not in _FITS:
                 _FITS[digest.digest()] = fit(self, rows, labels, **stages)

@@ -6,6 +6,7 @@ import pytest
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.drift import Drift, Profile
+from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import FeatureState, Window
 from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.registry.ledger import Attempt, Evaluation, LabelSet
@@ -31,6 +32,10 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
     `labels` gives the night on which each day's labels came, and `trained` each night's method.
     """
     features, labels, trained = features.split(), labels or {}, trained or {}
+    asked, live_as = options.get("asked", {}), options.get("live_as", {})
+    count = {number: asked.get(number, options.get("count", 1000)) for number in labels}
+    card = {"version": "v1", "method": "supervised", "stand_in": None, "without": (), "classes": ("x", "y")}
+    card |= {"labelled_days": days(1), "stages": {"previous": days(1)}, "features": tuple(live or "")}
     entries = []
     for number in range(1, len(features)):
         attempt = Attempt(
@@ -39,14 +44,15 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
             outcome=options.get("outcome", "promoted"),
             reasons=(),
             parent=None,
+            optional=trained.get(number) == "edm" and options.get("outcome") == "refused",
             current_rows=options.get("current_rows", 0),
         )
-        found = entry()
+        found = entry(estimate=options.get("shown", 0.9))
         entries.append(
             found.replace(
                 live="v1",
                 accepted=found.accepted.replace(attempt=attempt if number in trained else None),
-                grade=Evaluation(labelled=options.get("count", 1000), accuracy=None)
+                grade=Evaluation(labelled=count[number], accuracy=None, asked=asked.get(number, 0))
                 if number in labels
                 else None,
             )
@@ -71,6 +77,7 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
             state=FeatureState(window=window),
             drift=Drift(size=drift, features=("a",)) if live else None,
             basis=Preconditions(state_run=None, own_run=None, old=options.get("old", False)),
+            faults=options.get("faults", ()),
             grounds="",
             parent="v1" if live else None,
             repeat=options.get("repeat", False),
@@ -78,7 +85,8 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
         ledger=ledger(*entries).replace(labels=label_sets),
         rows={past: ROWS for past in profiles if past not in options.get("pruned", ())},
         profile=profiles.__getitem__,
-        live=live and SimpleNamespace(reference=profile(live), labelled_days=days(1)),
+        live=live and SimpleNamespace(**card | live_as, reference=profile(live)),
+        accuracy_today=lambda _: (options.get("estimate", 0.85), 0.9),
         settings=StreamSettings(kind="table", input="{day}/", training=options.get("training", {})),
     ).plan()
 
@@ -120,7 +128,14 @@ def test_an_overlap_trains_edm_before_there_is_a_current_stage():
 
 
 def test_edm_trains_again_each_time_the_current_stage_has_doubled():
-    after = {"labels": {1: 2}, "trained": {5: "edm"}, "live": "b", "window": WINDOW, "current_rows": 2000}
+    after = {
+        "labels": {1: 2},
+        "trained": {5: "edm"},
+        "live": "b",
+        "window": WINDOW,
+        "current_rows": 2000,
+        "live_as": {"method": "edm"},
+    }
     assert plan("a a ab b b b", **after) is None
     assert plan("a a ab b b b b", **after).current == days(4, 5, 6, 7)
 
@@ -130,9 +145,71 @@ def test_without_labels_for_the_old_features_the_live_model_teaches():
     assert (found.stand_in, found.previous, found.held_out) == ("v1", days(2), None)
 
 
-def test_drift_and_lost_features_adapt_the_model():
-    assert "drifted by 0.50" in plan("a a a", **SETTLED, drift=0.5).cause
+def test_drift_replaces_a_model_from_labels_only_if_it_is_failing_and_only_as_an_option():
+    assert plan("a a a", **SETTLED, drift=0.5) is None
+    found = plan("a a a", **SETTLED, drift=0.5, estimate=0.7)
+    assert (found.method, found.optional) == ("edm", True)
+    assert found.cause.endswith("most in a. The estimated accuracy has fallen from 90% to 70%.")
+    assert plan("a a a", **SETTLED, drift=0.5, estimate=0.7, training={"adapt_to_drift": False}) is None
+
+
+def test_an_adaptation_that_was_refused_waits_until_things_get_worse():
+    refused = {"labels": {1: 2}, "trained": {3: "edm"}, "outcome": "refused", "drift": 0.5, "shown": 0.7}
+    assert plan("a a a a", **refused, estimate=0.68) is None
+    assert plan("a a a a", **refused, estimate=0.6).method == "edm"
+
+
+def test_once_the_drift_has_passed_the_model_from_labels_comes_back():
+    adapted = {
+        "labels": {1: 2},
+        "trained": {2: "supervised", 3: "edm"},
+        "live_as": {"method": "edm"},
+        "drift": 0.5,
+    }
+    assert plan("a a a a", **adapted, estimate=0.7).method == "edm"
+    assert plan("a a a a", **adapted, estimate=0.88).method == "supervised"
+
+
+def test_lost_and_sick_sensors_are_left_out_until_they_work_again():
     assert "gone: b" in plan("ab ab a", **SETTLED, live="ab").cause
+    stuck = SensorFault(feature="b", kind="stuck", since=day(3), value=1)
+    found = plan("ab ab a", **SETTLED, live="ab", faults=(stuck,))
+    assert (found.method, found.without) == ("supervised", ("b",))
+    assert plan("ab ab a a", **SETTLED, live_as={"without": ("b",)}, faults=(stuck,)) is None
+    assert "work again: b" in plan("ab ab a ab", **SETTLED, live_as={"without": ("b",)}).cause
+
+
+CARRIED = {
+    "live": "b",
+    "window": WINDOW,
+    "live_as": {"method": "edm"},
+    "trained": {5: "edm"},
+    "current_rows": 2000,
+}
+
+
+def test_labels_since_a_change_are_pooled_and_refine_the_live_model():
+    found = plan("a a ab b b b", labels={1: 2, 4: 5, 5: 6}, count=30, **CARRIED)
+    assert (found.method, found.base, found.refined, found.current_rows) == ("refine", "v1", days(4, 5), 2000)
+
+
+def test_labels_do_not_stop_the_refresh_as_the_current_stage_grows():
+    found = plan("a a ab b b b b", labels={1: 2, 4: 5}, count=40, **CARRIED | {"trained": {5: "refine"}})
+    assert (found.method, found.base, found.previous, found.refined) == ("refine", None, days(1), days(4))
+    assert found.current == days(4, 5, 6, 7)
+
+
+@pytest.mark.parametrize(("count", "teacher"), [(40, "v1"), (1000, None)])
+def test_at_the_next_change_a_few_labels_do_not_replace_the_carried_model_as_teacher(count, teacher):
+    second = Window(days=(day(6),), old={"b": 1.0}, new=("c",), paired_rows=1000)
+    options = CARRIED | {"window": second, "live_as": {"method": "refine"}}
+    found = plan("a a ab b b bc", labels={1: 2, 4: 5}, count=count, verdict="evolving", **options)
+    assert (found.method, found.stand_in) == ("edm", teacher)
+
+
+def test_answers_to_a_request_refine_a_model_from_labels_too():
+    found = plan("a a a a", labels={1: 2, 3: 4}, trained={2: "supervised"}, asked={3: 50})
+    assert (found.method, found.base, found.refined) == ("refine", "v1", days(3))
 
 
 def test_a_version_is_named_by_what_goes_into_it():

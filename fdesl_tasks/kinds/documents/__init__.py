@@ -26,6 +26,7 @@ class DocumentsSettings(Settings):
 class DocumentsKind(Kind):
     settings_class = DocumentsSettings
     own: DocumentsSettings
+    has_sensors = False
 
     def reader(self) -> type[FileReader]:
         from fdesl_tasks.kinds.documents.reader import DocumentReader

@@ -44,6 +44,7 @@ class ReviewsKind(Kind):
     settings_class = ReviewsSettings
     own: ReviewsSettings
     turns_over = True
+    has_sensors = False
     one_example_per_id = True
     label_settings = frozenset({"label_delay_days", "label_threshold"})
 

@@ -66,6 +66,20 @@ class RfidKind(Kind):
         starts = window_starts(observations["time"], self.settings.day_span(day)[0], self.own.window_seconds)
         return DayRows(pivot(observations.with_columns(starts)))
 
+    def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """The antenna that heard each tag best."""
+        import numpy as np
+        import polars as pl
+
+        from fdesl_tasks.tables import feature_names, matrix
+
+        antennas = feature_names(rows)
+        return [
+            pl.Series("antenna", antennas).gather(
+                np.nan_to_num(matrix(rows, antennas), nan=-np.inf).argmax(axis=1)
+            )
+        ]
+
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
         return super().row_recipe(vocabulary) | {
             "window_seconds": self.own.window_seconds,

@@ -28,6 +28,11 @@ class TableKind(Kind):
 
         return TableReader
 
+    def feature_name(self, written: str) -> str:
+        from fdesl_tasks.ingest.layouts import feature_name
+
+        return feature_name(written)
+
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
         return super().row_recipe(vocabulary) | {
             "feature": "the column's name in lower case, with _ for spaces",

@@ -1,0 +1,98 @@
+"""Finds columns that stop just as others start, which is no overlap."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from difflib import SequenceMatcher
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from fdesl_tasks.features.changes import arrivals, silences
+from fdesl_tasks.features.drift import Profile
+from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.tables import matrix
+
+# Features in fewer of the rows than this come and go by chance.
+_MIN_RATE = 0.1
+# More columns than this at once are new hardware, and the verdict already names them.
+_MOST_PAIRS = 32
+# Only features in this share of the rows are matched by their readings alone. Others must keep their port.
+_DENSE = 0.8
+# One sensor under two names: its mean moves by less than this many standard deviations, its spread grows and
+# its peak falls by less than these factors, and its correlations with the other features point the same way.
+_SHIFT, _SPREAD, _DWARFED, _COSINE = 3.0, 5.0, 100.0, 0.5
+# Correlations whose product is below this say little either way.
+_WEAK = 0.1
+_MOST_WITNESSES = 50
+
+
+def find_renames(
+    day: date,
+    rows: pl.DataFrame,
+    today: Profile,
+    yesterday: Profile,
+    earlier: Callable[[], Sequence[pl.DataFrame]],
+) -> list[SensorFault]:
+    before, now = yesterday.rates, today.rates
+    stopped = [name for name in silences(before, now, today.rows).features if before[name] >= _MIN_RATE]
+    started = [name for name in arrivals(before, now).features if now[name] >= _MIN_RATE]
+    if not 0 < len(stopped) == len(started) <= _MOST_PAIRS:
+        return []
+    days = earlier()
+    if any(name in table.columns for table in days for name in started):  # it has only come back
+        return []
+    past = pl.concat(days, how="diagonal")
+    witnesses = sorted(now.keys() & before.keys() - {*stopped, *started}, key=lambda name: (-now[name], name))
+    witnesses = witnesses[:_MOST_WITNESSES]
+    then, since = _frame(past, [*stopped, *witnesses]), _frame(rows, [*started, *witnesses])
+
+    pairs = _pair_up(then[stopped], since[started])
+    if not all(min(before[old], now[new]) >= _DENSE or _port(old) == _port(new) for old, new in pairs):
+        return []
+    alike = all(_distance(then[old], since[new]) < 1 for old, new in pairs)
+    if len(pairs) > 1 and not alike:
+        return []
+    # One pair is taken for a rename unless the other features speak against it. Several need their support.
+    likeness = min(_likeness(then[old], then[witnesses], since[new], since[witnesses]) for old, new in pairs)
+    same = alike and bool(witnesses) and likeness > (_COSINE if len(pairs) > 1 else -_COSINE / 2)
+    kind = "renamed" if same else "replaced"
+    return [
+        SensorFault.model_validate({"feature": old, "new_name": new, "kind": kind, "since": day})
+        for old, new in pairs
+    ]
+
+
+def _frame(rows: pl.DataFrame, names: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(matrix(rows.gather_every(1 + rows.height // 5000), names), columns=names, dtype=float)
+
+
+def _pair_up(old: pd.DataFrame, new: pd.DataFrame) -> list[tuple[str, str]]:
+    """By their readings and their names, as when a reader is renamed and its antennas keep their ports."""
+    from scipy.optimize import linear_sum_assignment
+
+    cost = [
+        [min(_distance(old[a], new[b]), 2) - 2 * SequenceMatcher(None, a, b).ratio() for b in new.columns]
+        for a in old.columns
+    ]
+    return [(old.columns[a], new.columns[b]) for a, b in zip(*linear_sum_assignment(cost), strict=True)]
+
+
+def _port(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+def _distance(old: pd.Series, new: pd.Series) -> float:
+    """Below 1, the two columns could be one sensor's. A quiet day may have far less spread than usual."""
+    spread = max(old.std(), 1e-9)
+    distance = max(abs(old.mean() - new.mean()) / spread / _SHIFT, new.std() / spread / _SPREAD)
+    is_dwarfed = 0 < new.abs().max() * _DWARFED < old.abs().max()
+    return np.inf if is_dwarfed or np.isnan(distance) else float(distance)
+
+
+def _likeness(old: pd.Series, others_then: pd.DataFrame, new: pd.Series, others_now: pd.DataFrame) -> float:
+    """The cosine between the two columns' correlations with the other features."""
+    with np.errstate(all="ignore"):
+        pairs = (others_then, old), (others_now, new)
+        then, now = (np.nan_to_num(others.corrwith(own).to_numpy(float)) for others, own in pairs)
+    return float(then @ now / max(float(np.linalg.norm(then) * np.linalg.norm(now)), _WEAK))

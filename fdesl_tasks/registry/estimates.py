@@ -1,0 +1,27 @@
+"""A version's accuracy on some rows, estimated without their labels and without torch."""
+
+import polars as pl
+
+from fdesl_tasks.features.figures import PerClass, rounded
+from fdesl_tasks.learning.estimation import Estimate, load_estimator
+from fdesl_tasks.registry.cards import Card
+from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.storage import Store, keys
+from fdesl_tasks.tables import matrix
+
+
+def estimate_accuracy(store: Store, card: Card, scorer: Scorer, rows: pl.DataFrame) -> Estimate:
+    """A version from before daily estimates, or one without its weights, gives its card's figure."""
+    weights, metrics = store.get(keys.ModelFiles(card.version).weights), card.metrics
+    if weights and metrics.estimated_per_class:
+        readings = matrix(rows, scorer.feature_names)
+        return load_estimator(weights.data).estimate(readings, scorer.probabilities(readings))
+    accuracy, guess = metrics.estimated_accuracy, 1 / len(card.classes)
+    doubts = (f"Guessing gets {guess:.0%}.",) if metrics.interval[0] <= guess else ()
+    return Estimate(accuracy, metrics.interval, accuracy, per_class={}, novelty=0.0, doubts=doubts)
+
+
+def per_class_of(estimate: Estimate) -> PerClass:
+    return {
+        str(name): rounded(one.share, one.recall, one.precision) for name, one in estimate.per_class.items()
+    }

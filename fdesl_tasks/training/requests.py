@@ -1,0 +1,135 @@
+"""Asks a person for labels: when to ask, for which rows, and the file that they get."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fdesl_tasks.errors import FdeslError, InputError
+from fdesl_tasks.features.labels import label_rows
+from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.features.repairs import repair
+from fdesl_tasks.ingest.landing import Listing, fetch
+from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.ingest.row_keys import ROW_KEY, row_keys
+from fdesl_tasks.registry.days import read_scores, sample_rows
+from fdesl_tasks.registry.labels import asked_rows, labels_of
+from fdesl_tasks.registry.ledger import LabelRequest, Ledger, RequestCause, read_ledger
+from fdesl_tasks.registry.transitions import record_request
+from fdesl_tasks.spreadsheets import to_csv
+from fdesl_tasks.storage import keys
+from fdesl_tasks.storage.tables import write_table
+from fdesl_tasks.stream import Stream
+from fdesl_tasks.tables import KEY
+
+Ranking = Callable[[pl.DataFrame, int, pl.DataFrame], NDArray[np.intp]]
+"""From rows, a number and the rows that have labels, to the positions of that many, best first."""
+
+# The rows are chosen among this many of the day's.
+_POOL = 50_000
+# Where ids repeat, this many times the rows are ranked, so that enough are left once repeats are passed over.
+_SPARE = 4
+
+
+def request_due(stream: Stream, ledger: Ledger, day: date) -> RequestCause | None:
+    """Why tonight should ask for labels, if it should. A day asks once, and only while it is the latest."""
+    entry = ledger.days[day]
+    if not stream.settings.labelling.rows or entry.request or entry.grade or ledger.is_old(day):
+        return None
+    if entry.accepted is None or entry.verdict == Verdict.REJECTED:
+        return None
+    attempt = entry.accepted.attempt
+    cause: RequestCause | None = None
+    is_carried = not stream.kind.turns_over and (attempt is None or attempt.method == "edm")
+    if entry.accepted.unscored == "no_survivors":
+        cause = "unscored"
+    elif entry.scores and entry.scores.unreliable:
+        cause = "unreliable"
+    elif entry.scores and entry.verdict == Verdict.EVOLVED and is_carried:
+        cause = "change"
+    has_labels = (
+        cause and stream.labels and Listing.of(stream.labels, day).files
+    )  # for the next night to read
+    return None if has_labels else cause
+
+
+def publish_request(
+    stream: Stream,
+    day: date,
+    cause: RequestCause,
+    count: int,
+    rank: Ranking | None = None,
+    *,
+    predictions: bool = False,
+) -> tuple[bytes, int]:
+    """Stores the request, and gives its file and its number of rows. Without `rank` they are drawn at random.
+
+    Until an answer lands, asking again gives the same rows. After it, no row is asked for twice.
+    """
+    store, ledger = stream.store, read_ledger(stream.store)
+    if (accepted := ledger.stored().get(day)) is None:
+        raise FdeslError(f"{day} has no stored rows. Run `{stream.command_for(day)}` first.")
+    entry = ledger.days[day]
+    rows = repair(sample_rows(store, day, accepted.rows, _POOL), accepted.faults).cast({"id": pl.String})
+    asked = asked_rows(store, day)
+    asked = rows.select(KEY).clear() if asked is None else asked
+    known = _labelled_keys(stream, ledger, day, rows)
+    pool = rows.join(
+        pl.concat([known, asked]) if known.height else known, on=KEY, how="anti", maintain_order="left"
+    )
+    if pool.is_empty():
+        raise FdeslError(f"Every row of {day} has a label, or has been asked for.")
+    chosen = _choose(pool, min(count, pool.height), rows.join(known, on=KEY, how="semi"), rank)
+
+    table = chosen.select("id", label=pl.lit(None, pl.String), seen=_local_time(stream))
+    table = table.hstack(stream.kind.whereabouts(chosen))
+    if predictions and entry.scores and not entry.scores.pruned:
+        scores = read_scores(store, day, entry.scores, (*KEY, "prediction")).cast({"id": pl.String})
+        table = table.with_columns(
+            chosen.select(KEY).join(scores, on=KEY, how="left", maintain_order="left")["prediction"]
+        )
+    text = to_csv(table.with_columns(row_keys(chosen).alias(ROW_KEY)))
+    data = text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark to read UTF-8
+
+    write_table(store, keys.asked(day), pl.concat([asked, chosen.select(KEY)]).unique(maintain_order=True))
+    store.put(keys.request(day), data)
+    record_request(
+        store, day, LabelRequest(rows=chosen.height, cause=entry.request.cause if entry.request else cause)
+    )
+    return data, chosen.height
+
+
+def holds_labels(stream: Stream, day: date, file: Path) -> bool:
+    """Whether a file is a request that someone has begun to fill in, or another label file."""
+    with suppress(InputError):
+        return not stream.kind.read_labels([LandedFile(file.name, file)], day).table.is_empty()
+    return False
+
+
+def _labelled_keys(stream: Stream, ledger: Ledger, day: date, rows: pl.DataFrame) -> pl.DataFrame:
+    """Also by label files that have landed since the last night."""
+    found = [rows.select(KEY).clear(), labels_of(stream.store, ledger, day, rows)]
+    if stream.labels and (listing := Listing.of(stream.labels, day)).files:
+        with fetch(listing) as fetched, suppress(InputError):  # the next night reports such files
+            found.append(label_rows(rows.select(KEY), stream.kind.read_labels(fetched.files, day).table))
+    return pl.concat(table.select(KEY) for table in found if table is not None)
+
+
+def _choose(pool: pl.DataFrame, count: int, labelled: pl.DataFrame, rank: Ranking | None) -> pl.DataFrame:
+    """An id comes more than once only where there are fewer ids than rows to ask for."""
+    ids = pool["id"].n_unique()
+    order = np.random.default_rng(0).permutation(pool.height)
+    if rank:
+        best = rank(pool, min(pool.height, count if ids == pool.height else _SPARE * count), labelled)
+        order = np.concatenate([best, order[~np.isin(order, best)]])
+    is_repeat = pl.int_range(pl.len()).over("id") >= math.ceil(count / ids)
+    return pool[order].sort(is_repeat, maintain_order=True).head(count)
+
+
+def _local_time(stream: Stream) -> pl.Expr:
+    return pl.col("time").dt.convert_time_zone(stream.settings.timezone).dt.to_string("%F %T")
