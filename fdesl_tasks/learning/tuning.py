@@ -45,6 +45,7 @@ CLASS_SPREAD = (0.15, 0.35)  # One class alone keeps under this share of the spr
 USUAL_MIX_WEIGHT = 0.1  # The least that the labels' mix counts, so that no class is ruled out.
 OFFSET_ROUNDS = 5  # The offset and the mix have settled by then.
 KERNEL_RIDGE, KERNEL_SHARPNESS = 0.3, 5.0  # For noisy pseudo-labels; makes it about as sure as the forest.
+TERMS_RIDGE, TERMS_SHARPNESS = 1.0, 2.0  # The same for text, whose rows have length one.
 PLAIN_WEIGHT = 1.5  # Beside the committee on the current stage, where self-training has gone furthest.
 VOTE_FLOOR = 0.05  # The committee is sure of its mistakes too, so a clear plain vote must be able to win.
 
@@ -59,6 +60,7 @@ STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the on
 COMMITTEE_FOLDS = 5  # Leaves four fifths of a short overlap to learn from.
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
 MIX_PULL = 0.9  # Below one, so that the rows keep a say in their mix.
+PRIOR_WEIGHT = 0.7  # Without a prior, uneven classes are evened out. With all of it, a rare one fades away.
 SEPARATION_POWER = 5  # Classes count as clusters only when held-out errors are very few.
 LANDMARKS = 256  # Twice the widest kernel feature map.
 

@@ -1,6 +1,6 @@
 """The stages as network inputs on the device, with the weights α and β."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -25,12 +25,14 @@ class Space:
         source: The earlier stage [rows, width].
         target: The later stage [rows, width]. It has no rows while the current stage is empty.
         weights: One for each source row. They sum to one.
+        terms: If the space is all sparse, as text is, both stages before their projection.
     """
 
     encoding: Encoding
     source: Tensor
     target: Tensor
     weights: Tensor
+    terms: tuple[Floats, Floats] | None
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,15 @@ def encode_problem(
     """Encodes both spaces and moves them to the device, where they stay."""
 
     def space(encoding: Encoding, source: Floats, target: Floats) -> Space:
+        terms = None
+        if all(block.unit_rows for block in encoding):
+            whole = [replace(block, projection=None, offset=None) for block in encoding]
+            terms = encode(whole, source), encode(whole, target)
         source, target = encode(encoding, source), encode(encoding, target)
         weights = importance(source, target, rng) if weighted else np.ones(len(source))
         parts = (source, target, weights / weights.sum())
-        return Space(encoding, *(torch.tensor(part, dtype=torch.float32, device=device) for part in parts))
+        earlier, later, shares = (torch.tensor(part, dtype=torch.float32, device=device) for part in parts)
+        return Space(encoding, earlier, later, shares, terms)
 
     old = fit_encoding(stages.previous, stages.codes, stages.evolving_old, stages.old_columns, rng)
     rough = RidgeClassifier(alpha=10).fit(encode(old, stages.previous), stages.codes)

@@ -26,8 +26,11 @@ class Judges:
 
     def votes(self, inputs: Floats) -> Floats:
         """Maps encoded rows [rows, width] to each judge's probabilities [judges, rows, classes]."""
-        linear = softmax(inputs @ self.linear.weight + self.linear.bias, axis=-1).mean(axis=0)
-        return np.stack([linear, inference.vote(self.forest, inputs)])
+        return np.stack([self.linear_vote(inputs), inference.vote(self.forest, inputs)])
+
+    def linear_vote(self, inputs: Floats) -> Floats:
+        """The linear model's probabilities alone [rows, classes]."""
+        return np.asarray(softmax(inputs @ self.linear.weight + self.linear.bias, axis=-1).mean(axis=0))
 
     def novelty(self, inputs: Floats) -> float:
         """Gives the share of rows that lie further from the known ones than those lie from each other."""

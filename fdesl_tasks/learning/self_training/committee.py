@@ -59,7 +59,7 @@ class Committee:
         self._new = view(problem.new, problem.anchors, generator)
         self._labels = one_hot(problem.labels, problem.class_count).float().unsqueeze(0)
         self._expected = [(self._labels.new_tensor(vote.mix[None]), vote.drift) for vote in votes]
-        self._prior_weight = 1.0
+        self._separation = 0.0
         self._labelled = Moments.of(self._old.source, self._labels)
         self._squares = [rows.mT @ rows for rows in (self._old.target, self._new.source, self._new.target)]
         before, pairs, after = len(problem.labels), len(problem.new.source), len(problem.new.target)
@@ -82,13 +82,13 @@ class Committee:
         kappa = _kappa(_vote(previous, self._skill), problem.labels) * _kappa(
             _vote(overlap, self._skill), alone
         )
-        self._prior_weight = 1 - kappa**tuning.SEPARATION_POWER
+        self._separation = kappa**tuning.SEPARATION_POWER
         self.evidence = HeldOutEvidence(
             previous_classes=_classes(_vote(previous, self._skill)),
             previous_accuracy=float(_hits(_vote(previous, self._skill), problem.labels)),
             agreement=float(_hits(_vote(overlap, self._skill), alone)),
             overlap_mix=targets[0].mean(dim=0).cpu().numpy(),
-            separation=1 - self._prior_weight,
+            separation=self._separation,
         )
 
     def vote(self) -> tuple[Floats, Floats, Indices]:
@@ -134,7 +134,7 @@ class Committee:
     def _posteriors(self, scores: Tensor, stage: int) -> Tensor:
         """Classes that separate cleanly need little help from a prior, which may be wrong."""
         mix, drift = self._expected[stage]
-        return posteriors(scores + self._prior_weight * mix.log(), mix, drift)
+        return posteriors(scores + tuning.PRIOR_WEIGHT * (1 - self._separation) * mix.log(), mix, drift)
 
 
 def _mapped_classes(labelled: Moments, old: Views, new: Views) -> Moments:

@@ -12,6 +12,7 @@ import torch
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.edm.spaces import Problem
 from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.learning.learners import one_hot
 from fdesl_tasks.learning.self_training.committee import Committee, HeldOutEvidence
 from fdesl_tasks.learning.self_training.plain import plain_vote
 from fdesl_tasks.serving.blueprint import Floats, Indices
@@ -37,14 +38,15 @@ def pseudo_label(problem: Problem, rng: np.random.Generator, generator: torch.Ge
     """Runs the plain learners, then the committee, and pools their votes."""
     old, new, codes = problem.old, problem.new, problem.labels.cpu().numpy()
     mix = (np.bincount(codes) / len(codes)).astype(np.float32)
-    on_overlap = plain_vote(old, codes, mix, rng)
-    unaided = plain_vote(new, on_overlap.probabilities.argmax(axis=1), mix, rng)
+    on_overlap = plain_vote(old, one_hot(codes, len(mix)), mix, rng)
+    unaided = plain_vote(new, on_overlap.probabilities, mix, rng)
     committee = Committee(problem, (on_overlap, unaided), generator)
     evolving, current, member_classes = committee.vote()
     weight = 1 - committee.evidence.separation
+    taught = (evolving + weight * on_overlap.probabilities) / (1 + weight)
     evolving = _pooled(evolving, on_overlap.probabilities, weight)
     if len(current):
-        on_current = plain_vote(new, evolving.argmax(axis=1), mix, rng)
+        on_current = plain_vote(new, taught, mix, rng)
         current = _pooled(current, on_current.probabilities, tuning.PLAIN_WEIGHT * weight)
     return PseudoLabels(evolving, current, committee.evidence, member_classes, unaided.judges)
 

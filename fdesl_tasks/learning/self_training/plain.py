@@ -2,6 +2,7 @@
 
 A forest, logistic regression and kernel ridge regression learn the earlier stage and vote on the later one.
 Where the difference between the stages looks like drift, they vote on rows with the common offset removed.
+On text, ridge regression on all the terms votes alone, since a projection drops rare and telling ones.
 """
 
 from collections.abc import Callable
@@ -37,27 +38,41 @@ class PlainVote:
     judges: Judges
 
 
-def plain_vote(space: Space, codes: Indices, usual_mix: Floats, rng: np.random.Generator) -> PlainVote:
-    """Learns the classes of a space's earlier stage, and votes on its later one, which may have no rows."""
+def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.Generator) -> PlainVote:
+    """Learns the earlier stage's `targets` [rows, classes], and votes on the later one, which may be empty."""
     source, target = space.source.cpu().numpy(), space.target.cpu().numpy()
+    codes = _assigned(targets)
     judges, _ = fit_judges(space.encoding, source, codes, len(usual_mix), rng)
     if not len(target):
         return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, usual_mix, judges)
     classes = one_hot(codes, len(usual_mix))
     sample = rng.permutation(len(source))[: tuning.PROBE_ROWS]
-    kernel_vote = _kernel_ridge(source[sample], classes[sample])
-
-    def votes(rows: Floats) -> Floats:
-        return np.concatenate([judges.votes(rows), kernel_vote(rows)[None]])
-
     drift = drift_weight(source[sample], classes[sample], thinned(target), usual_mix)
-    means = classes.T @ source / np.maximum(classes.sum(axis=0), 1)[:, None]
-    offset = _offset(thinned(target), classes.mean(axis=0), means, lambda rows: judges.votes(rows)[0])
-    both = votes(target), votes(target - offset)
-    probabilities = ((1 - drift) * both[0] + drift * both[1]).mean(axis=0)
+    if space.terms is not None:
+        probabilities = _ridge_on_terms(space.terms[0][sample], targets[sample], space.terms[1], drift)
+    else:
+        means = classes.T @ source / np.maximum(classes.sum(axis=0), 1)[:, None]
+        offset = _offset(thinned(target), classes.mean(axis=0), means, judges.linear_vote)
+        kernel_vote = _kernel_ridge(source[sample], classes[sample])
+        as_read, moved = (
+            (judges.votes(rows).sum(axis=0) + kernel_vote(rows)) / 3 for rows in (target, target - offset)
+        )
+        probabilities = (1 - drift) * as_read + drift * moved
     belief = max(drift, tuning.USUAL_MIX_WEIGHT)
     mix = belief * usual_mix + (1 - belief) * probabilities.mean(axis=0)
     return PlainVote(probabilities, drift, mix, judges)
+
+
+def _assigned(probabilities: Floats) -> Indices:
+    """Gives each row one class, so that the classes keep their expected shares.
+
+    A rare class is seldom any row's likeliest, so plain choices would thin it at every step of teaching.
+    """
+    mix = probabilities.mean(axis=0)
+    scores = 4 * np.log(probabilities + 1e-6)  # nearly hard, so that soft shares stand for counts
+    for _ in range(50):
+        scores += np.log((mix + 1e-6) / (softmax(scores, axis=1).mean(axis=0) + 1e-6))
+    return np.asarray(scores.argmax(axis=1))
 
 
 def _offset(rows: Floats, mix: Floats, means: Floats, classify: Callable[[Floats], Floats]) -> Floats:
@@ -75,3 +90,15 @@ def _kernel_ridge(source: Floats, classes: Floats) -> Callable[[Floats], Floats]
     return lambda rows: softmax(
         tuning.KERNEL_SHARPNESS * (np.exp(-squared_distances(rows, source) / width) @ weights + mix), axis=1
     )
+
+
+def _ridge_on_terms(source: Floats, classes: Floats, target: Floats, drift: float) -> Floats:
+    centre, mix = source.mean(axis=0), classes.mean(axis=0)
+    centred = source - centre
+    ridge = tuning.TERMS_RIDGE * np.eye(len(source), dtype=np.float32)
+    weights = centred.T @ np.linalg.solve(centred @ centred.T + ridge, classes - mix)
+    scores = target @ weights - centre @ weights
+    scores -= drift * scores.mean(axis=0)
+    # Ridge shrinks the scores far more than it shrinks the mix, so they get a scale of their own.
+    scores = tuning.TERMS_SHARPNESS * scores / (scores.std() + 1e-6)
+    return np.asarray(softmax(scores + tuning.PRIOR_WEIGHT * np.log(mix + 1e-6), axis=1))
