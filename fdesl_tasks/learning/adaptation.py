@@ -19,7 +19,7 @@ from fdesl_tasks.learning.self_training.committee import HeldOutEvidence
 from fdesl_tasks.learning.self_training.labelling import PseudoLabels, pseudo_label
 from fdesl_tasks.learning.self_training.survivors import weigh_survivors
 from fdesl_tasks.learning.stages import StageReadings, with_late_columns
-from fdesl_tasks.serving.blueprint import Expert, Floats, Indices, Mixture
+from fdesl_tasks.serving.blueprint import Expert, Indices, Mixture
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def adapt(
         last, _ = calibrated(h.layers[-1], inference.logits(h, latest)[0], targets)
         h = replace(h, layers=(*h.layers[:-1], last))
     adapted = inference.logits(h, latest)[0].argmax(axis=1)
-    expected, judges, share = _expected_accuracy(labels, latest, adapted), labels.judges, 0.0
+    expected, judges, share = _expected_accuracy(labels, adapted), labels.judges, 0.0
     mixture: Mixture = (h,)
     if recipe.survivors and len(stages.survivors):
         survivors = weigh_survivors(stages, labels.evidence, adapted, rng, device)
@@ -68,7 +68,7 @@ def adapt(
     interval = accuracy.without_labels(expected, len(stages.evolving_new), (1 - share) * novel)
     inputs = inference.encode(judges.blocks, stages.latest)
     final = inference.probabilities(mixture, stages.latest)
-    support = accuracy.support(accuracy.consensus(final, judges.votes(inputs)), final.argmax(axis=1))
+    support = accuracy.support(judges.votes(inputs), final)
     mix = (np.bincount(stages.codes) / len(stages.codes)).astype(np.float32)
     on_overlap, on_current = (
         torch.tensor(inference.probabilities(mixture, thinned(rows)), device=device)
@@ -87,10 +87,17 @@ def adapt(
     )
 
 
-def _expected_accuracy(labels: PseudoLabels, latest: Floats, adapted: Indices) -> float:
-    """Estimates the accuracy of the classes `adapted` on the latest stage's encoded rows."""
+def _expected_accuracy(labels: PseudoLabels, adapted: Indices) -> float:
+    """Estimates the accuracy of the classes `adapted` on the latest stage, from none of its labels.
+
+    Confidence is no guide, since self-training makes a model sure of its mistakes. This multiplies one
+    agreement for each step of the way: old model to labels, to the overlap, to the new space, and onward.
+    """
     evidence = labels.evidence
-    with_members = float(np.mean(labels.member_classes == adapted))
-    with_judges = float(np.mean(labels.judges.votes(latest).argmax(axis=2) == adapted))
-    expected: float = (evidence.previous_accuracy * (with_members + with_judges) / 2) ** tuning.SHARED_ERRORS
-    return min(expected, accuracy.ceiling(evidence.agreement, evidence.chance))
+    with_members = np.mean(labels.member_classes == adapted)
+    steps = evidence.previous_accuracy, labels.teacher_support, evidence.agreement, with_members
+    return min(
+        float(np.prod(np.power(steps, tuning.STEP_POWERS))),
+        evidence.previous_accuracy + tuning.LABEL_SLACK,
+        accuracy.ceiling(evidence.agreement, evidence.chance),
+    )

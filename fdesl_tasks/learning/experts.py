@@ -12,8 +12,9 @@ from torch.nn.functional import cross_entropy
 
 from fdesl_tasks.learning import devices, inference, learners, tuning
 from fdesl_tasks.learning.encoding import Encoding, fit_encoding
-from fdesl_tasks.learning.estimation.accuracy import Baseline, from_held_out
+from fdesl_tasks.learning.estimation.accuracy import Baseline, from_held_out, support
 from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.judging import fit_judges
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered, with_noise
 from fdesl_tasks.learning.trees import as_forest
@@ -42,9 +43,9 @@ def fit_supervised(
     encoding = fit_encoding(readings, codes, unlabelled, columns, rng)
     inputs, class_count = inference.encode(encoding, readings), int(codes.max()) + 1
     damaged, origins = _outages(readings, columns, rng)
-    pool = np.vstack([inputs, inference.encode(encoding, damaged)])
-    smooth, held_out = _networks(encoding, pool, codes, origins, devices.spawn_generator(rng, device))
     judges, votes = fit_judges(encoding, inputs, codes, class_count, rng)
+    pool = np.vstack([inputs, _wandered(inference.encode(encoding, damaged), judges.relevance, rng)])
+    smooth, held_out = _networks(encoding, pool, codes, origins, devices.spawn_generator(rng, device))
     # The simpler model bears drift better, so the networks have to win by about a standard error.
     is_linear = _log_loss(votes[0], codes) < _log_loss(held_out, codes) + len(codes) ** -0.5
     if is_linear and len(unlabelled) and len(codes) <= tuning.MOST_LINEAR_ROWS:
@@ -58,7 +59,8 @@ def fit_supervised(
         if share := float(np.interp(deficit, tuning.FOREST_DEFICIT, (tuning.FOREST_SHARE, 0))):
             mixture = replace(smooth, share=1 - share), replace(forest, share=share)
             held_out = (1 - share) * held_out + share * by_forest
-    return SupervisedFit(mixture, held_out, judges, from_held_out(held_out, votes, codes))
+    agreed = support(judges.votes(thinned(inputs)), inference.probabilities(mixture, thinned(readings)))
+    return SupervisedFit(mixture, held_out, judges, from_held_out(held_out, codes, agreed))
 
 
 def _networks(
@@ -114,6 +116,13 @@ def _outages(readings: Floats, columns: Indices, rng: np.random.Generator) -> tu
     damaged = readings[origins]
     damaged[:, columns] = np.where(chance[:, 1:] < 0.6 * chance[:, :1], np.nan, damaged[:, columns])
     return damaged, origins
+
+
+def _wandered(inputs: Floats, relevance: Floats, rng: np.random.Generator) -> Floats:
+    """Moves some inputs far out of their range, the more so the less they matter to the classes."""
+    reach = tuning.WANDER * np.maximum(1 - relevance / (0.5 * relevance.max()), 0)
+    wanders = rng.random(inputs.shape, np.float32) < min(0.5, tuning.WANDERING_INPUTS / inputs.shape[1])
+    return np.asarray(inputs + wanders * reach * rng.standard_normal(inputs.shape, np.float32), np.float32)
 
 
 def _log_loss(probabilities: Floats, codes: Indices) -> float:

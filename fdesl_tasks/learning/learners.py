@@ -60,6 +60,7 @@ def fit_forest(
             rng.choice(kept, min(len(codes), tuning.SAMPLE_ROWS), p=odds), return_counts=True
         )
         tree = DecisionTreeClassifier(
+            criterion="entropy",
             max_leaf_nodes=tuning.MOST_LEAVES,
             min_samples_leaf=2 if len(drawn) > tuning.MOST_LEAVES else 1,
             max_features=round(min(0.6 * width, 2 * width**0.5)),

@@ -28,9 +28,10 @@ MEMBERS = 4  # Each leaves out one fold. More would slow scoring.
 WIDTH, STEPS, BATCH, RATE = 64, 400, 96, 0.01  # A small network that trains in under a second.
 OUTAGE_SHARE = 0.25  # Of each batch has columns hidden, so that a dead sensor is nothing new.
 OUTAGE_ROWS, OUTAGE_CELLS = 8000, 4_000_000  # Bound the memory of those rows.
+WANDERING_INPUTS, WANDER = 1.5, 3.0  # In such a row weak inputs stray by this many spreads, as by season.
 TREES, MOST_LEAVES = 24, 48  # A forest that onnxruntime runs about as fast as the networks.
-FOREST_SHARE = 0.55  # Just over half, so that sure trees outvote a network that a wandering column misleads.
-FOREST_DEFICIT = (0.03, 0.15)  # As the trees' held-out accuracy falls this far behind, they lose their vote.
+FOREST_SHARE = 0.6  # Over half, since trees bear drift better than held-out rows can show.
+FOREST_DEFICIT = (0.04, 0.15)  # As the trees' held-out accuracy falls this far behind, they lose their vote.
 
 # EDM and its theory
 MARGIN, STRONGEST_REVERSAL = 4.0, 0.1  # As in margin disparity discrepancy (Zhang et al., 2019).
@@ -60,6 +61,7 @@ STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the on
 COMMITTEE_FOLDS = 5  # Leaves four fifths of a short overlap to learn from.
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
 MIX_PULL = 0.9  # Below one, so that the rows keep a say in their mix.
+PULL_ONSET = 0.3  # A power of the sign of drift. A little drift already needs most of the pull.
 PRIOR_WEIGHT = 0.7  # Without a prior, uneven classes are evened out. With all of it, a rare one fades away.
 SEPARATION_POWER = 5  # Classes count as clusters only when held-out errors are very few.
 LANDMARKS = 256  # Twice the widest kernel feature map.
@@ -72,9 +74,12 @@ USUAL_DIFFERENCE = 0.03  # Two equally good models differ on this share of rows 
 LEADS = (-0.03, 0.01)  # As the survivors' lead crosses this range, their vote goes from none to all.
 
 # The accuracy estimate
-SHARED_ERRORS = 0.8  # Teacher and student fail on the same rows, so their product is raised to this.
+STEP_POWERS = (0.1, 0.35, 0.27, 0.9)  # Below one, as the steps fail on the same rows. Fitted on 19 families.
+LABEL_SLACK = 0.05  # New features seldom lift a student further above its teacher's held-out accuracy.
+INHERITED_ERRORS = 3  # The norm that joins a teacher's error and its student's. 1 would add them up.
 AGREEMENT_SLACK = 0.15  # Self-training can end this much above the overlap's held-out agreement.
-INTERVAL_REACH = (0.04, 0.1, 0.4)  # Fixed, by error, and by 1/sqrt(pairs). Holds nine cases in ten.
+INTERVAL_REACH = (0.05, 0.17, 0.4)  # Fixed, by error, and by 1/sqrt(pairs). Holds nine cases in ten.
+LOW_SIDE = 1.15  # Estimates without labels are more often far too high than far too low.
 NEIGHBOUR = 3  # Distance to the third neighbour ignores a stray pair of rows.
 USUAL_DISTANCE = 0.95  # A row is novel when it lies further out than this share of known rows.
 ESTIMATED_ROWS = 5000  # More would move an estimate by under a point.
@@ -83,7 +88,7 @@ NOVEL_DISTANCE = (
     0.5  # A novel row's squared distance to any known one, over that of two known ones at random.
 )
 MOST_NOVELTY = 0.5  # When most rows are novel, no judge has grounds for its opinion.
-DAILY_REACH = 0.04  # Days differ by this much in ways that no judge sees.
+DAILY_REACH = (0.03, 0.4)  # Fixed, and by error. Days differ by this much in ways that no judge sees.
 UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.
 
 # Refining with labels

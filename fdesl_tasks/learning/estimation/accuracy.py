@@ -18,7 +18,7 @@ class Baseline:
     """The accuracy to expect on the rows that training last saw.
 
     Attributes:
-        support: The mean probability that the model and its judges gave its predictions there.
+        support: How often the judges agreed with the model there.
         mix: The share of each class among the labels.
     """
 
@@ -36,22 +36,21 @@ class Baseline:
     def interval_at(self, accuracy: float, rows: int, novelty: float) -> tuple[float, float]:
         """Moves the interval to a batch's accuracy, and widens it for few rows and for novel ones."""
         chance = 1.64 * math.sqrt((accuracy * (1 - accuracy) + 1 / rows) / rows)
-        below = math.hypot(self.accuracy - self.low, chance, tuning.DAILY_REACH, novelty * accuracy / 2)
-        above = math.hypot(self.high - self.accuracy, chance, tuning.DAILY_REACH)
+        daily = tuning.DAILY_REACH[0] + tuning.DAILY_REACH[1] * (1 - accuracy)
+        below = math.hypot(max(self.accuracy - self.low, daily), chance, novelty * accuracy / 2)
+        above = math.hypot(max(self.high - self.accuracy, daily), chance)
         return max(0.0, accuracy - below), min(1.0, accuracy + above)
 
     def given_labels(self, labels: LabelAccuracy | None) -> "Baseline":
         """Counts in the errors of labels that were another model's predictions.
 
-        The two models' errors neither add up nor coincide, as both fail on hard rows. They are joined as
-        the sides of a right triangle, which lies between those bounds.
+        The two models' errors neither add up nor coincide, as both fail on hard rows and a student undoes
+        some of its teacher's slips. A norm joins them, which lies between their maximum and their sum.
         """
         if labels is None:
             return self
-        own = self.accuracy, self.low, self.high
-        accuracy, low, high = (
-            max(0.0, 1 - math.hypot(1 - a, 1 - b)) for a, b in zip(own, labels, strict=True)
-        )
+        errors = 1 - np.array([(self.accuracy, self.low, self.high), labels])
+        accuracy, low, high = (1 - np.linalg.norm(errors, tuning.INHERITED_ERRORS, axis=0)).clip(0).tolist()
         return replace(self, accuracy=accuracy, low=low, high=high)
 
 
@@ -66,26 +65,19 @@ def check_label_accuracy(labels: LabelAccuracy | None) -> None:
         )
 
 
-def consensus(probabilities: Floats, votes: Floats) -> Floats:
-    """Averages a model's probabilities [rows, classes] with its judges' [judges, rows, classes]."""
-    return np.asarray((probabilities + votes.sum(axis=0)) / (1 + len(votes)))
+def support(votes: Floats, probabilities: Floats) -> float:
+    """How often the judges' `votes` [judges, rows, classes] name the class that the model does."""
+    return float(np.mean(votes.argmax(axis=2) == probabilities.argmax(axis=1)))
 
 
-def support(likely: Floats, predicted: Indices) -> float:
-    """The mean probability that `likely` [rows, classes] gives to the predicted classes."""
-    return float(likely[np.arange(len(predicted)), predicted].mean())
-
-
-def from_held_out(held_out: Floats, votes: Floats, codes: Indices) -> Baseline:
+def from_held_out(held_out: Floats, codes: Indices, support: float) -> Baseline:
     """Measures accuracy on held-out probabilities, with Wilson's 95% interval."""
     predicted, rows, z = held_out.argmax(axis=1), len(codes), 1.96
     accuracy = float(np.mean(predicted == codes))
     centre, reach = accuracy * rows + z * z / 2, z * math.sqrt(rows * accuracy * (1 - accuracy) + z * z / 4)
     low, high = (float(np.clip((centre + side * reach) / (rows + z * z), 0, 1)) for side in (-1, 1))
     mix = (np.bincount(codes) / rows).astype(np.float32)
-    return Baseline(
-        accuracy, min(low, accuracy), max(high, accuracy), support(consensus(held_out, votes), predicted), mix
-    )
+    return Baseline(accuracy, min(low, accuracy), max(high, accuracy), support, mix)
 
 
 def ceiling(agreement: float, chance: float) -> float:
@@ -100,4 +92,4 @@ def without_labels(accuracy: float, pairs: int, novelty: float) -> tuple[float, 
     """
     fixed, per_error, per_pair = tuning.INTERVAL_REACH
     reach = fixed + per_error * (1 - accuracy) + per_pair / math.sqrt(pairs)
-    return max(0.0, accuracy - 1.25 * (reach + novelty)), min(1.0, accuracy + 0.9 * reach)
+    return max(0.0, accuracy - tuning.LOW_SIDE * reach - 2 * novelty**2), min(1.0, accuracy + reach)

@@ -1,7 +1,7 @@
 """Estimates a model's accuracy on one batch of rows, from the rows and its probabilities alone.
 
-Training leaves a baseline: the accuracy to expect on some reference rows, and how strongly the model and
-its judges supported the predictions there. A batch's accuracy moves from that baseline as its support does.
+Training leaves a baseline: the accuracy to expect on some reference rows, and how often the judges agreed
+with the model there. A batch's accuracy moves from that baseline as their agreement does.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import inference, tuning
-from fdesl_tasks.learning.estimation.accuracy import Baseline, consensus, support
+from fdesl_tasks.learning.estimation.accuracy import Baseline, support
 from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
 from fdesl_tasks.learning.estimation.judges import Judges
@@ -60,8 +60,9 @@ class AccuracyEstimator:
             inputs = inference.encode(self.judges.blocks, np.asarray(readings[taken], np.float32))
             novelty = self.judges.novelty(inputs)
             if self.audit is None:
-                likely = consensus(probabilities, self.judges.votes(inputs))
-                accuracy = base.moved_to(support(likely, predicted))
+                votes = self.judges.votes(inputs)
+                likely = (probabilities + votes.mean(axis=0)) / 2
+                accuracy = base.moved_to(support(votes, probabilities))
         if self.audit is not None:
             accuracy = self.audit.accuracy(probabilities)
 

@@ -11,6 +11,7 @@ import torch
 
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.edm.spaces import Problem
+from fdesl_tasks.learning.estimation.accuracy import support
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.learners import one_hot
 from fdesl_tasks.learning.self_training.committee import Committee, HeldOutEvidence
@@ -25,6 +26,7 @@ class PseudoLabels:
     Attributes:
         member_classes: Each committee member's classes before the vote, on the latest stage [members, rows].
         judges: Plain learners of the new space, which have learnt nothing from the committee.
+        teacher_support: How often such learners of the old space agree with the overlap's pseudo-labels.
     """
 
     evolving: Floats
@@ -32,6 +34,7 @@ class PseudoLabels:
     evidence: HeldOutEvidence
     member_classes: Indices
     judges: Judges
+    teacher_support: float
 
 
 def pseudo_label(problem: Problem, rng: np.random.Generator, generator: torch.Generator) -> PseudoLabels:
@@ -48,7 +51,8 @@ def pseudo_label(problem: Problem, rng: np.random.Generator, generator: torch.Ge
     if len(current):
         on_current = plain_vote(new, taught, mix, rng)
         current = _pooled(current, on_current.probabilities, tuning.PLAIN_WEIGHT * weight)
-    return PseudoLabels(evolving, current, committee.evidence, member_classes, unaided.judges)
+    agreed = support(on_overlap.judges.votes(old.target.cpu().numpy()), evolving)
+    return PseudoLabels(evolving, current, committee.evidence, member_classes, unaided.judges, agreed)
 
 
 def _pooled(self_trained: Floats, plain: Floats, weight: float) -> Floats:
