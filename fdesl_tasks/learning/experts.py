@@ -55,7 +55,9 @@ def fit_supervised(
     dense = [block.columns for block in encoding if not block.unit_rows]
     if dense:
         forest, by_forest = _forest(readings, codes, np.concatenate(dense), damaged, origins, rng)
-        deficit = np.mean(held_out.argmax(axis=1) == codes) - np.mean(by_forest.argmax(axis=1) == codes)
+        lost = (held_out.argmax(axis=1) == codes).astype(float) - (by_forest.argmax(axis=1) == codes)
+        # Trees need more rows than networks to find a rare class. Its recall is noisy, so it counts half.
+        deficit = max(lost.mean(), (np.bincount(codes, lost) / np.bincount(codes)).mean() / 2)
         if share := float(np.interp(deficit, tuning.FOREST_DEFICIT, (tuning.FOREST_SHARE, 0))):
             mixture = replace(smooth, share=1 - share), replace(forest, share=share)
             held_out = (1 - share) * held_out + share * by_forest

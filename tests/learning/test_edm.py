@@ -78,6 +78,22 @@ def test_the_labels_class_mix_is_not_forced_on_a_lopsided_day():
     assert accuracy(carried(stages | {"current": current}), current, truth) > 0.93
 
 
+@pytest.mark.parametrize("new", [OLD, NEW], ids=["same columns", "new columns"])
+def test_a_current_stage_of_one_class_is_not_taken_for_drift(new):
+    stages, _ = evolution(new=new)
+    current, truth = draw(3, 300, new, mix=(1, 0, 0), drift=-0.3)
+    assert accuracy(carried(stages | {"current": current}), current, truth) > 0.95
+
+
+def test_a_long_overlap_spares_rows_that_training_never_sees():
+    stages, _ = evolution(pairs=500)
+    model = carried(stages)
+    spoiled = stages["evolving"].copy()
+    spoiled.iloc[model.overlap_held_out_] = 99
+    assert len(model.overlap_held_out_) == 100
+    assert carried(stages | {"evolving": spoiled}).to_onnx_bytes() == model.to_onnx_bytes()
+
+
 def test_an_overlap_of_one_class_still_gives_finite_scores():
     stages, truth = evolution()
     model = carried(stages | {"evolving": draw(2, 60, OLD + NEW, mix=(1, 0, 0))[0]})

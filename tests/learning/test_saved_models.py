@@ -21,3 +21,4 @@ def test_a_model_saved_by_the_first_release_predicts_as_it_did(name):
     np.testing.assert_allclose(model.predict_proba(rows), expected, atol=1e-5)
     assert check_parity(model.to_onnx_bytes(), rows, expected.to_numpy()) < 1e-5
     assert load_model(model.to_bytes()).summary() == model.summary()
+    assert model.estimate(rows).accuracy == model.estimated_accuracy_

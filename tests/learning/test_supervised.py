@@ -65,3 +65,13 @@ def test_unusable_rows_are_refused():
         taught(rows * np.nan, labels)
     with pytest.raises(TrainingError, match="at least 8 labelled rows"):
         taught(rows.iloc[:4], list("abab"))
+
+
+def test_a_weak_column_that_wanders_out_of_range_does_no_harm():
+    def office(seed, humidity):
+        rng = np.random.default_rng(seed)
+        in_use = rng.random(500) < 0.3
+        light, damp = 5 * in_use + rng.normal(size=500), humidity + in_use + rng.normal(size=500)
+        return pd.DataFrame({"light": light, "humidity": damp, "pressure": rng.normal(size=500)}), in_use
+
+    assert accuracy(taught(*office(1, humidity=0)), *office(2, humidity=7)) > 0.95

@@ -39,7 +39,7 @@ class PlainVote:
 
 
 def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.Generator) -> PlainVote:
-    """Learns the earlier stage's `targets` [rows, classes], and votes on the later one, which may be empty."""
+    """Learns the earlier stage's `targets` [rows, classes], and votes on the later one's rows, if any."""
     source, target = space.source.cpu().numpy(), space.target.cpu().numpy()
     codes = _assigned(targets)
     judges, _ = fit_judges(space.encoding, source, codes, len(usual_mix), rng)
