@@ -65,11 +65,11 @@ def room_count(folder: Path, seed: int) -> Evolution:
 def air_quality(folder: Path, seed: int) -> Evolution:
     """The band of carbon monoxide, across seasons. Three sensors replace two; the weather's survive."""
     hours, bands = datasets.air(folder, "CO(GT)", (2, 4))
-    rng = np.random.default_rng(1000 + seed)
+    names, rng = np.array(["low", "raised", "high"])[bands], np.random.default_rng(1000 + seed)
     month = (hours["time"] - hours["time"].min()).dt.days // 30 - 2 * (seed % 4)
     sensors = rng.permutation(hours.filter(like="PT08").columns)
     masks = month.isin((0, 1)), month == 3, month.isin((5, 6))
-    return swap(hours, bands, ([*sensors[:2], "T", "RH"], [*sensors[2:], "T", "RH"]), masks, rng)
+    return swap(hours, names, ([*sensors[:2], "T", "RH"], [*sensors[2:], "T", "RH"]), masks, rng)
 
 
 def sib_topics(folder: Path, seed: int) -> Evolution:
