@@ -49,6 +49,15 @@ def parse_day(text: str) -> date:
         raise typer.BadParameter(f"{text!r} is not a day such as 2026-03-01") from None
 
 
+FirstDay = Annotated[
+    date | None, typer.Option("--from", parser=parse_day, metavar="DAY", help="A range's first day.")
+]
+LastDay = Annotated[
+    date | None,
+    typer.Option("--to", parser=parse_day, metavar="DAY", help="Its last day. Default: the latest."),
+]
+
+
 def open_stream(name: str, config: Path | None) -> "Stream":
     from fdesl_tasks.config import load_config
     from fdesl_tasks.stream import Stream

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fdesl_tasks.cli.common import ConfigFile, StreamName, open_stream, parse_day, say
+from fdesl_tasks.cli.common import ConfigFile, FirstDay, LastDay, StreamName, open_stream, parse_day, say
 from fdesl_tasks.errors import FdeslError
 
 if TYPE_CHECKING:
@@ -61,12 +61,8 @@ def rescore(
     day: Annotated[
         date | None, typer.Option(parser=parse_day, metavar="DAY", help="A day that has been run.")
     ] = None,
-    first: Annotated[
-        date | None, typer.Option("--from", parser=parse_day, metavar="DAY", help="A range's first day.")
-    ] = None,
-    last: Annotated[
-        date | None, typer.Option("--to", parser=parse_day, metavar="DAY", help="Default: the last day.")
-    ] = None,
+    first: FirstDay = None,
+    last: LastDay = None,
     version: Annotated[str | None, typer.Option(help="Default: the live version.")] = None,
     config: ConfigFile = None,
 ) -> None:

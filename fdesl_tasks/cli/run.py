@@ -12,6 +12,8 @@ import typer
 from fdesl_tasks.cli.common import (
     VERDICT_STYLES,
     ConfigFile,
+    FirstDay,
+    LastDay,
     StreamName,
     complain,
     open_stream,
@@ -47,12 +49,8 @@ def run(
     day: Annotated[
         date | None, typer.Option(parser=parse_day, metavar="DAY", help="Default: the last that ended.")
     ] = None,
-    first: Annotated[
-        date | None, typer.Option("--from", parser=parse_day, metavar="DAY", help="A range's first day.")
-    ] = None,
-    last: Annotated[
-        date | None, typer.Option("--to", parser=parse_day, metavar="DAY", help="A range's last day.")
-    ] = None,
+    first: FirstDay = None,
+    last: LastDay = None,
     force: Annotated[
         bool, typer.Option("--force", help="Wait neither for files nor for earlier days.")
     ] = False,

@@ -5,7 +5,7 @@ Data Docs pages and manifests are written only once a run counts, so they tell i
 
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import TypeVar
 
@@ -121,17 +121,22 @@ class _Remains:
         return ledger
 
     def _accepted_run(self, day: date, shown: list[keys.Run]) -> _Judged | None:
-        manifest, found = self.find(keys.manifest(keys.ROWS, day), Manifest), []
-        for run in self.runs[day]:
-            if detection := Detection.find(self._store, run):
-                batch = IngestResult.load(self._store, run)
-                if manifest:
-                    counts = run in shown or manifest.files[0] == keys.part(batch.rows.run, 0)
-                else:  # it was pruned or, if its rows are still there, forgotten
-                    counts = run in shown and not self._has_rows(day, batch)
-                if counts and not detection.repeat:
-                    found.append(_Judged(run, batch, detection))
-        return max(reversed(found), key=lambda judged: judged.run in shown, default=None)
+        judged = [
+            _Judged(run, IngestResult.load(self._store, run), detection)
+            for run in reversed(self.runs[day])
+            if (detection := Detection.find(self._store, run))
+        ]
+        firsts = [each for each in judged if not each.detection.repeat]
+        manifest = self.find(keys.manifest(keys.ROWS, day), Manifest)
+        if manifest is None:  # it was pruned or, if its rows are still there, forgotten
+            return next((e for e in firsts if e.run in shown and not self._has_rows(day, e.batch)), None)
+        rows = next((e.batch.rows for e in judged if keys.part(e.batch.rows.run, 0) in manifest.files), None)
+        if rows is None:
+            raise StoreError(f"No run's records match the manifest of {day}.")
+        # The rows of a pruned day are brought back by another run than the one that judged them.
+        alike = [each for each in firsts if each.batch.rows.source == rows.source]
+        best = max(alike, key=lambda each: (each.batch.rows == rows, each.run in shown), default=None)
+        return best and replace(best, batch=best.batch.replace(rows=rows))
 
     def _has_rows(self, day: date, batch: IngestResult) -> bool:
         return keys.day_folder(keys.ROWS, day) + keys.part(batch.rows.run, 0) in self._written

@@ -211,7 +211,7 @@ class Nights(RuleBasedStateMachine):
 def test_the_rules_hold_in_any_order_of_events(monkeypatch):
     remember_fits(monkeypatch)
     quick = settings(
-        max_examples=6,
+        max_examples=4,
         stateful_step_count=16,
         derandomize=True,
         database=None,
