@@ -220,3 +220,27 @@ def test_the_rules_hold_in_any_order_of_events(monkeypatch):
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(Nights, settings=quick)
+
+
+def test_the_rules_hold_through_one_of_each_mistake(monkeypatch):
+    """The random orders above are few, and need not hold every event."""
+    remember_fits(monkeypatch)
+    nights = Nights()
+    nights.start()
+    events = [
+        lambda: nights.two_nights(labelled=True),
+        lambda: nights.rollback(hold=False),
+        lambda: nights.mistaken_day(lands=True, noticed_at_once=False),
+        lambda: nights.deleted_labels(0),
+        lambda: nights.late_file(1),
+        lambda: nights.lost_ledger(b"{}", with_copy=False),
+        lambda: nights.rerun(1),
+        nights.pruning,
+        lambda: nights.lost_ledger(None, with_copy=True),
+        lambda: nights.night(lands=True, labelled=False),
+    ]
+    for event in events:
+        event()
+        nights.no_live_model_and_no_score_within_retention_is_lost()
+        nights.status_agrees_with_the_store()
+    nights.teardown()
