@@ -75,7 +75,10 @@ def salvage(store: Store, base: Ledger) -> Salvage:
 
 
 def _losses(ledger: Ledger, days: list[date], broken: list[str], *, has_pointer: bool) -> list[str]:
-    lost = ["The times and reasons of rollbacks and pins, and the nights without data."]
+    lost = [
+        "The times and reasons of rollbacks and pins, and the nights without data.",
+        "Open requests for labels, and each day's own estimate: its model's stands in until `fdesl rescore`.",
+    ]
     if ledger.live and not has_pointer:
         lost.append("Whether the last model that was promoted was still live or pinned: live.json is gone.")
     groups = {
