@@ -4,6 +4,7 @@ A WiFi scan becomes one tag, and an access point one antenna. For the reviews, a
 """
 
 import argparse
+import io
 import tempfile
 from collections.abc import Callable
 from datetime import date, timedelta
@@ -21,6 +22,7 @@ from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 
 FIRST_DAY, LAST_LABELLED, LAST_DAY = date(2017, 2, 17), date(2017, 4, 20), date(2017, 9, 6)
@@ -83,6 +85,13 @@ STREAMS: dict[str, tuple[str, Callable[[Path, Path], pd.DataFrame]]] = {
     "wifi-wide": ("table", partial(land_wifi, wide=True)),
     "reviews": ("reviews", land_reviews),
 }
+
+
+def answer_request(stream: Stream, folder: Path, day: date, truth: pd.DataFrame) -> None:
+    """Fills in the day's request for labels, if there is one, and lands it."""
+    if request := stream.store.get(keys.request(day)):
+        asked = pd.read_csv(io.BytesIO(request.data), dtype=str).drop(columns="label")
+        asked.merge(truth[["id", "label"]]).to_csv(place(folder, "labels", day, "answer.csv"), index=False)
 
 
 def run_days(stream: Stream, first: date, last: date) -> None:
