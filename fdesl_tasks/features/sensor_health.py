@@ -1,6 +1,6 @@
 """Finds sensors that are stuck, or whose readings have jumped to another unit or offset.
 
-Each rule first screens a feature by today's readings and the latest profiles. Only a suspect is compared with
+A feature is first screened by its last readings and the latest profiles. Only a suspect is compared with
 the earlier rows, so an ordinary night reads none.
 """
 
@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import Conversion, SensorFault, repair_profile
 from fdesl_tasks.features.renames import find_renames
-from fdesl_tasks.tables import matrix, observed
+from fdesl_tasks.tables import observed
 
 Readings = NDArray[np.float32]
 
 # Fewer readings than this show neither a fault nor what is usual.
 _FEW = 30
+_LAST_ROWS = 2000
 # A fault that began within the day must fill this share of its readings. A later one is found the next night.
 _TAIL = 0.1
 # A run of one value is suspect from this many times the longest that the sensor has had.
@@ -61,8 +62,13 @@ def find_faults(
     )
     faults = [fault.replace(start=None) for fault in lasting]
     skipped = {*unchecked, *(name for fault in faults for name in (fault.feature, fault.new_name))}
-    for name, (count, _, _) in today.features.items():
-        if count >= _FEW and name in past.profile.features and name not in skipped:
+    last = rows.tail(_LAST_ROWS)
+    for name in today.features:
+        if (
+            name in past.profile.features
+            and name not in skipped
+            and _is_suspect(name, rows, last, today, past.profile)
+        ):
             values = _readings(rows, name)
             if found := _jumped(day, name, values, past) or _stuck(day, name, values, past):
                 fault, position = found
@@ -73,9 +79,24 @@ def find_faults(
 
 
 def _readings(rows: pl.DataFrame, name: str) -> Readings:
-    values = matrix(rows, [name])[:, 0]
+    values = rows.get_column(name, default=pl.Series([], dtype=pl.Float32)).to_numpy()
     readings: Readings = values[~np.isnan(values)]
     return readings
+
+
+def _is_suspect(
+    name: str, rows: pl.DataFrame, last: pl.DataFrame, today: Profile, yesterday: Profile
+) -> bool:
+    """Whether its last readings are all the same or far from yesterday's, or its size has changed greatly."""
+    (count, mean_now, spread_now), (_, mean, spread) = today.features[name], yesterday.features[name]
+    if count < _FEW:
+        return False
+    tail = (found if (found := _readings(last, name)).size >= _FEW else _readings(rows, name))[-_FEW:]
+    size, size_now = np.hypot(mean, spread), np.hypot(mean_now, spread_now)
+    has_moved = (
+        abs(np.median(tail) - mean) > 4 * spread or not size / _SMALLER * 4 <= size_now <= size * _LARGER
+    )
+    return bool(has_moved or np.ptp(tail) == 0)
 
 
 def _lasts(fault: SensorFault, rows: pl.DataFrame, today: Profile) -> bool:
@@ -127,13 +148,6 @@ def _longest_run(values: Readings, ignored: float) -> int:
 
 def _jumped(day: date, name: str, values: Readings, past: SensorHistory) -> tuple[SensorFault, int] | None:
     """The fault, and the position of its first reading."""
-    _, mean, spread = past.profile.features[name]
-    tail, size = values[-max(_FEW, int(_TAIL * values.size)) :], max(abs(mean), spread)
-    moved = abs(np.median(tail) - mean) > 4 * spread
-    if not (
-        moved or np.abs(values).max() * _SMALLER < 4 * size or np.abs(values).mean() > _LARGER * abs(mean)
-    ):
-        return None
     days = [found for table in past.rows() if (found := _readings(table, name)).size]
     if len(days) < 2 or np.unique(earlier := np.concatenate(days)).size < 3 or earlier.size < _FEW:
         return None
@@ -143,7 +157,12 @@ def _jumped(day: date, name: str, values: Readings, past: SensorHistory) -> tupl
     start = int(np.argmax(far))
     # Within a day, a jump is one step: the readings before it are usual, where a drift would be on its way.
     is_step = not start or low - width / 2 <= values[start - 1] <= high + width / 2
-    if not (width and far[start:].mean() >= 0.95 and far[start:].size >= tail.size and is_step):
+    if not (
+        width
+        and far[start:].mean() >= 0.95
+        and far[start:].size >= max(_FEW, _TAIL * values.size)
+        and is_step
+    ):
         peaks = [float(np.quantile(found, 0.9)) for found in days]
         rescaled = peak > _LARGER * high or 0 < values.max() * _SMALLER < min(peaks)
         if not (min(high, *peaks) > 0 and rescaled):
