@@ -34,7 +34,7 @@ class Audit:
 def fit_audit(
     confidences: Floats, is_right: NDArray[np.bool_], current: Floats, expected: float
 ) -> tuple[Audit, LabelAccuracy]:
-    """Fits the curve by Laplace's method, and gives the accuracy on `current` with a 95% interval.
+    """Fits the curve by Laplace's method, and gives the accuracy on `current` with its interval.
 
     Args:
         confidences, is_right: Of each labelled row's prediction, by a model that never saw its label.
@@ -61,7 +61,9 @@ def fit_audit(
     gradient = variances @ overall / len(current)
     variance = gradient @ covariance @ gradient + variances.mean() / len(current)
     reach = 1.96 * np.sqrt(variance) / (accuracy * (1 - accuracy))
-    low, high = expit(logit(accuracy) + np.array([-reach, reach])).tolist()
+    slack = tuning.CURVE_SLACK / np.sqrt(len(is_right))
+    sides = np.array([-1, 1])
+    low, high = (expit(logit(accuracy) + sides * reach) + sides * slack).clip(0, 1).tolist()
     return Audit(center, *curve.tolist()), (accuracy, low, high)
 
 

@@ -1,7 +1,7 @@
 """Chooses the rows whose labels would teach most.
 
 Rows are taken one at a time. Each is the one that most lowers the variance of a Gaussian process over all
-rows, in which doubtful rows count more. So the choice covers the day, and leans to where the model is unsure.
+rows. Doubtful rows and those of rare classes count more, so the choice covers the day and leans to them.
 """
 
 from collections.abc import Callable
@@ -79,7 +79,8 @@ def _most_telling(
     explained = kernel[:size, size:] @ np.linalg.solve(kernel[size:, size:] + noise, kernel[size:, :size])
     covariance = kernel[:size, :size] - explained
     unsure = doubt(softened(probabilities[:size]))
-    weights = (copies * (unsure + tuning.LEAST_DOUBT * unsure.mean() + 1e-6)).astype(np.float32)
+    rarity = probabilities[:size] @ (np.average(probabilities[:size], 0, copies) + tuning.RAREST_CLASS) ** -0.5
+    weights = (copies * rarity * (unsure + tuning.LEAST_DOUBT * unsure.mean() + 1e-6)).astype(np.float32)
 
     chosen: list[int] = []
     for _ in range(min(count, size, tuning.MOST_RANKED_ROWS)):

@@ -15,18 +15,21 @@ from fdesl_tasks.serving.blueprint import Floats, Indices
 def earned_trust(carried: Floats, held_out: Floats, codes: Indices) -> tuple[float, Floats]:
     """Gives the chance that the correction explains the labels better than the carried model does.
 
-    Each side may choose how confident it is, so that calibration alone earns nothing.
+    Each side may choose how confident it is, so that calibration alone earns nothing. The odds start in
+    proportion to the classes, as holding a row out costs more where its class has few other labels.
 
     Returns:
-        That chance, and for each row [rows, 1] what it would be without the row.
+        That chance, less for very few labels, and for each row [rows, 1] what it would be without the row.
     """
-    before, after = (_log_likelihoods(probabilities, codes) for probabilities in (carried, held_out))
+    rows, classes = carried.shape
+    errors = np.array([_squared_errors(side, codes) for side in (carried, held_out)])
 
-    def chance(before: Floats, after: Floats) -> Floats:
-        return np.asarray(expit(logsumexp(after, axis=0) - logsumexp(before, axis=0) + tuning.TRUST_ODDS))
+    def trust(errors: Floats, rows: int) -> Floats:
+        before, after = logsumexp(-rows / 2 * np.log(errors + 1e-6), axis=1)
+        return np.asarray(expit(after - before + np.log(classes - 1)) * rows / (rows + tuning.HALF_TRUST_LABELS))
 
-    totals = [side.sum(axis=1, keepdims=True) for side in (before, after)]
-    return float(chance(*totals)[0]), chance(totals[0] - before, totals[1] - after)[:, None]
+    totals = errors.sum(axis=2, keepdims=True)
+    return float(trust(totals, rows)[0]), trust(totals - errors, rows - 1)[:, None]
 
 
 def unnamed_classes(codes: Indices, current: Floats) -> NDArray[np.bool_]:
@@ -75,8 +78,7 @@ def anchor_rows(points: Floats, predicted: Indices, novel: Floats, classes: Indi
     return np.array(anchors, np.int64)
 
 
-def _log_likelihoods(probabilities: Floats, codes: Indices) -> Floats:
-    """Gives [powers, rows], allowing for wrong labels."""
-    rows, classes = probabilities.shape
-    named = np.array([normalised(probabilities**power)[np.arange(rows), codes] for power in tuning.POWERS])
-    return np.asarray(np.log((1 - tuning.WRONG_LABELS) * named + tuning.WRONG_LABELS / classes))
+def _squared_errors(probabilities: Floats, codes: Indices) -> Floats:
+    """Gives Brier scores [powers, rows]. They are bounded, so one wrong label proves little."""
+    targets = np.eye(probabilities.shape[1])[codes]
+    return np.array([((normalised(probabilities**power) - targets) ** 2).sum(axis=1) for power in tuning.POWERS])
