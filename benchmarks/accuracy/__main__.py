@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.accuracy import comparison, cost, daily, diagnostics
+from benchmarks.accuracy import comparison, cost, daily, diagnostics, few_labels
 from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES
 from benchmarks.accuracy.field import FIELD
@@ -16,7 +16,7 @@ from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.learning import PRESETS
 from fdesl_tasks.learning.devices import one_thread
 
-EXPERIMENTS = ("compare", "daily", "ablation", "shifts", "curves", "speed", "history")
+EXPERIMENTS = ("compare", "daily", "labels", "label-cost", "ablation", "shifts", "curves", "speed", "history")
 GROUPS = {"plain": FAMILIES, "field": FIELD, "held-out": HELD_OUT}
 REAL = FAMILIES | FIELD | HELD_OUT
 
@@ -47,6 +47,8 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
         return diagnostics.shifts(seeds)
     if arguments.experiment == "history":
         return cost.long_history()
+    if arguments.experiment == "label-cost":
+        return few_labels.costs()
     if arguments.experiment == "daily":
         return daily.left_alone(data_folder(arguments.data))
     families = {
@@ -56,6 +58,8 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
     }
     if arguments.experiment == "ablation":
         return comparison.ablate(families, seeds, empty_current=arguments.empty_current)
+    if arguments.experiment == "labels":
+        return few_labels.gains(families, seeds)
     if arguments.experiment == "speed":
         return cost.scoring_speed(families)
     if arguments.experiment == "curves":

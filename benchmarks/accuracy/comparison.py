@@ -60,7 +60,7 @@ def compare(families: Families, seeds: range, preset: str) -> pd.DataFrame:
             }
         )
 
-    return _means(families, seeds, measure)
+    return family_means(families, seeds, measure)
 
 
 def ablate(families: Families, seeds: range, *, empty_current: bool) -> pd.DataFrame:
@@ -71,12 +71,13 @@ def ablate(families: Families, seeds: range, *, empty_current: bool) -> pd.DataF
         models = {name: fit(known, seed, recipe) for name, recipe in VARIANTS.items()}
         return {name: task.accuracy(model.predict(task.current)) for name, model in models.items()}
 
-    return _means(families, seeds, measure).T
+    return family_means(families, seeds, measure).T
 
 
-def _means(
+def family_means(
     families: Families, seeds: range, measure: Callable[[Evolution, int], dict[str, float]]
 ) -> pd.DataFrame:
+    """Averages a measurement over the seeds of each family, and then over the families."""
     rows = {}
     for name, family in families.items():
         runs = [measure(family(seed), seed) for seed in track(seeds, name, console=Console(stderr=True))]

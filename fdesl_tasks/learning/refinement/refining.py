@@ -74,18 +74,19 @@ def refine(
     anchors, released = _protect_unnamed(examples, unlabelled if len(current) else None, placement, geometry)
     regression = fit_regression(examples + anchors, geometry)
     folds = _folds(labelled)
-    held_out, from_half = (_held_out(examples, anchors, geometry, folds, step) for step in (1, 2))
+    held_out = _held_out(examples, anchors, geometry, folds)
     trusted, others_trust = trust.earned_trust(
         examples.carried, blended(examples.carried, held_out, released, 1), examples.codes
     )
-    held_out, from_half = (
-        blended(examples.carried, one, released, others_trust) for one in (held_out, from_half)
-    )
+    held_out = blended(examples.carried, held_out, released, others_trust)
     refined = blended(carried, regressed(regression, inputs, carried), released, trusted)
-
     audit, before, after = _audits(examples, held_out, unlabelled, refined, expected)
-    last_gain = float(_of(held_out - from_half, examples.codes).mean())
-    more_would_help = last_gain > tuning.WORTHWHILE_GAIN or after.high - after.low > tuning.LOOSE_INTERVAL
+
+    more_would_help = after.high - after.low > tuning.LOOSE_INTERVAL
+    if not more_would_help:
+        from_half = _held_out(examples, anchors, geometry, folds, step=2)
+        from_half = blended(examples.carried, from_half, released, others_trust)
+        more_would_help = float(_of(held_out - from_half, examples.codes).mean()) > tuning.WORTHWHILE_GAIN
     correction = Correction(blocks, placement, regression, released, trusted)
     return Refinement(correction, labelled, audit, before, after, more_would_help)
 
@@ -119,14 +120,16 @@ def _protect_unnamed(
 
 def _folds(labelled: LabelledRows) -> Indices:
     """Cuts each class into runs, so that neighbours in time share a fold. So do copies of one row."""
-    count = int(np.clip(tuning.MOST_ROWS // len(labelled.codes), *tuning.REFINING_FOLDS))
+    count = int(np.clip(tuning.FOLDED_ROWS // len(labelled.codes), *tuning.REFINING_FOLDS))
     codes = pd.Series(labelled.codes)
     by_class = codes.groupby(codes)
     folds = (by_class.cumcount() * count // by_class.transform("size") + codes) % count
     return np.asarray(folds.groupby(fingerprints(labelled.readings)).transform("first"), np.int64)
 
 
-def _held_out(examples: Examples, anchors: Examples, geometry: Geometry, folds: Indices, step: int) -> Floats:
+def _held_out(
+    examples: Examples, anchors: Examples, geometry: Geometry, folds: Indices, step: int = 1
+) -> Floats:
     """Gives each row's probabilities from a regression on every `step`th row of the other folds."""
     result = examples.carried.copy()
     for fold in np.unique(folds):

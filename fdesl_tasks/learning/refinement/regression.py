@@ -72,10 +72,12 @@ def _ridges(kernel: Doubles, landmarks: Indices, both: Doubles) -> tuple[Doubles
         The coefficients [ridges, landmarks, 2 × classes], and the leave-one-out errors [ridges, shares].
     """
     values, vectors = np.linalg.eigh(kernel[landmarks])
-    basis = vectors[:, values > LEAST_EIGENVALUE] / np.sqrt(values[values > LEAST_EIGENVALUE])
+    strengths = values[values > LEAST_EIGENVALUE]
+    basis = vectors[:, values > LEAST_EIGENVALUE] / np.sqrt(strengths)
     features = kernel @ basis
-    strengths, axes = np.linalg.eigh(features.T @ features)
-    features, basis = features @ axes, basis @ axes
+    if len(landmarks) < len(kernel):  # Otherwise the features are orthogonal already.
+        strengths, axes = np.linalg.eigh(features.T @ features)
+        features, basis = features @ axes, basis @ axes
 
     shrinkage = 1 / (strengths + np.array(tuning.RIDGES)[:, None])
     solutions = shrinkage[:, :, None] * (features.T @ both)

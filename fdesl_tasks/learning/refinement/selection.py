@@ -79,7 +79,9 @@ def _most_telling(
     explained = kernel[:size, size:] @ np.linalg.solve(kernel[size:, size:] + noise, kernel[size:, :size])
     covariance = kernel[:size, :size] - explained
     unsure = doubt(softened(probabilities[:size]))
-    rarity = probabilities[:size] @ (np.average(probabilities[:size], 0, copies) + tuning.RAREST_CLASS) ** -0.5
+    rarity = (
+        probabilities[:size] @ (np.average(probabilities[:size], 0, copies) + tuning.RAREST_CLASS) ** -0.5
+    )
     weights = (copies * rarity * (unsure + tuning.LEAST_DOUBT * unsure.mean() + 1e-6)).astype(np.float32)
 
     chosen: list[int] = []

@@ -26,7 +26,9 @@ def earned_trust(carried: Floats, held_out: Floats, codes: Indices) -> tuple[flo
 
     def trust(errors: Floats, rows: int) -> Floats:
         before, after = logsumexp(-rows / 2 * np.log(errors + 1e-6), axis=1)
-        return np.asarray(expit(after - before + np.log(classes - 1)) * rows / (rows + tuning.HALF_TRUST_LABELS))
+        return np.asarray(
+            expit(after - before + np.log(classes - 1)) * rows / (rows + tuning.HALF_TRUST_LABELS)
+        )
 
     totals = errors.sum(axis=2, keepdims=True)
     return float(trust(totals, rows)[0]), trust(totals - errors, rows - 1)[:, None]
@@ -81,4 +83,6 @@ def anchor_rows(points: Floats, predicted: Indices, novel: Floats, classes: Indi
 def _squared_errors(probabilities: Floats, codes: Indices) -> Floats:
     """Gives Brier scores [powers, rows]. They are bounded, so one wrong label proves little."""
     targets = np.eye(probabilities.shape[1])[codes]
-    return np.array([((normalised(probabilities**power) - targets) ** 2).sum(axis=1) for power in tuning.POWERS])
+    return np.array(
+        [((normalised(probabilities**power) - targets) ** 2).sum(axis=1) for power in tuning.POWERS]
+    )

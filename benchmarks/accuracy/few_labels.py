@@ -1,0 +1,78 @@
+"""What labels buy after a change of features, and what asking and refining cost."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier
+
+from benchmarks.accuracy.comparison import Families, family_means, fit
+from benchmarks.accuracy.evolutions import Evolution
+from fdesl_tasks.learning import SupervisedClassifier
+from fdesl_tasks.serving.runtime import Scorer
+
+REQUEST = 50
+COUNTS = (10, 20, REQUEST, 200)
+LONG_DAY, COLUMNS, CLASSES = 1_000_000, 64, 6
+
+
+def gains(families: Families, seeds: range) -> pd.DataFrame:
+    """Takes labels from one half of the current stage, and grades on the other. A row is a family."""
+
+    def measure(task: Evolution, seed: int) -> dict[str, float]:
+        half, carried = len(task.truth) // 2, fit(task, seed)
+        pool, graded = task.current[:half], (task.current[half:], task.truth[half:])
+        asked, classes = carried.rows_to_label(pool, half), np.unique(task.truth)
+        spoiled = task.truth.copy()
+        wrong = asked[:REQUEST:10]
+        spoiled[wrong] = np.roll(classes, -1)[np.searchsorted(classes, spoiled[wrong])]
+
+        sets = {str(count): (asked[:count], task.truth) for count in COUNTS} | {
+            "all": (asked, task.truth),
+            "50 at random": (np.arange(REQUEST), task.truth),
+            "50, 5 wrong": (asked[:REQUEST], spoiled),
+        }
+        models = {"none": carried} | {
+            name: carried.refine(pool.iloc[rows], labels[rows], current=task.current)
+            for name, (rows, labels) in sets.items()
+        }
+        forest = ExtraTreesClassifier(random_state=0).fit(pool[:REQUEST], task.truth[:REQUEST])
+        result = {name: model.score(*graded) for name, model in (models | {"50 alone": forest}).items()}
+        usual, accuracy = models[str(REQUEST)], result[str(REQUEST)]
+        low, high = usual.accuracy_interval_
+        result["estimate error"] = abs(usual.estimated_accuracy_ - accuracy)
+        result |= {"in interval, %": low <= accuracy <= high, "width": high - low}
+        return {name: 100 * float(value) for name, value in result.items()}
+
+    return family_means(families, seeds, measure)
+
+
+def costs() -> pd.DataFrame:
+    """Gives CPU seconds on a simulated day of a million rows. A row is a number of labels."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(CLASSES, size=LONG_DAY)
+    readings = rng.standard_normal((LONG_DAY, COLUMNS), np.float32)
+    readings += rng.normal(scale=0.3, size=(CLASSES, COLUMNS)).astype(np.float32)[truth]
+    day = pd.DataFrame(readings, copy=False).add_prefix("sensor_")
+    carried = SupervisedClassifier(random_state=0).fit(day[-500:], truth[-500:])
+
+    result = {}
+    for count in (0, REQUEST, 500, 50_000):
+        started = time.process_time()
+        model = carried.refine(day[:count], truth[:count], current=day) if count else carried
+        result[f"{count:,} labels"] = {
+            "refine": time.process_time() - started,
+            "rows_to_label": _cpu_seconds(partial(model.rows_to_label, day, REQUEST)),
+            "scoring in onnxruntime": _cpu_seconds(
+                partial(Scorer(model.to_onnx_bytes(), "cpu").probabilities, readings)
+            ),
+        }
+    return pd.DataFrame(result).T
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
