@@ -22,3 +22,16 @@ def test_a_model_saved_by_the_first_release_predicts_as_it_did(name):
     assert check_parity(model.to_onnx_bytes(), rows, expected.to_numpy()) < 1e-5
     assert load_model(model.to_bytes()).summary() == model.summary()
     assert model.estimate(rows).accuracy == model.estimated_accuracy_
+
+
+@pytest.mark.parametrize("name", ["edm", "survivors", "supervised"])
+def test_a_model_saved_by_the_first_release_can_be_refined(name):
+    rows, model = pd.read_csv(SAVED / "rows.csv"), load_model((SAVED / f"{name}.safetensors").read_bytes())
+    truth = np.roll(model.classes_, 1)[model.predict_proba(rows).argmax(axis=1)]
+
+    asked = model.rows_to_label(rows, 30)
+    refined = load_model(model.refine(rows.iloc[asked], truth[asked], current=rows).to_bytes())
+
+    assert refined.score(rows, truth) > 0.85
+    assert refined.estimate(rows).accuracy == pytest.approx(refined.estimated_accuracy_)
+    assert check_parity(refined.to_onnx_bytes(), rows, refined.predict_proba(rows)) < 1e-4
