@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.serving.blueprint import (
     Block,
+    Clusters,
     Correction,
     Expert,
     Forest,
@@ -24,7 +25,7 @@ from fdesl_tasks.serving.blueprint import (
 
 FORMAT_VERSION = 2
 """Format 1 had no forests and no judges, and is read as it is."""
-RECORDS = (Block, Correction, Expert, Forest, Layer, Metric, Regression)
+RECORDS = (Block, Clusters, Correction, Expert, Forest, Layer, Metric, Regression)
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -108,12 +108,21 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Clusters:
+    """A linear discriminant, which gives `share * softmax(inputs @ weight + bias)`."""
+
+    weight: Floats
+    bias: Floats
+    share: float
+
+
+@dataclass(frozen=True)
 class Regression:
     """Probabilities from a model's own, and from a row's distances to labelled `landmarks`.
 
     The score is `kept` times the model's normalised square roots, with the rest spread evenly, plus
-    `exp(-squared distance / reach) @ coefficients` for each of the `reaches`. It is raised to `LEAST_SCORE`,
-    squared and normalised.
+    `exp(-squared distance / reach) @ coefficients` for each of the `reaches`, plus the `clusters`. It is
+    raised to `LEAST_SCORE`, squared and normalised.
     """
 
     metric: Metric
@@ -121,6 +130,7 @@ class Regression:
     reaches: tuple[float, ...]
     coefficients: Floats
     kept: float
+    clusters: Clusters | None = None
 
 
 @dataclass(frozen=True)

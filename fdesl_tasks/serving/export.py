@@ -177,6 +177,10 @@ def _regression(graph: _Graph, regression: Regression, inputs: str, carried: str
     for reach, coefficients in zip(regression.reaches, regression.coefficients, strict=True):
         kernel = graph.node("Exp", graph.node("Mul", nearness, graph.constant(1 / reach)))
         scores = graph.node("Gemm", kernel, graph.constant(coefficients), scores)
+    if (clusters := regression.clusters) is not None:
+        logits = graph.node("Gemm", inputs, graph.constant(clusters.weight), graph.constant(clusters.bias))
+        votes = graph.node("Mul", graph.node("Softmax", logits, axis=1), graph.constant(clusters.share))
+        scores = graph.node("Add", scores, votes)
     scores = graph.node("Max", scores, graph.constant(LEAST_SCORE))
     return graph.node("Mul", scores, scores)
 

@@ -1,6 +1,7 @@
 """What a `Correction` computes, in numpy. `serving.export` writes the same steps as ONNX."""
 
 import numpy as np
+from scipy.special import softmax
 
 from fdesl_tasks.learning.estimation.judges import squared_distances
 from fdesl_tasks.learning.inference import ROWS_IN_A_CHUNK, encode
@@ -23,6 +24,8 @@ def regressed(regression: Regression, inputs: Floats, carried: Floats) -> Floats
     scores = regression.kept * softened(carried) + (1 - regression.kept) / carried.shape[1]
     for reach, coefficients in zip(regression.reaches, regression.coefficients, strict=True):
         scores += np.exp(-distances / reach) @ coefficients
+    if (clusters := regression.clusters) is not None:
+        scores += clusters.share * softmax(inputs @ clusters.weight + clusters.bias, axis=1)
     return normalised(np.maximum(scores, LEAST_SCORE) ** 2)
 
 

@@ -1,6 +1,6 @@
 """The whole way from a model and some labels to a correction, and to what that correction is worth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,12 @@ from fdesl_tasks.learning.estimation.audit import Audit, fit_audit
 from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.refinement import trust
 from fdesl_tasks.learning.refinement.arithmetic import blended, coordinates, regressed
+from fdesl_tasks.learning.refinement.clusters import with_clusters
 from fdesl_tasks.learning.refinement.geometry import Geometry, encoding_of, fingerprints, geometry_of
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, places
 from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
 from fdesl_tasks.learning.refinement.selection import Predictor
-from fdesl_tasks.serving.blueprint import Correction, Floats, Indices
+from fdesl_tasks.serving.blueprint import Correction, Floats, Indices, Regression
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,13 @@ def refine(
     unlabelled = Examples(inputs, carried, carried.argmax(axis=1))
 
     anchors, released = _protect_unnamed(examples, unlabelled if len(current) else None, placement, geometry)
-    regression = fit_regression(examples + anchors, geometry)
-    folds = _folds(labelled)
-    held_out = _held_out(examples, anchors, geometry, folds)
+
+    def fit(some: Examples) -> Regression:
+        regression = fit_regression(some + anchors, geometry)
+        return with_clusters(regression, some, unlabelled) if len(current) else regression
+
+    regression, folds = fit(examples), _folds(labelled)
+    held_out = _held_out(fit, examples, folds)
     trusted, others_trust = trust.earned_trust(
         examples.carried, blended(examples.carried, held_out, released, 1), examples.codes
     )
@@ -84,7 +89,7 @@ def refine(
 
     more_would_help = after.high - after.low > tuning.LOOSE_INTERVAL
     if not more_would_help:
-        from_half = _held_out(examples, anchors, geometry, folds, step=2)
+        from_half = _held_out(fit, examples, folds, step=2)
         from_half = blended(examples.carried, from_half, released, others_trust)
         more_would_help = float(_of(held_out - from_half, examples.codes).mean()) > tuning.WORTHWHILE_GAIN
     correction = Correction(blocks, placement, regression, released, trusted)
@@ -128,15 +133,14 @@ def _folds(labelled: LabelledRows) -> Indices:
 
 
 def _held_out(
-    examples: Examples, anchors: Examples, geometry: Geometry, folds: Indices, step: int = 1
+    fit: Callable[[Examples], Regression], examples: Examples, folds: Indices, step: int = 1
 ) -> Floats:
     """Gives each row's probabilities from a regression on every `step`th row of the other folds."""
     result = examples.carried.copy()
     for fold in np.unique(folds):
         if len(others := np.flatnonzero(folds != fold)[::step]):
-            regression = fit_regression(examples[others] + anchors, geometry)
             judged = examples[folds == fold]
-            result[folds == fold] = regressed(regression, judged.inputs, judged.carried)
+            result[folds == fold] = regressed(fit(examples[others]), judged.inputs, judged.carried)
     return result
 
 
