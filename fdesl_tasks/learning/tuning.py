@@ -89,6 +89,7 @@ NOVEL_DISTANCE = (
 )
 MOST_NOVELTY = 0.5  # When most rows are novel, no judge has grounds for its opinion.
 DAILY_REACH = (0.03, 0.4)  # Fixed, and by error. Days differ by this much in ways that no judge sees.
+BALANCED_MARGIN = 0.05  # Of a model of two classes, this asks that it finds a tenth of the rare one.
 UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.
 
 # Refining with labels

@@ -7,6 +7,7 @@ teach each other. Members then vote, weighted by held-out accuracy, and all star
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
@@ -60,6 +61,11 @@ class Committee:
         self._labels = one_hot(problem.labels, problem.class_count).float().unsqueeze(0)
         self._expected = [(self._labels.new_tensor(vote.mix[None]), vote.drift) for vote in votes]
         self._separation = 0.0
+        # Soft pseudo-labels blur a rare class into the common one, and it never finds itself again.
+        commonest = float(self._labels.mean(dim=1).max())
+        self._first_temperature = float(
+            np.interp(commonest, (tuning.UNEVEN_CLASSES, 1), (tuning.FIRST_TEMPERATURE, 1))
+        )
         self._labelled = Moments.of(self._old.source, self._labels)
         self._squares = [rows.mT @ rows for rows in (self._old.target, self._new.source, self._new.target)]
         before, pairs, after = len(problem.labels), len(problem.new.source), len(problem.new.target)
@@ -105,11 +111,11 @@ class Committee:
     def _anneal(self, new_space_weight: float) -> tuple[Tensor, Tensor]:
         """Starts from the labels alone with soft pseudo-labels, then trusts them more each round."""
         first = Discriminant.fit(self._labelled, self._old.shrinkage)
-        evolving = self._posteriors(first(self._old.target) / tuning.FIRST_TEMPERATURE, stage=0)
+        evolving = self._posteriors(first(self._old.target) / self._first_temperature, stage=0)
         current = evolving.new_zeros(1, self._new.target.shape[1], evolving.shape[2])
         for number in range(tuning.ROUNDS):
             trust = number / tuning.ROUNDS
-            temperature = max(1, tuning.FIRST_TEMPERATURE - 1.5 * trust * (tuning.FIRST_TEMPERATURE - 1))
+            temperature = max(1, self._first_temperature - 1.5 * trust * (self._first_temperature - 1))
             evolving, current = self._round(evolving, current, trust, temperature, new_space_weight)
         return evolving, current
 

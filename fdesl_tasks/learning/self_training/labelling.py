@@ -46,11 +46,15 @@ def pseudo_label(problem: Problem, rng: np.random.Generator, generator: torch.Ge
     committee = Committee(problem, (on_overlap, unaided), generator)
     evolving, current, member_classes = committee.vote()
     weight = 1 - committee.evidence.separation
-    taught = (evolving + weight * on_overlap.probabilities) / (1 + weight)
-    evolving = _pooled(evolving, on_overlap.probabilities, weight)
     if len(current):
+        taught = (evolving + weight * on_overlap.probabilities) / (1 + weight)
         on_current = plain_vote(new, taught, mix, rng)
+        evolving = _pooled(evolving, on_overlap.probabilities, weight)
         current = _pooled(current, on_current.probabilities, tuning.PLAIN_WEIGHT * weight)
+    else:
+        # These are all that h will learn. Both votes hold the prior, and counted twice it ends a rare class.
+        evened = on_overlap.probabilities / mix ** np.interp(mix.max(), (tuning.UNEVEN_CLASSES, 1), (0, 1))
+        evolving = _pooled(evolving, evened / evened.sum(axis=1, keepdims=True), weight)
     agreed = support(on_overlap.judges.votes(old.target.cpu().numpy()), evolving)
     return PseudoLabels(evolving, current, committee.evidence, member_classes, unaided.judges, agreed)
 

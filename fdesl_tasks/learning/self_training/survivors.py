@@ -50,4 +50,9 @@ def weigh_survivors(
     # While the overlap lasts, the adapted model has no such way to go, and it reads the new columns too.
     rival += -tuning.HANDICAP if len(stages.current) else tuning.HANDICAP
     share = float(np.interp(expected - rival, tuning.LEADS, (0, 1)))
+    # Among uneven classes, a model that only ever names the common one is accurate, and of no use.
+    counts = np.bincount(stages.codes)
+    gain = (np.bincount(stages.codes, held_out == stages.codes) / counts).mean() - 1 / len(counts)
+    if counts.max() > tuning.UNEVEN_CLASSES * counts.sum() and gain <= tuning.BALANCED_MARGIN:
+        share = 0.0
     return Survivors(trained, expected, share)
