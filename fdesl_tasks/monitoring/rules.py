@@ -62,7 +62,7 @@ def _missing_data(stream: Stream, ledger: Ledger, night: date) -> Iterator[Probl
             days[0],
             "no data by the deadline",
             (*ledger.days[days[0]].reasons, *([stray] if count > 2 * len(days) else [])),
-            f"fdesl check {stream.name} --day {days[0]}",
+            stream.command_for(days[0]),
             f"No data for {counted(count, 'day')}.",
             alert_on=days[0],
         )

@@ -159,8 +159,7 @@ def test_other_code_pages_are_refused_until_they_are_named(encoding, name):
 
 def test_a_stray_byte_in_utf8_costs_one_row():
     content = CLEAN.replace("dock", "süd").encode()
-    with pytest.raises(InputError, match="`encoding`"):
-        read("rfid", content.replace("ü".encode(), b"\xfc", 1))
+    assert list(rejects(read("rfid", content.replace("ü".encode(), b"\xfc", 1)))) == [2]
     batch = read("rfid", content.replace("9,sü".encode(), b"9,s\xfc", 1))
     assert list(rejects(batch)) == [11]
     assert set(batch.observations["feature"]) == {"süd:1"}

@@ -6,6 +6,7 @@ import pytest
 from fdesl_tasks.demo.warehouse import OLD, simulate
 from fdesl_tasks.errors import DayFailedError
 from fdesl_tasks.steps.shards import ingest_part
+from fdesl_tasks.steps.wait import check_ready
 from tests.support.site import day, sensed
 
 
@@ -35,6 +36,7 @@ def test_shards(site, tmp_path, land, finished):
     land(site)
     whole = site.copy(tmp_path / "whole")
     site.configure(split={"ingest_mb": 1e-5})
+    check_ready(site.stream, day(1))
     for number in range(finished):
         ingest_part(site.stream, day(1), number)
     assert sum(key.endswith("share.json") for key in site.snapshot("runs/")) == finished
@@ -53,6 +55,7 @@ def test_a_shard_that_cannot_be_read_rejects_the_day(site):
     land_table(site)
     site.write(1, "PAR1 and no more", "d.parquet")
     site.configure(split={"ingest_mb": 1e-5})
+    check_ready(site.stream, day(1))
     for number in range(4):
         ingest_part(site.stream, day(1), number)
     with pytest.raises(DayFailedError, match=r"d\.parquet"):

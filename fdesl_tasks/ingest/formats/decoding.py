@@ -95,6 +95,9 @@ def _encoding(source: InputFile, block: bytes) -> str:
         found = source.settings.encoding
     elif found == "cp1252":
         accents = len(block) - len(block.decode("ascii", "ignore"))
+        as_utf8 = block.decode("utf-8", "replace")
+        if 2 * as_utf8.count("\ufffd") <= len(as_utf8) - (len(block) - accents):
+            return source.assumed["encoding"]  # UTF-8 with a stray byte, which costs only its own row
         if 2 * sum(map(len, _NOT_WESTERN.findall(block))) > accents:
             raise source.refusal("is neither UTF-8 nor Windows-1252. Set `encoding`, for example to cp1251.")
         source.warn(
