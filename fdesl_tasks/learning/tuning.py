@@ -72,6 +72,7 @@ HANDICAP = 0.03  # What an adapted model tends to lose between the overlap and t
 DISAGREEMENT_COST = 0.3  # The share of the overlap's disagreements that cost accuracy. Most are hard rows.
 USUAL_DIFFERENCE = 0.03  # Two equally good models differ on this share of rows anyway.
 LEADS = (-0.03, 0.01)  # As the survivors' lead crosses this range, their vote goes from none to all.
+RARE_RECALLS = (0.2, 0.5)  # The same for their recall of rare classes, to which accuracy is blind.
 
 # The accuracy estimate
 STEP_POWERS = (0.1, 0.35, 0.27, 0.9)  # Below one, as the steps fail on the same rows. Fitted on 19 families.

@@ -52,7 +52,7 @@ def weigh_survivors(
     share = float(np.interp(expected - rival, tuning.LEADS, (0, 1)))
     # Among uneven classes, a model that only ever names the common one is accurate, and of no use.
     counts = np.bincount(stages.codes)
-    gain = (np.bincount(stages.codes, held_out == stages.codes) / counts).mean() - 1 / len(counts)
-    if counts.max() > tuning.UNEVEN_CLASSES * counts.sum() and gain <= tuning.BALANCED_MARGIN:
-        share = 0.0
+    balanced, chance = (np.bincount(stages.codes, held_out == stages.codes) / counts).mean(), 1 / len(counts)
+    if counts.max() > tuning.UNEVEN_CLASSES * counts.sum():
+        share *= float(np.interp((balanced - chance) / (1 - chance), tuning.RARE_RECALLS, (0, 1)))
     return Survivors(trained, expected, share)
