@@ -110,9 +110,7 @@ def collect_evidence(
         else None,
         live_today=predict(live.scorer, today) if live and live.reads_today else None,
         held_out=trial(rows.held_out, usable) if live else None,
-        overlap=None
-        if plan.refined or (plan.optional and not plan.window)
-        else trial(rows.overlap, candidate.feature_names),
+        overlap=None if plan.refined or not plan.window else trial(rows.overlap, candidate.feature_names),
         agreement=card.metrics.overlap_agreement,
         challenge=trial(rows.overlap, usable) if live and plan.optional and plan.window else None,
     )

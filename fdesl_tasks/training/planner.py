@@ -97,12 +97,12 @@ class Planner:
             (found.version for found in attempts if found.method != "edm" and found.version in lineage), None
         )
         figures = self.accuracy_today(learnt if learnt and live.method == "edm" else live.version)
-        is_failing = figures is not None and figures[1] - figures[0] >= _FAILING
+        loss = figures[1] - figures[0] if figures else 0.0
         if live.method == "edm":
-            if labelled and learnt and figures and not is_failing:
+            if labelled and learnt and figures and loss < _FAILING / 3:
                 return self._supervised(f"{cause} The model from labels fits them again.", labelled)
             return self._adapt(cause)
-        if not (figures and is_failing) or self._refused_lately(last_day, figures[0]):
+        if figures is None or loss < _FAILING or self._refused_lately(last_day, figures[0]):
             return None
         plan = self._adapt(
             f"{cause} The estimated accuracy has fallen from {figures[1]:.0%} to {figures[0]:.0%}."
@@ -185,10 +185,8 @@ class Planner:
         return self._edm(cause, window.old, overlap, current, window) if overlap else None
 
     def _adapt(self, cause: str) -> Plan | None:
-        """EDM on unchanged features: from the labelled days, through the latest day, to today."""
-        between = self._days_with(self._today, self.ledger.accepted(self.day), 1)
-        unlabelled = tuple(day for day in between if not self.ledger.days[day].grade)
-        return self._edm(cause, self._today, (*unlabelled, self.day), (self.day,), None)
+        """EDM on unchanged features: from the labelled days to today."""
+        return self._edm(cause, self._today, (self.day,), (self.day,), None)
 
     def _edm(
         self,
