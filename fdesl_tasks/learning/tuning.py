@@ -58,6 +58,7 @@ MAPPING_RIDGE = 0.3  # A short overlap cannot support a free map from the old sp
 MAPPED_ROWS = 4.0  # A class's mapped mean counts as this many rows, so any real rows outweigh it.
 VOTE_POWER = 10  # A vote is held-out accuracy to this power, so a member that is 7% worse counts half.
 STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the only link between spaces.
+GUIDANCE = 2.0  # Pseudo-labels count twice in the loss, so that EDM keeps what self-training has found.
 COMMITTEE_FOLDS = 5  # Leaves four fifths of a short overlap to learn from.
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
 MIX_PULL = 0.9  # Below one, so that the rows keep a say in their mix.

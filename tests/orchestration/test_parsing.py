@@ -99,7 +99,7 @@ def test_each_run_fires_at_local_midnight_for_the_day_that_ended(parsed):
 def test_only_training_goes_to_the_gpu_queue_and_pool(parsed):
     tasks = parsed["dags"]["fdesl_dock"]
     on_gpu = {name for name, task in tasks.items() if (task["queue"], task["pool"]) == ("big-gpu", "gpus")}
-    assert on_gpu == {"train_edm", "train_supervised"}
+    assert on_gpu == {"train_edm", "train_refine", "train_supervised"}
     assert (tasks["train_edm"]["timeout"], tasks["score"]["queue"]) == (45 * 60, "scorers")
     assert parsed["dags"]["fdesl_shop"]["train_edm"]["queue"] == "gpu"
 
@@ -122,7 +122,7 @@ def test_the_assets_and_the_approval_step(parsed):
 
 def test_only_the_training_pods_ask_for_a_gpu(parsed):
     pods = {name: task["pod"] for name, task in parsed["dags"]["fdesl_dock"].items() if task["pod"]}
-    assert sorted(pods) == ["train_edm", "train_supervised"]
+    assert sorted(pods) == ["train_edm", "train_refine", "train_supervised"]
     [container] = pods["train_edm"]["containers"]
     assert container["name"] == "base"
     assert container["resources"]["limits"] == container["resources"]["requests"] == {"nvidia.com/gpu": "2"}

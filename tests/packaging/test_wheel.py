@@ -80,4 +80,4 @@ def test_an_existing_airflow_needs_only_the_wheel_and_the_files_of_the_docs(unpa
     assert (found["dags"], found["errors"]) == (["dock_backlog", "fdesl_dock"], {})
     assert found["plugins"].count("fdesl") == 1
     assert found["suites"] == str(unpacked / "fdesl_tasks/bundled/expectations")
-    assert found["pods"] == ["train_edm", "train_supervised"]
+    assert found["pods"] == ["train_edm", "train_refine", "train_supervised"]

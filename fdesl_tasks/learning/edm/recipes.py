@@ -19,7 +19,7 @@ class Recipe:
         alignment_term: Trains h to follow g on the paired rows.
         current_term: Trains on the discrepancy from the overlap to the current stage.
         importance: Uses importance weights for α and β, and not even ones.
-        guidance: The weight of self-training's pseudo-labels in the loss. Zero leaves them out.
+        guidance: Scales the weight of self-training's pseudo-labels in the loss. Zero leaves them out.
         survivors: Mixes in a model on the surviving columns, as far as it earns.
     """
 
@@ -35,7 +35,7 @@ class Recipe:
     alignment_term: bool = True
     current_term: bool = True
     importance: bool = False
-    guidance: float = 2.0
+    guidance: float = 1.0
     survivors: bool = True
 
 

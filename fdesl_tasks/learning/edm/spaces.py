@@ -36,7 +36,7 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingProblem:
     """All that training reads. `old.target` and `new.source` are the same rows.
 
     Attributes:
@@ -54,7 +54,7 @@ class Problem:
 
 def encode_problem(
     stages: StageReadings, weighted: bool, rng: np.random.Generator, device: torch.device
-) -> Problem:
+) -> TrainingProblem:
     """Encodes both spaces and moves them to the device, where they stay."""
 
     def space(encoding: Encoding, source: Floats, target: Floats) -> Space:
@@ -75,7 +75,7 @@ def encode_problem(
     observed = np.isfinite(stages.latest).sum(axis=0)
     unchanged = observed[stages.survivors].sum() >= tuning.UNCHANGED_SHARE * max(1, observed.sum())
     anchors = encode(new, stages.previous_new if unchanged else stages.previous_new[:0])
-    return Problem(
+    return TrainingProblem(
         old=space(old, stages.previous, stages.evolving_old),
         new=space(new, stages.evolving_new, stages.current),
         labels=torch.tensor(stages.codes, device=device),

@@ -19,7 +19,7 @@ from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.recipes import Recipe
-from fdesl_tasks.learning.edm.spaces import Problem, Space
+from fdesl_tasks.learning.edm.spaces import Space, TrainingProblem
 from fdesl_tasks.learning.edm.training import Checkpoint, Outputs
 from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered
@@ -107,7 +107,7 @@ class Trace:
         final_new: The whole model's probabilities on the probe rows of the overlap and the current stage.
     """
 
-    problem: Problem
+    problem: TrainingProblem
     recipe: Recipe
     checkpoints: list[Checkpoint]
     final_new: tuple[Tensor, Tensor]
@@ -167,7 +167,7 @@ def _loss_named(name: str) -> Loss:
     return LOSSES[name]
 
 
-def _terms(problem: Problem, old: Outputs, new: Outputs, loss: Loss) -> Terms:
+def _terms(problem: TrainingProblem, old: Outputs, new: Outputs, loss: Loss) -> Terms:
     def risk(probabilities: Tensor, codes: Tensor, weights: Tensor) -> float:
         labels = _scores(one_hot(codes, problem.class_count))
         return _mean(loss.value(_scores(probabilities), labels).sum(dim=1), weights)

@@ -15,7 +15,7 @@ from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.branches import Branch
 from fdesl_tasks.learning.edm.recipes import Recipe
-from fdesl_tasks.learning.edm.spaces import Problem, Space
+from fdesl_tasks.learning.edm.spaces import Space, TrainingProblem
 from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.networks import descend, draw_batches, tapered, with_noise
 
@@ -39,7 +39,10 @@ class Checkpoint:
 
 
 def train(
-    problem: Problem, guidance: tuple[Tensor, Tensor] | None, recipe: Recipe, generator: torch.Generator
+    problem: TrainingProblem,
+    guidance: tuple[Tensor, Tensor] | None,
+    recipe: Recipe,
+    generator: torch.Generator,
 ) -> tuple[Branch, Branch, list[Checkpoint]]:
     """Minimises the weighted previous risk plus the evolving discrepancy.
 
@@ -79,7 +82,7 @@ def train(
         if guidance is not None:
             soft = guidance[1 if has_current else 0][after]
             taught = cross_entropy(g_pairs, guidance[0][pairs]) + cross_entropy(h_current, soft)
-            loss = loss + recipe.guidance * taught
+            loss = loss + tuning.GUIDANCE * recipe.guidance * taught
 
         descend(optimiser, loss, _rate_at(step, recipe))
         if step % max(1, recipe.steps // tuning.CHECKPOINTS) == 0 or step == recipe.steps:

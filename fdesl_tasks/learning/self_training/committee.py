@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.edm.spaces import Problem
+from fdesl_tasks.learning.edm.spaces import TrainingProblem
 from fdesl_tasks.learning.self_training.discriminant import (
     Discriminant,
     Moments,
@@ -53,7 +53,7 @@ class Committee:
     """Holds every member's view of a problem, and how far each deserves to be trusted."""
 
     def __init__(
-        self, problem: Problem, votes: tuple[PlainVote, PlainVote], generator: torch.Generator
+        self, problem: TrainingProblem, votes: tuple[PlainVote, PlainVote], generator: torch.Generator
     ) -> None:
         """Takes the class mix to expect in the overlap and the current stage from the plain learners."""
         self._old = view(problem.old, problem.old.source[:0], generator)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.edm.spaces import Problem
+from fdesl_tasks.learning.edm.spaces import TrainingProblem
 from fdesl_tasks.learning.estimation.accuracy import support
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.learners import one_hot
@@ -37,7 +37,9 @@ class PseudoLabels:
     teacher_support: float
 
 
-def pseudo_label(problem: Problem, rng: np.random.Generator, generator: torch.Generator) -> PseudoLabels:
+def pseudo_label(
+    problem: TrainingProblem, rng: np.random.Generator, generator: torch.Generator
+) -> PseudoLabels:
     """Runs the plain learners, then the committee, and pools their votes."""
     old, new, codes = problem.old, problem.new, problem.labels.cpu().numpy()
     mix = (np.bincount(codes) / len(codes)).astype(np.float32)
