@@ -86,10 +86,9 @@ NEIGHBOUR = 3  # Distance to the third neighbour ignores a stray pair of rows.
 USUAL_DISTANCE = 0.95  # A row is novel when it lies further out than this share of known rows.
 ESTIMATED_ROWS = 5000  # More would move an estimate by under a point.
 KNOWN_ROWS = 300  # Of each stage, saved to tell novel rows by.
-NOVEL_DISTANCE = (
-    0.5  # A novel row's squared distance to any known one, over that of two known ones at random.
-)
+NOVEL_DISTANCE = 0.5  # A novel row's squared distance to any known one, over that of two at random.
 MOST_NOVELTY = 0.5  # When most rows are novel, no judge has grounds for its opinion.
+WIDEST_REACH = 0.4  # An interval that reaches this far down says little, as after an overlap that misleads.
 DAILY_REACH = (0.03, 0.4)  # Fixed, and by error. Days differ by this much in ways that no judge sees.
 BALANCED_MARGIN = 0.05  # Of a model of two classes, this asks that it finds a tenth of the rare one.
 UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.

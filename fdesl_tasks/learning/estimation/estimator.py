@@ -75,10 +75,10 @@ class AccuracyEstimator:
             balanced_accuracy=balanced,
             per_class=dict(zip(self.classes, per_class, strict=True)),
             novelty=novelty,
-            doubts=self._doubts(low, balanced, novelty),
+            doubts=self._doubts(accuracy, low, balanced, novelty),
         )
 
-    def _doubts(self, low: float, balanced: float, novelty: float) -> tuple[str, ...]:
+    def _doubts(self, accuracy: float, low: float, balanced: float, novelty: float) -> tuple[str, ...]:
         doubts = []
         commonest, chance = float(self.baseline.mix.max()), 1 / len(self.classes)
         if low <= min(commonest, tuning.UNEVEN_CLASSES):
@@ -91,6 +91,8 @@ class AccuracyEstimator:
                 f"Balanced accuracy is about {balanced:.0%}, and always naming the commonest class "
                 f"gets {chance:.0%}."
             )
+        elif accuracy - low >= tuning.WIDEST_REACH:
+            doubts.append(f"The evidence is thin: accuracy may be as low as {low:.0%}.")
         if novelty > tuning.MOST_NOVELTY:
             doubts.append(f"{novelty:.0%} of the rows are unlike all that the model was trained on.")
         return tuple(doubts)
