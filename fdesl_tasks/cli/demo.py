@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from fdesl_tasks.cli.common import VERDICT_STYLES, cell, percent, progress, say, show, table
+from fdesl_tasks import progress
+from fdesl_tasks.cli.common import VERDICT_STYLES, cell, percent, say, show, table
+from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.cli.report import write_report
 
 
@@ -18,20 +20,20 @@ def demo(
 ) -> None:
     """Run simulated streams through the real DAGs, on SQLite and a local store."""
     say("All of this demo's data is simulated. Its days go through the real Airflow DAGs.", "bold")
-    with progress() as bar:
-        task = bar.add_task("simulating", total=None)
+    with showing_progress(), progress.task("simulating") as task:
         from fdesl_tasks.demo import project, results
         from fdesl_tasks.orchestration.local import DagRunner
         from fdesl_tasks.stream import Stream
 
         config, stories = project.create(folder)
-        bar.update(task, description="starting Airflow", total=sum(len(story.days) for story in stories))
+        task.description, task.total = "starting Airflow", sum(len(story.days) for story in stories)
         with DagRunner(config.path, folder / "airflow") as runner:
             for story in stories:
                 for day in story.days:
+                    task.description = f"{story.stream} {day}"
                     runner.run(story.stream, day).check()
                     project.answer_request(config, story, day)
-                    bar.update(task, description=f"{story.stream} {day}", advance=1)
+                    task.done += 1
                 listed = table(
                     "day", "verdict", "trained", ">estimate", ">accuracy", ">unadapted", ">labels", "notes"
                 )

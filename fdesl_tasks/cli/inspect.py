@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.errors import ConfigError, InputError
 from fdesl_tasks.text import counted, printable
 
@@ -84,14 +85,15 @@ def inspect(
     key = "/".join([*reversed(list(folders)), file.name])  # with its partitions
     files, date = [LandedFile(key, file)], day.date() if day else None
     summary: ReadSummary
-    if labels:
-        summary = read = kind_of(settings).read_labels(files, date)
-        table = read.table
-    else:
-        summary = batch = kind_of(settings).read_batch(files, date)
-        table = batch.observations.select("id", "time", "feature", "value").sort(
-            "time", "id", "feature", "value"
-        )
+    with showing_progress():
+        if labels:
+            summary = read = kind_of(settings).read_labels(files, date)
+            table = read.table
+        else:
+            summary = batch = kind_of(settings).read_batch(files, date)
+            table = batch.observations.select("id", "time", "feature", "value").sort(
+                "time", "id", "feature", "value"
+            )
     if as_csv:
         _print_csv(table)
         _print(_problems(summary), error=True)

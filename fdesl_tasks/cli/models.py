@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fdesl_tasks.cli.common import ConfigFile, FirstDay, LastDay, StreamName, open_stream, parse_day, say
+from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.progress import track
 
 if TYPE_CHECKING:
     from fdesl_tasks.registry.ledger import Ledger
@@ -77,15 +79,16 @@ def rescore(
     days = [day] if day else [each for each in stored if first and first <= each <= (last or date.max)]
     if not days:
         raise FdeslError(f"No day in that range has stored rows. `fdesl status {name}` lists the days.")
-    for each in days:
-        scores = score.rescore(stream, each, version)
-        say(f"{each}: {scores.rows.count:,} rows scored by {scores.version} on {scores.device}.")
-        if scores.saw_labels:
-            say(
-                "That version learned from this day's labels: the scores are flagged, and left out of "
-                "accuracy.",
-                "yellow",
-            )
+    with showing_progress():
+        for each in track(days, "rescoring"):
+            scores = score.rescore(stream, each, version)
+            say(f"{each}: {scores.rows.count:,} rows scored by {scores.version} on {scores.device}.")
+            if scores.saw_labels:
+                say(
+                    "That version learned from this day's labels: the scores are flagged, and left out of "
+                    "accuracy.",
+                    "yellow",
+                )
 
 
 def tell_live(name: str, ledger: "Ledger") -> None:

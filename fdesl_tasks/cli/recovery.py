@@ -7,6 +7,7 @@ import typer
 
 from fdesl_tasks.cli.common import VERDICT_STYLES, ConfigFile, StreamName, open_stream, parse_day, say
 from fdesl_tasks.cli.models import tell_live
+from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.cli.run import day_summary, logging_to_terminal
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.text import abbreviate, counted
@@ -90,7 +91,7 @@ def _rebuild(stream: "Stream", first: date | None) -> "Ledger":
 
     draft = open_draft(stream, first)
     say(f"Rebuilding {counted(len(draft.days), 'day')}. Nothing changes for consumers until all are done.")
-    with logging_to_terminal(verbose=False):
+    with logging_to_terminal(verbose=False), showing_progress():
         ledger = rebuild(
             stream,
             draft,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fdesl_tasks import progress
 from fdesl_tasks.cli.common import (
     VERDICT_STYLES,
     ConfigFile,
@@ -18,9 +19,9 @@ from fdesl_tasks.cli.common import (
     complain,
     open_stream,
     parse_day,
-    progress,
     say,
 )
+from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.errors import FdeslError, LedgerError, SettingsChangedError
 from fdesl_tasks.text import abbreviate, counted
 
@@ -74,12 +75,13 @@ def run(
     days = [first + timedelta(days=step) for step in range((last - first).days + 1)]
 
     failed, empty = [], 0
-    with logging_to_terminal(verbose), progress() as bar:
-        task = bar.add_task("loading", total=len(days))
+    with logging_to_terminal(verbose), showing_progress(), progress.task("loading") as task:
         from fdesl_tasks.steps.night import run_day
 
+        task.total = len(days) if len(days) > 1 else None
+
         def show_step(current: date, step: str) -> None:
-            bar.update(task, description=f"{current} {step}")
+            task.description = f"{current} {step}"
 
         for current in days:
             try:
@@ -95,7 +97,7 @@ def run(
                 empty += entry.verdict == "no_data"
                 if entry.verdict != "no_data" or len(days) == 1:
                     say(day_summary(current, entry), VERDICT_STYLES.get(entry.verdict, ""))
-            bar.advance(task)
+            task.done += 1
     if len(days) > 1:
         say(
             f"{counted(len(days), 'day')}: {len(days) - empty - len(failed)} done, {empty} without "
