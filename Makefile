@@ -3,16 +3,21 @@ BIN := .venv/bin
 
 export GX_ANALYTICS_ENABLED := false
 export ORT_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+export MLFLOW_DISABLE_TELEMETRY := true
 export AWS_EC2_METADATA_DISABLED := true
 
 .DELETE_ON_ERROR:
-.PHONY: demo test cluster installs lint install constraints
+.PHONY: demo test integrations cluster installs lint install constraints
 
 demo: install  ## Run simulated streams through the real DAGs
 	$(BIN)/fdesl demo
 
 test: install  ## Run the tests
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+integrations: install  ## Test the extras against the real tools
+	$(BIN)/pytest -n 2 --dist loadgroup -m integrations
 
 cluster: install  ## Backfill under a real scheduler with Celery workers, and kill one (docs/deployment.md)
 	FDESL_REQUIRE_TOOLS=1 $(BIN)/pytest -m cluster tests/cluster --verbose
