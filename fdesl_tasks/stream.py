@@ -68,6 +68,11 @@ class Stream:
     def scoring_device(self) -> Device:
         return self.settings.scoring.device or self.settings.device or self.config.device
 
+    @property
+    def delta_location(self) -> str | None:
+        written = self.settings.publish.delta
+        return written and self.config.resolve(written).rstrip("/")
+
     def with_store(self, store: Store) -> "Stream":
         twin = copy(self)
         twin.store = store
@@ -84,8 +89,8 @@ class Stream:
         )
 
     def _open(self, location: str, *, must_exist: bool = False) -> Store:
-        return open_store(self.config.resolve(location), lambda: self._client, must_exist=must_exist)
+        return open_store(self.config.resolve(location), lambda: self.client, must_exist=must_exist)
 
     @cached_property
-    def _client(self) -> "S3Client":
+    def client(self) -> "S3Client":
         return self._client_factory(self.config.s3)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from fdesl_tasks.cli import ask, demo, inspect, models, recovery, report, run, score, status, up, upkeep
+from fdesl_tasks.cli import ask, demo, inspect, models, recovery, report, run, score, status, sync, up, upkeep
 from fdesl_tasks.cli.common import complain
 from fdesl_tasks.errors import FdeslError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
 _PANELS: dict[str | None, list[Callable[..., None]]] = {
     None: [demo.demo, up.up, run.run, status.status, report.report, ask.ask, inspect.inspect, score.score],
     "Models": [status.history, models.rollback, models.pin, models.unpin, models.promote, models.rescore],
-    "Upkeep": [upkeep.check, upkeep.prune, recovery.repair, recovery.forget, recovery.rebuild],
+    "Upkeep": [upkeep.check, upkeep.prune, sync.sync, recovery.repair, recovery.forget, recovery.rebuild],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -7,11 +7,13 @@ import typer
 
 from fdesl_tasks.cli.common import ConfigFile, FirstDay, LastDay, StreamName, open_stream, parse_day, say
 from fdesl_tasks.cli.progress_bars import showing_progress
+from fdesl_tasks.cli.sync import catch_up
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.progress import track
 
 if TYPE_CHECKING:
     from fdesl_tasks.registry.ledger import Ledger
+    from fdesl_tasks.stream import Stream
 
 Reason = Annotated[str, typer.Option(help="Why, for the history.")]
 Target = Annotated[
@@ -29,21 +31,24 @@ def rollback(
     """Go back to the version that was live before, and pin it."""
     from fdesl_tasks.registry import controls
 
-    tell_live(name, controls.rollback(open_stream(name, config).store, to, hold=hold, reason=reason))
+    stream = open_stream(name, config)
+    tell_live(stream, controls.rollback(stream.store, to, hold=hold, reason=reason))
 
 
 def pin(name: StreamName, to: Target = None, reason: Reason = "", config: ConfigFile = None) -> None:
     """Hold the live version, or a chosen one. Candidates are still trained, and kept."""
     from fdesl_tasks.registry import controls
 
-    tell_live(name, controls.pin(open_stream(name, config).store, to, reason=reason))
+    stream = open_stream(name, config)
+    tell_live(stream, controls.pin(stream.store, to, reason=reason))
 
 
 def unpin(name: StreamName, reason: Reason = "", config: ConfigFile = None) -> None:
     """Let the nights replace the live model again."""
     from fdesl_tasks.registry import controls
 
-    tell_live(name, controls.unpin(open_stream(name, config).store, reason=reason))
+    stream = open_stream(name, config)
+    tell_live(stream, controls.unpin(stream.store, reason=reason))
 
 
 def promote(
@@ -55,7 +60,8 @@ def promote(
     """Make a held or refused candidate live."""
     from fdesl_tasks.registry import controls
 
-    tell_live(name, controls.promote(open_stream(name, config).store, version, reason=reason))
+    stream = open_stream(name, config)
+    tell_live(stream, controls.promote(stream.store, version, reason=reason))
 
 
 def rescore(
@@ -89,8 +95,12 @@ def rescore(
                     "accuracy.",
                     "yellow",
                 )
+    catch_up(stream)
 
 
-def tell_live(name: str, ledger: "Ledger") -> None:
+def tell_live(stream: "Stream", ledger: "Ledger") -> None:
+    """How a command that changed the ledger ends. A slow mirror does not hold up the answer."""
+    name = stream.name
     held = f" It is pinned until `fdesl unpin {name}`." if ledger.pinned else ""
     say(f"The live model of {name} is {ledger.live or 'still to come'}.{held}")
+    catch_up(stream)

@@ -21,12 +21,13 @@ def repair(name: StreamName, config: ConfigFile = None) -> None:
     """Restore a lost or damaged ledger, with the live model, the pin and the history."""
     from fdesl_tasks.registry.repair import repair
 
-    found = repair(open_stream(name, config).store)
+    stream = open_stream(name, config)
+    found = repair(stream.store)
     for line in found.done or ["The ledger is sound. Nothing was changed."]:
         say(line)
     for line in found.lost:
         say(f"Could not be restored: {line}", "yellow")
-    tell_live(name, found.ledger)
+    tell_live(stream, found.ledger)
 
 
 def forget(
@@ -55,7 +56,7 @@ def forget(
         except FdeslError as error:
             again = f"fdesl rebuild {name} --from {found.held_back[0]}"
             raise FdeslError(f"{error} The day stays forgotten. `{again}` tries its nights again.") from None
-    tell_live(name, ledger)
+    tell_live(stream, ledger)
 
 
 def rebuild(
@@ -82,7 +83,7 @@ def rebuild(
         record_settings(stream)
         say(f"The nights of {name} go on with the new settings, and with the rows and models that it has.")
     else:
-        tell_live(name, _rebuild(stream, first))
+        tell_live(stream, _rebuild(stream, first))
 
 
 def _rebuild(stream: "Stream", first: date | None) -> "Ledger":

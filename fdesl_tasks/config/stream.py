@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from fdesl_tasks.config.alerts import Alerts
 from fdesl_tasks.config.base import Settings
 from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.config.integrations import Publish
 from fdesl_tasks.config.locations import DayLocation
 
 Device = Literal["auto", "cuda", "cpu"]
@@ -192,6 +193,7 @@ class StreamSettings(InputSettings):
     labelling: Labelling = Labelling()
     schedule: Schedule = Schedule()
     alerts: Alerts = Alerts()
+    publish: Publish = Publish()
 
     @field_validator("folder_timezone")
     @classmethod
@@ -209,6 +211,14 @@ class StreamSettings(InputSettings):
     def reading(self) -> dict[str, object]:
         """The settings that can change what is read. Without defaults, so a new one changes no hash."""
         return self.model_dump(include=set(InputSettings.model_fields), exclude_defaults=True)
+
+    @property
+    def mirrors(self) -> list[str]:
+        """The tools that follow the stream."""
+        return [name for name, wanted in {"delta": self.publish.delta}.items() if wanted]
+
+    def without_mirrors(self) -> Self:
+        return self.model_copy(update={"publish": Publish()})
 
     def days_scanned(self, wanted: int) -> int:
         """How many days training looks through in order to find so many with the right features."""

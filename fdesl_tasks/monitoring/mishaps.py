@@ -10,6 +10,7 @@ from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.days import read_profile
 from fdesl_tasks.registry.label_intake import describe_withdrawal
 from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.outages import TITLES
 from fdesl_tasks.registry.row_settings import changed_settings, describe
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import abbreviate, counted
@@ -133,3 +134,12 @@ def unfit_live_model(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pr
             )
             command = f"fdesl promote {stream.name} {scores.version}"
             yield Problem(f"unfit:{ledger.live}", None, "the live model lacks features", (reason,), command)
+
+
+def lagging_mirrors(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    for mirror in stream.settings.mirrors:
+        if outage := ledger.outages.get(mirror):
+            name, since = TITLES[mirror], f"{outage.since:%Y-%m-%d %H:%M:%S} UTC"
+            reasons = (f"{name} has been behind since {since}. The store has all scores.", outage.cause)
+            title, command = f"{name.replace('The', 'the')} is behind", f"fdesl sync {stream.name}"
+            yield Problem(f"{mirror}:{since}", None, title, reasons, command, alert_on=night)

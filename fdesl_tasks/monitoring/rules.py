@@ -239,6 +239,7 @@ _RULES = (
     _accuracy,
     mishaps.withdrawn_labels,
     mishaps.unfit_live_model,
+    mishaps.lagging_mirrors,
     _pin,
 )
 

@@ -90,7 +90,7 @@ def open_draft(stream: Stream, first: date | None = None) -> Draft:
     store.put(keys.LEDGER, seed.encode())
     twin = stream.with_store(store)
     quiet = stream.settings.labelling.model_copy(update={"rows": 0})  # nobody can label a day long past
-    twin.settings = stream.settings.model_copy(update={"labelling": quiet})
+    twin.settings = stream.settings.without_mirrors().model_copy(update={"labelling": quiet})
     if anew:  # no earlier model could serve while a candidate waits, so asking for the rebuild approves them
         gate = stream.settings.gate.model_copy(update={"approval": False})
         twin.settings = twin.settings.model_copy(update={"gate": gate})

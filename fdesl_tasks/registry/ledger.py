@@ -199,6 +199,13 @@ class Failure(Frozen):
     at: datetime
 
 
+class Outage(Frozen):
+    """A mirror that could not be brought up to date."""
+
+    since: datetime
+    cause: str
+
+
 class Move(Frozen):
     """One change of the live model or of its pin."""
 
@@ -228,6 +235,8 @@ class Ledger(ledger_file.MirroredRecord):
     """The settings that the stored rows were made with, without defaults."""
     retired: tuple[str, ...] = ()
     """Versions that were made for rows of another meaning, before a rebuild."""
+    outages: dict[str, Outage] = Field(default_factory=dict)
+    """By the mirror's name."""
 
     @property
     def live(self) -> str | None:

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from fdesl_tasks.errors import DayFailedError
 from fdesl_tasks.ingest.landing import Fingerprints, Listing, fetch
+from fdesl_tasks.integrations.syncing import sync_mirrors
 from fdesl_tasks.monitoring.docs import refresh_pages
 from fdesl_tasks.registry.failures import clear_failure
 from fdesl_tasks.registry.label_intake import is_unchanged
@@ -34,7 +35,7 @@ def report(stream: Stream, day: date) -> Day:
 
 
 def close_night(stream: Stream, day: date) -> Ledger:
-    """What every night does last, a failed one too. It also mends any pointer that a crash left behind."""
+    """What every night does last, a failed one too. It also mends the pointers and mirrors after a crash."""
     ledger = read_ledger(stream.store)
     if day in ledger.failures:
         ledger = clear_failure(stream.store, day)
@@ -50,6 +51,7 @@ def close_night(stream: Stream, day: date) -> Ledger:
         if ledger.days[past].stale:
             log.warning("The files of %s have changed. Run `%s`.", past, stream.command_for(past))
     refresh_pages(stream, ledger, day)
+    sync_mirrors(stream)
     return ledger
 
 

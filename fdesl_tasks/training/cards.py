@@ -41,7 +41,7 @@ def make_card(
         stages=stages | ({"refined": plan.refined} if plan.refined else {}),
         labelled_days=tuple(sorted({*(learnt.labelled_days if learnt else ()), *plan.labelled})),
         inputs=_inputs(history, plan),
-        settings=settings.model_dump(mode="json", exclude={"alerts"}),
+        settings=settings.model_dump(mode="json", exclude={"alerts", "publish", "mlflow"}),
         seed=settings.training.seed,
         libraries={
             found.name: found.version for name in _LIBRARIES.split() for found in distributions(name=name)

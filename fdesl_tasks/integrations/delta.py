@@ -1,0 +1,144 @@
+"""Keeps a stream's published scores as one Delta table.
+
+The table is partitioned by `day` and `run`, so its own log says which scores it holds, and nothing else
+has to remember what was written.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+from deltalake import DeltaTable, write_deltalake
+from deltalake.exceptions import CommitFailedError
+
+from fdesl_tasks.errors import ConfigError, ConflictError, StoreError
+from fdesl_tasks.monitoring import patience
+from fdesl_tasks.progress import track
+from fdesl_tasks.registry.days import part_key
+from fdesl_tasks.registry.ledger import Ledger, Scores, read_ledger
+from fdesl_tasks.storage import keys
+from fdesl_tasks.storage.tables import read_table
+from fdesl_tasks.stream import Stream
+from fdesl_tasks.text import counted
+
+_ROUNDS = 10
+_SCHEMA = pa.schema(
+    {
+        "day": pa.date32(),
+        "id": pa.string(),
+        "time": pa.timestamp("us", "UTC"),
+        "prediction": pa.string(),
+        "model_version": pa.string(),
+        "unreliable": pa.bool_(),
+        "run": pa.string(),
+    }
+)
+
+
+def sync(stream: Stream) -> str:
+    """Gives each day that differs from the ledger one commit.
+
+    The table is read before the ledger, a commit fails if another has changed its day since, and the round
+    is repeated until nothing differs. So a slow writer cannot leave old scores behind.
+    """
+    for _ in range(_ROUNDS):
+        table = _open(stream)
+        held = {(date.fromisoformat(part["day"]), part["run"]) for part in table.partitions()}
+        due = _differences(read_ledger(stream.store), held)
+        if not due:
+            return f"{stream.delta_location} holds {counted(len(held), 'day')}"
+        try:
+            for day in track(list(due), "writing the Delta table"):
+                if scores := due[day]:
+                    _replace_day(stream, table, day, scores)
+                else:
+                    table.delete(f"day = '{day}'")
+        except CommitFailedError:
+            continue
+    raise ConflictError(f"{stream.delta_location} keeps changing under this run.")
+
+
+def _differences(ledger: Ledger, held: set[tuple[date, str]]) -> dict[date, Scores | None]:
+    """The scores that days should have, the latest first. Pruning the store takes nothing from the table."""
+    days = {day for day, _ in held}
+    due: dict[date, Scores | None] = {day: None for day in ledger.forgotten if day in days}
+    for day, entry in reversed(ledger.days.items()):
+        scores = entry.scores
+        if (not scores.pruned and (day, scores.run) not in held) if scores else day in days:
+            due[day] = scores
+    return due
+
+
+def _open(stream: Stream) -> DeltaTable:
+    location, name = str(stream.delta_location), f"fdesl_{stream.name}_scores"
+    if f"{location}/".startswith(f"{stream.store.url().rstrip('/')}/"):
+        raise ConfigError(f"{location} is inside the stream's store. Give `publish.delta` another place.")
+    options = _s3_options(stream) if location.startswith("s3://") else None
+    if options is None:  # a hung mount has no time-out of its own
+        patience.begin(lambda: Path(location).mkdir(parents=True, exist_ok=True), location)()
+    table = DeltaTable.create(
+        location, _SCHEMA, mode="ignore", partition_by=["day", "run"], name=name, storage_options=options
+    )
+    if table.metadata().name != name:
+        raise ConfigError(
+            f"{location} holds another table ({table.metadata().name or 'without a name'}), which is left "
+            "as it is. Give `publish.delta` a place of its own."
+        )
+    return table
+
+
+def _s3_options(stream: Stream) -> dict[str, str]:
+    """The server and keys of the stream's own client, which may come from an Airflow connection."""
+    client = stream.client
+    credentials = client._get_credentials()  # type: ignore[attr-defined]
+    if credentials is None:
+        raise StoreError("No credentials were found. Set AWS_PROFILE or AWS_* keys.")
+    key, secret, token = credentials.get_frozen_credentials()[:3]
+    return {
+        "aws_endpoint_url": client.meta.endpoint_url,
+        "aws_region": client.meta.region_name,
+        "aws_access_key_id": key,
+        "aws_secret_access_key": secret,
+        **({"aws_session_token": token} if token else {}),
+        "allow_http": "true",
+        "timeout": f"{patience.SECONDS:g}s",
+        "retry_timeout": f"{patience.SECONDS:g}s",
+        "max_retries": str(stream.config.s3.attempts - 1),
+    }
+
+
+def _replace_day(stream: Stream, table: DeltaTable, day: date, scores: Scores) -> None:
+    """Only one part of a big day is in memory at a time."""
+    columns = [field.name for field in table.schema().fields]
+
+    def parts() -> Iterator[pa.Table]:
+        for number in range(scores.rows.parts):
+            part = read_table(stream.store, part_key(keys.SCORES, day, scores.run, number))
+            part = part.rename(_distinct_names(part.columns, columns))
+            part = part.with_columns(day=day, unreliable=scores.unreliable, run=pl.lit(scores.run))
+            yield part.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+    rest = parts()
+    first = next(rest)
+    batches = (batch for part in chain([first], rest) for batch in part.to_batches())
+    write_deltalake(
+        table,
+        pa.RecordBatchReader.from_batches(first.schema, batches),
+        mode="overwrite",
+        predicate=f"day = '{day}'",
+        schema_mode="merge",
+    )
+
+
+def _distinct_names(names: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    """Delta ignores letter case, so of `p_A` and `p_a` the later one becomes `p_a_`."""
+    taken, renamed = {column.lower(): column for column in columns}, {}
+    for name in names:
+        free = name
+        while taken.setdefault(free.lower(), free) != free or (free != name and free in names):
+            free += "_"
+        renamed[name] = free
+    return renamed
