@@ -16,14 +16,21 @@ class Cost(NamedTuple):
     peak_gb: float
 
 
-def seconds(work: Callable[[], object], tries: int = 1) -> float:
+def seconds(
+    work: Callable[[], object], tries: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The quickest of some tries."""
     taken = []
     for _ in range(tries):
-        started = time.perf_counter()
+        started = clock()
         work()
-        taken.append(time.perf_counter() - started)
+        taken.append(clock() - started)
     return min(taken)
+
+
+def cpu_seconds(work: Callable[[], object], tries: int = 1) -> float:
+    """Of all threads together. Other work on the machine sways this less."""
+    return seconds(work, tries, time.process_time)
 
 
 def cost(work: Callable[[], object]) -> Cost:
