@@ -34,7 +34,9 @@ def score_file(model: Path, file: Path, out: Path, device: str, reading: InputSe
         scorer = Scorer(model.read_bytes(), device)
     except ModelError as error:
         raise ModelError(f"{model}: {error}") from error
-    rows = read_wide(LandedFile(str(file), file), scorer.feature_names, reading, scorer.row_recipe)
+    rows = read_wide(
+        LandedFile(str(file), file), scorer.feature_names, reading, scorer.row_recipe, scorer.categories
+    )
     missing = sorted(set(scorer.feature_names) - set(rows.columns))
     if len(missing) == len(scorer.feature_names):
         raise InputError(

@@ -1,6 +1,6 @@
 """Files with a column for each feature: their cells, and a file of rows to score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
-from fdesl_tasks.ingest.values.text import as_text
+from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, names, without_placeholders
+from fdesl_tasks.words import word_code
 
 _LAYOUTS = (Layout("rows", needs={}, may_have={"id": ["id"], "time": ["time"]}),)
 _TRUTH_VALUES = {
@@ -57,6 +58,23 @@ def read_features(
     return [values[role].alias(role) for role in roles]
 
 
+def read_words(source: InputFile, cells: pl.Series, quarantine: QuarantineFilter, role: str) -> pl.Series:
+    """The codes of a column's words, with null for no reading. `NA`, `none` and `-` can be words."""
+    text = as_text(cells)
+    spelled = text.unique().drop_nulls()
+    marks = [
+        "",
+        "\\n",
+        *(str(mark).strip().lower().removesuffix(".0") for mark in source.settings.no_reading),
+    ]
+    spelled = spelled.filter(~spelled.str.strip_chars().str.to_lowercase().is_in(marks))
+    words = names(spelled)
+    is_damaged = text.is_in(spelled.filter(words.is_null()).implode()).fill_null(False)
+    quarantine.reject(is_damaged, f"{quoted(role.removeprefix(FEATURE))} {NAME_FAULT}", role)
+    codes = pl.Series([word and word_code(word) for word in without_placeholders(words)], dtype=pl.Float64)
+    return text.replace_strict(spelled, codes, default=None, return_dtype=pl.Float64).alias(role)
+
+
 def without_sentinels(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
     """Nulls an instrument's marks for overload or failure. Nines count only if far from all readings."""
     values = readings.to_numpy()
@@ -91,8 +109,15 @@ def without_marks(text: pl.Series, marks: Sequence[float | str]) -> pl.Series:
 
 
 class _WideReader(FileReader):
-    def __init__(self, source: InputFile, features: Sequence[str], offsets: Mapping[str, float]) -> None:
+    def __init__(
+        self,
+        source: InputFile,
+        features: Sequence[str],
+        offsets: Mapping[str, float],
+        categories: Collection[str],
+    ) -> None:
         super().__init__(source)
+        self._words = {FEATURE + name for name in categories}
         self._features, self._offsets = features, {feature_name(name): by for name, by in offsets.items()}
         self.found: dict[str, None] = {}
 
@@ -110,7 +135,9 @@ class _WideReader(FileReader):
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         kept = cells.select(pl.exclude(f"^{FEATURE}.*$")).get_columns()
-        for readings in read_features(self.source, self.number_reader, cells, quarantine):
+        words = [role for role in cells.columns if role in self._words]
+        kept += [read_words(self.source, cells[role], quarantine, role).cast(pl.Float32) for role in words]
+        for readings in read_features(self.source, self.number_reader, cells.drop(words), quarantine):
             name = readings.name.removeprefix(FEATURE)
             kept.append(
                 (without_sentinels(self.source, readings, name) - self._offsets.get(name, 0)).cast(pl.Float32)
@@ -123,17 +150,19 @@ def read_wide(
     features: Sequence[str],
     settings: InputSettings | None = None,
     recipe: Mapping[str, Any] | None = None,
+    categories: Collection[str] = (),
 ) -> pl.DataFrame:
     """Every row in order: `id` and `time` as written, and those of `features` that the file has.
 
     Nothing is quarantined, since the scores must line up with the rows. A bad cell raises `InputError`.
-    The model's `recipe` says what was done to the readings that it learned from.
+    The model's `recipe` says what was done to the readings that it learned from, and its `categories`
+    are the features that hold words.
     """
     settings, recipe = settings or InputSettings(kind="table"), recipe or {}
     source = InputFile(
         file, settings.model_copy(update={"keep_sentinels": recipe.get("keep_sentinels", False)})
     )
-    reader = _WideReader(source, features, recipe.get("offsets", {}))
+    reader = _WideReader(source, features, recipe.get("offsets", {}), categories)
     records, rejected = reader.read()
     if len(rejected):
         line, reason, value = rejected.sort("line").row(0)

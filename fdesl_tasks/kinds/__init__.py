@@ -96,6 +96,11 @@ class Kind(ABC):
             for other, usual in self.settings.aliases.items()
         }
 
+    @property
+    def categories(self) -> frozenset[str]:
+        """The features that hold words, each as its `fdesl_tasks.words.word_code`."""
+        return frozenset()
+
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
         """All that it takes to turn observations into a model's rows, for the model's metadata."""
         aliases = {"aliases": self.aliases} if self.aliases else {}

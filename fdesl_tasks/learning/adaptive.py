@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fdesl_tasks.errors import ModelError, TrainingError
 from fdesl_tasks.learning import archive, devices, frames, inference
 from fdesl_tasks.learning.adaptation import adapt
+from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.edm.recipes import Recipe, recipe_of
 from fdesl_tasks.learning.edm.theory import Theory, Trace, evaluate, training_curves
 from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy, check_label_accuracy
@@ -53,14 +54,14 @@ class EDMClassifier(Model):
 
     def fit(
         self,
-        previous: pd.DataFrame,
+        previous: frames.Frame,
         labels: frames.Labels,
         *,
-        evolving: pd.DataFrame,
-        current: pd.DataFrame | None = None,
+        evolving: frames.Frame,
+        current: frames.Frame | None = None,
         label_accuracy: LabelAccuracy | None = None,
     ) -> Self:
-        """Trains on the three stages. Columns match by name, and NaN means no reading.
+        """Trains on the three stages. Columns hold numbers or words and match by name. NaN is no reading.
 
         Args:
             previous: Rows with the old columns, oldest first.
@@ -79,10 +80,12 @@ class EDMClassifier(Model):
             raise TrainingError(f"half_life must be a positive number of rows, not {self.half_life}.")
         check_label_accuracy(label_accuracy)
         rng = np.random.default_rng(self.random_state)
+        previous, evolving = frames.as_pandas(previous, "previous"), frames.as_pandas(evolving, "evolving")
+        current = None if current is None else frames.as_pandas(current, "current")
         stages = read_stages(previous, labels, evolving, current, rng, self.half_life)
         with devices.one_thread():
             adapted = adapt(stages, recipe, rng, device)
-            overlap_codes = _classify(adapted.teacher, evolving, stages.old_names)
+            overlap_codes = _classify(adapted.teacher, evolving, stages.old)
 
         baseline = adapted.baseline.given_labels(label_accuracy)
         summary = self._common_facts("edm", stages.classes, adapted.mixture, baseline, device) | {
@@ -94,10 +97,10 @@ class EDMClassifier(Model):
                 "current": 0 if current is None else len(current),
             },
             "columns": {
-                "old": len(stages.old_columns),
-                "new": len(stages.new_columns),
-                "late": len(stages.late_columns),
-                "surviving": len(stages.survivors),
+                "old": len(set(stages.old.sources[stages.old_columns])),
+                "new": len(set(stages.new.sources[stages.new_columns])),
+                "late": len(set(stages.new.sources[stages.late_columns])),
+                "surviving": len(set(stages.new.sources[stages.survivors])),
             },
             "previous_accuracy": adapted.evidence.previous_accuracy,
             "overlap_agreement": adapted.evidence.agreement,
@@ -111,7 +114,7 @@ class EDMClassifier(Model):
             "overlap_codes": overlap_codes,
             "overlap_held_out": stages.held_out,
         }
-        self._adopt(adapted.mixture, stages.new_names, summary, extras, device.type)
+        self._adopt(adapted.mixture, stages.new, summary, extras, device.type)
         self._adopt_overlap()
         self._trace: Trace | None = adapted.trace
         return self
@@ -172,12 +175,12 @@ class EDMClassifier(Model):
         return self._trace
 
 
-def _classify(teacher: Expert, evolving: pd.DataFrame, old_names: list[str]) -> Indices:
+def _classify(teacher: Expert, evolving: pd.DataFrame, old: Columns) -> Indices:
     """Labels the whole overlap a chunk at a time, as training may have seen only a sample of it."""
     chunks = (
         evolving.iloc[start : start + ROWS_IN_A_CHUNK] for start in range(0, len(evolving), ROWS_IN_A_CHUNK)
     )
-    readings = (frames.readings(chunk, old_names, "evolving") for chunk in chunks)
+    readings = (old.readings(chunk, "evolving") for chunk in chunks)
     return np.concatenate([inference.probabilities((teacher,), part).argmax(axis=1) for part in readings])
 
 

@@ -21,11 +21,12 @@ from fdesl_tasks.serving.blueprint import (
     Metric,
     Mixture,
     Regression,
+    Words,
 )
 
-FORMAT_VERSION = 2
-"""Format 1 had no forests and no judges, and is read as it is."""
-RECORDS = (Block, Clusters, Correction, Expert, Forest, Layer, Metric, Regression)
+FORMAT_VERSION = 3
+"""Format 1 had no forests and no judges, and format 2 no columns of words. Both are read as they are."""
+RECORDS = (Block, Clusters, Correction, Expert, Forest, Layer, Metric, Regression, Words)
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -43,7 +44,7 @@ def pack(archive: Archive) -> bytes:
     """Stores arrays as tensors, and everything else as a JSON tensor that refers to them."""
     arrays: Arrays = {}
     index = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if "words" in archive.extras else 2,
         "mixture": _flatten(archive.mixture, arrays),
         "extras": {name: _flatten(extra, arrays) for name, extra in archive.extras.items()},
         "facts": archive.facts,

@@ -1,8 +1,8 @@
 """Checks the frames and labels that callers pass, and turns them into arrays."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fdesl_tasks.errors import FdeslError, TrainingError
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.words import word_code
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -19,10 +20,28 @@ Thinnable = TypeVar("Thinnable", "Tensor", Floats)
 Labels = Sequence[Any] | NDArray[Any] | pd.Series
 
 
+class Convertible(Protocol):
+    """A polars frame or an Arrow table."""
+
+    def to_pandas(self) -> pd.DataFrame: ...
+
+
+Frame = pd.DataFrame | Convertible
+
+
+def as_pandas(frame: Frame, what: str, error: type[FdeslError] = TrainingError) -> pd.DataFrame:
+    """Takes a caller's frame. `what` names it in an error."""
+    converted = frame.to_pandas() if hasattr(type(frame), "to_pandas") else frame
+    if not isinstance(converted, pd.DataFrame):
+        raise error(
+            f"{what} must be a pandas frame or a polars one, with named columns, "
+            f"not a {type(frame).__name__}."
+        )
+    return converted
+
+
 def column_names(frame: pd.DataFrame, what: str, error: type[FdeslError] = TrainingError) -> list[str]:
-    """Gives the frame's column names as text. `what` names the frame in an error."""
-    if not isinstance(frame, pd.DataFrame):
-        raise error(f"{what} must be a pandas frame with named columns, not a {type(frame).__name__}.")
+    """Gives the frame's column names as text."""
     names = [str(name) for name in frame.columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise error(f"{what} has more than one column named {repeated[0]!r}. Give each its own name.")
@@ -40,18 +59,29 @@ def by_name(chosen: NDArray[np.bool_], names: Sequence[str]) -> Indices:
 
 
 def readings(
-    frame: pd.DataFrame, names: Sequence[str], what: str, error: type[FdeslError] = TrainingError
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    what: str,
+    error: type[FdeslError] = TrainingError,
+    words: Collection[str] = (),
 ) -> Floats:
-    """Gives the named columns as [rows, columns]. Absent columns and values that are not finite are NaN."""
+    """Gives the named columns as [rows, columns]. Absent columns and values that are not finite are NaN.
+
+    The columns that are named in `words` give their words' codes.
+    """
     positions = pd.Index(column_names(frame, what, error)).get_indexer(pd.Index(names))
     present = frame.iloc[:, positions[positions >= 0]]
     result = np.full((len(frame), len(names)), np.nan, np.float32)
     for name, dtype in present.dtypes.items():
-        if dtype.kind in "biuf":
+        if str(name) in words:
+            places, distinct = pd.factorize(present[name].replace([np.inf, -np.inf], np.nan))
+            present[name] = np.array([*map(word_code, distinct), np.nan], np.float32)[places]
+        elif dtype.kind in "biuf":
             continue
-        if not _holds_numbers(present[name]):
+        elif _holds_numbers(present[name]):
+            present[name] = present[name].astype(object).fillna(np.nan)
+        else:
             raise error(f"Column {name!r} of {what} holds {dtype} values. Make it numeric or leave it out.")
-        present[name] = present[name].astype(object).fillna(np.nan)
     with np.errstate(over="ignore"):
         result[:, positions >= 0] = present.to_numpy(np.float32, na_value=np.nan)
     result[np.isinf(result)] = np.nan
@@ -61,6 +91,14 @@ def readings(
 def _holds_numbers(column: pd.Series) -> bool:
     kinds = ("empty", "boolean", "integer", "floating", "mixed-integer-float", "decimal")
     return bool(column.isna().all()) or pd.api.types.infer_dtype(column) in kinds
+
+
+def holds_text(column: pd.Series) -> bool:
+    """Whether the cells are text, or text among numbers."""
+    cells = column.dropna()
+    if pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
+        return all(isinstance(cell, str | int | float | np.number) for cell in cells)
+    return not cells.empty and pd.api.types.infer_dtype(cells) == "string"
 
 
 def encode_labels(labels: Labels, row_count: int) -> tuple[NDArray[Any], Indices]:

@@ -5,9 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Floats, Forest, Mixture
+from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Floats, Forest, Mixture, Words
 
 ROWS_IN_A_CHUNK = 4096
+
+
+def with_indicators(words: Words | None, coded: Floats) -> Floats:
+    """Maps rows of the ONNX input to the readings that the rest of a model takes."""
+    if words is None:
+        return coded
+    cells = coded[:, words.columns]
+    readings = np.hstack(
+        [coded, np.where(np.isfinite(cells), cells == words.codes, np.nan)], dtype=np.float32
+    )
+    readings[:, words.categories] = np.nan
+    return readings
 
 
 def encode(blocks: Sequence[Block], readings: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """What every fitted estimator can do: predict, describe itself, and be saved or exported."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from numbers import Integral
 from os import PathLike
@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import archive, devices, frames, inference
+from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.estimation import Estimate
 from fdesl_tasks.learning.estimation.accuracy import Baseline
 from fdesl_tasks.learning.estimation.estimator import estimated_rows
@@ -35,33 +36,36 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         classes_: The class of each column of `predict_proba`.
         feature_names_in_: The columns that the model reads, in the order of its ONNX input.
+        categories_: Those of them that hold words.
         estimated_accuracy_: The accuracy to expect, from 0 to 1.
         accuracy_interval_: The low and high ends of that estimate.
         device_: "cpu" or "cuda", where the model was trained. A loaded model has "cpu".
     """
 
-    def predict_proba(self, rows: pd.DataFrame) -> Floats:
+    def predict_proba(self, rows: frames.Frame) -> Floats:
         """Gives [rows, classes]. Columns match by name: extras are ignored, absent ones are no reading."""
-        return self._probabilities(self._readings(rows))
+        rows = self._checked(rows)
+        return self._probabilities(self._columns.readings(rows, "rows", InputError))
 
-    def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
+    def predict(self, rows: frames.Frame) -> NDArray[Any]:
         """Gives the most probable class of each row."""
         codes: NDArray[np.intp] = self.predict_proba(rows).argmax(axis=1)
         return self.classes_[codes]
 
-    def estimate(self, rows: pd.DataFrame) -> Estimate:
+    def estimate(self, rows: frames.Frame) -> Estimate:
         """Estimates the quality of `predict` on these rows, without their labels.
 
         Raises:
             InputError: If there are no rows, or they have none of the model's columns.
         """
-        frames.column_names(rows, "rows", InputError)
+        rows = self._checked(rows)
         sample = rows.iloc[estimated_rows(len(rows))]
-        readings = self._readings(sample)
-        return self._estimator.estimate(readings, self.predict_proba(sample))
+        return self._estimator.estimate(
+            self._columns.coded(sample, "rows", InputError), self.predict_proba(sample)
+        )
 
     def rows_to_label(
-        self, rows: pd.DataFrame, count: int = 50, *, labelled: pd.DataFrame | None = None
+        self, rows: frames.Frame, count: int = 50, *, labelled: frames.Frame | None = None
     ) -> Indices:
         """Gives the positions in `rows` of the `count` rows whose labels would teach most, best first.
 
@@ -72,20 +76,20 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Raises:
             InputError: If `count` is not a number of rows, or the rows have none of the model's columns.
         """
-        frames.column_names(rows, "rows", InputError)
-        known = [self._readings(rows.iloc[:0])]
+        rows, columns = self._checked(rows), self._columns
+        known = [columns.readings(rows.iloc[:0], "rows", InputError)]
         if not isinstance(count, Integral) or count < 0:
             raise InputError(f"The number of rows to label must be a whole number, 0 or more, not {count!r}.")
-        names = self.feature_names_in_.tolist()
         if labelled is not None:
-            known.append(frames.readings(labelled, names, "labelled", InputError))
+            labelled = frames.as_pandas(labelled, "labelled", InputError)
+            known.append(columns.readings(labelled, "labelled", InputError))
         if earlier := self._labelled():
             known.append(earlier.readings)
         with devices.one_thread():
-            return choose_rows(self._probabilities, names, rows, count, np.vstack(known))
+            return choose_rows(self._probabilities, columns, rows, count, np.vstack(known))
 
     def refine(
-        self, rows: pd.DataFrame, labels: frames.Labels, *, current: pd.DataFrame | None = None
+        self, rows: frames.Frame, labels: frames.Labels, *, current: frames.Frame | None = None
     ) -> Self:
         """Gives a new model that is corrected by labels, as far as they earn it. This one is unchanged.
 
@@ -100,11 +104,12 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             TrainingError: If the rows or labels do not fit the model.
         """
         check_is_fitted(self)
-        names = self.feature_names_in_.tolist()
-        labelled = read_labelled(rows, labels, names, self.classes_.tolist())
+        labelled = read_labelled(
+            frames.as_pandas(rows, "rows"), labels, self._columns, self.classes_.tolist()
+        )
         if earlier := self._labelled():
             labelled = pooled(earlier, labelled)
-        unlabelled = read_current(current, names)
+        unlabelled = read_current(current, self._columns)
         carried = partial(inference.probabilities, self._mixture)
         expected = self._extras.get("carried_accuracy", self.estimated_accuracy_)
         with devices.one_thread():
@@ -118,7 +123,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "labelled": (labelled.readings, labelled.codes),
         }
         refined = copy.copy(self)
-        refined._adopt(self._mixture, names, self._summary | refinement.facts(), extras, self.device_)
+        summary = self._summary | refinement.facts()
+        refined._adopt(self._mixture, self._columns, summary, extras, self.device_)
         return refined
 
     def summary(self) -> dict[str, Any]:
@@ -130,7 +136,9 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Gives the model as one ONNX file, with filling, scaling and projection inside the graph."""
         check_is_fitted(self)
         names, classes = self.feature_names_in_.tolist(), self.classes_.tolist()
-        return export.to_onnx_bytes(self._mixture, names, classes, row_recipe, self._correction)
+        return export.to_onnx_bytes(
+            self._mixture, names, classes, row_recipe, self._correction, self._columns.words
+        )
 
     def to_onnx(self, path: str | PathLike[str], row_recipe: Mapping[str, Any] | None = None) -> None:
         """Writes `to_onnx_bytes` to a file."""
@@ -149,7 +157,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def from_archive(cls, saved: archive.Archive) -> Self:
         """Rebuilds a fitted model on the CPU."""
         model = cls(**saved.facts["parameters"])
-        model._adopt(saved.mixture, saved.facts["feature_names"], saved.facts["summary"], saved.extras, "cpu")
+        columns = Columns(saved.facts["feature_names"], saved.extras.get("words"))
+        model._adopt(saved.mixture, columns, saved.facts["summary"], saved.extras, "cpu")
         return model
 
     def _saved_parameters(self) -> dict[str, Any]:
@@ -167,29 +176,34 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             readings, codes, tuple(self._summary["classes"]), self._summary["refinement"]["labels"]
         )
 
-    def _readings(self, rows: pd.DataFrame) -> Floats:
+    def _checked(self, rows: frames.Frame) -> pd.DataFrame:
         check_is_fitted(self)
-        names = self.feature_names_in_.tolist()
+        rows, names = frames.as_pandas(rows, "rows", InputError), self._columns.names
         if set(names).isdisjoint(frames.column_names(rows, "rows", InputError)):
             raise InputError(f"The rows have none of the model's {len(names)} columns, such as {names[0]!r}.")
-        return frames.readings(rows, names, "rows", InputError)
+        return rows
 
     def _adopt(
         self,
         mixture: Mixture,
-        names: Sequence[str],
+        columns: Columns,
         summary: dict[str, Any],
         extras: dict[str, Any],
         device: str,
     ) -> None:
         """Sets the fitted state, after training and after loading alike."""
+        names = columns.names
+        if columns.words is not None:
+            summary, extras = summary | columns.facts(), extras | {"words": columns.words}
         self._mixture = mixture
+        self._columns = columns
         self._summary = summary
         self._extras = extras
         self._estimator = estimator_of(
             archive.Archive(mixture, {"summary": summary, "feature_names": names}, extras)
         )
         self.feature_names_in_ = np.array(names, dtype=object)
+        self.categories_ = columns.categories
         self.n_features_in_ = len(names)
         self.classes_ = frames.class_array(summary["classes"])
         self._correction: Correction | None = extras.get("correction")

@@ -10,6 +10,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.learning.columns import Columns, fit_columns, word_columns
 from fdesl_tasks.learning.encoding import dense_encoding
 from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.serving.blueprint import Floats, Indices
@@ -19,7 +20,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class StageReadings:
-    """Readings, with NaN for none. `old_names` are the columns of the first two, `new_names` of the rest.
+    """Readings, with NaN for none. `old` are the columns of the first two, and `new` of the rest.
 
     Attributes:
         old_columns: The old columns that are still alive in the overlap. Only these can label it.
@@ -32,8 +33,8 @@ class StageReadings:
 
     classes: NDArray[Any]
     codes: Indices
-    old_names: list[str]
-    new_names: list[str]
+    old: Columns
+    new: Columns
     previous: Floats
     evolving_old: Floats
     evolving_new: Floats
@@ -74,9 +75,15 @@ def read_stages(
     held_out = _spared(len(evolving), rng)
     evolving = evolving.iloc[np.delete(np.arange(len(evolving)), held_out)]
     evolving, current = (frame.iloc[frames.bounded_sample(frame, rng)] for frame in (evolving, current))
-    before, before_new = (frames.readings(previous, names, "previous") for names in (old_names, new_names))
-    pair_old, pair_new = (frames.readings(evolving, names, "evolving") for names in (old_names, new_names))
-    after = frames.readings(current, new_names, "current")
+    words = word_columns(
+        {"previous": previous, "evolving": evolving, "current": current}, {*old_names, *new_names}
+    )
+    # A word that only the last stage of a space has would tell the stages apart, and not the classes.
+    old_space = fit_columns(old_names, words, [previous])
+    new_space = fit_columns(new_names, words, [previous, evolving], [current])
+    before, before_new = (space.readings(previous, "previous") for space in (old_space, new_space))
+    pair_old, pair_new = (space.readings(evolving, "evolving") for space in (old_space, new_space))
+    after = new_space.readings(current, "current")
 
     old = frames.observed(before) & ~_mostly_missing(pair_old, before)
     late = _mostly_missing(pair_new, after)
@@ -90,20 +97,21 @@ def read_stages(
     latest = after if len(after) else pair_new
     surviving = frames.observed(before_new) & frames.observed(latest) & ~_mostly_missing(latest, before_new)
     surviving &= ~_mostly_missing(before_new, latest)
+    surviving[len(new_names) :] &= (before_new[:, len(new_names) :] == 1).any(axis=0)  # labelled words only
     return StageReadings(
         classes=classes,
         codes=codes[taken],
-        old_names=old_names,
-        new_names=new_names,
+        old=old_space,
+        new=new_space,
         previous=before,
         evolving_old=pair_old,
         evolving_new=pair_new,
         current=after,
         previous_new=before_new,
-        old_columns=frames.by_name(old, old_names),
-        new_columns=frames.by_name(new, new_names),
-        late_columns=frames.by_name(late, new_names),
-        survivors=frames.by_name(surviving, new_names),
+        old_columns=frames.by_name(old, old_space.sort_keys),
+        new_columns=frames.by_name(new, new_space.sort_keys),
+        late_columns=frames.by_name(late, new_space.sort_keys),
+        survivors=frames.by_name(surviving, new_space.sort_keys),
         held_out=held_out,
     )
 

@@ -3,10 +3,10 @@
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import devices, frames
+from fdesl_tasks.learning.columns import fit_columns, word_columns
 from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy, check_label_accuracy
 from fdesl_tasks.learning.experts import fit_supervised
 from fdesl_tasks.learning.model import Model
@@ -27,9 +27,9 @@ class SupervisedClassifier(Model):
         self.device = device
 
     def fit(
-        self, rows: pd.DataFrame, labels: frames.Labels, *, label_accuracy: LabelAccuracy | None = None
+        self, rows: frames.Frame, labels: frames.Labels, *, label_accuracy: LabelAccuracy | None = None
     ) -> Self:
-        """Trains on `rows`, in which NaN means no reading. Labels match rows by position.
+        """Trains on `rows`, of numbers and words. NaN means no reading, and labels match rows by position.
 
         If the labels are another model's predictions, `label_accuracy` is its (accuracy, low, high).
 
@@ -40,13 +40,18 @@ class SupervisedClassifier(Model):
         device = devices.choose_device(self.device)
         check_label_accuracy(label_accuracy)
         rng = np.random.default_rng(self.random_state)
+        rows = frames.as_pandas(rows, "rows")
         names = frames.column_names(rows, "rows")
         classes, codes = frames.encode_labels(labels, len(rows))
         taken = frames.bounded_sample(rows, rng, codes)
-        readings, codes = frames.readings(rows.iloc[taken], names, "rows"), codes[taken]
-        observed = frames.by_name(frames.observed(readings), names)
+        sample = rows.iloc[taken]
+        columns = fit_columns(names, word_columns({"rows": sample}, names), [sample])
+        readings, codes = columns.readings(sample, "rows"), codes[taken]
+        observed = frames.by_name(frames.observed(readings), columns.sort_keys)
         if not len(observed):
-            raise TrainingError("The labelled rows hold no readings. Check that the features are numeric.")
+            raise TrainingError(
+                "The labelled rows hold no readings. Features must be numbers, or words that repeat."
+            )
 
         with devices.one_thread():
             fitted = fit_supervised(readings, codes, observed, readings[:0], rng, device)
@@ -54,6 +59,6 @@ class SupervisedClassifier(Model):
         summary = self._common_facts("supervised", classes, fitted.mixture, baseline, device)
         summary["rows"] = {"labelled": len(rows), "used": len(codes)}
         self._adopt(
-            fitted.mixture, names, summary, {"baseline": baseline, "judges": fitted.judges}, device.type
+            fitted.mixture, columns, summary, {"baseline": baseline, "judges": fitted.judges}, device.type
         )
         return self

@@ -13,6 +13,12 @@ AMPLE_PAIRS = (
     400  # Accuracy has nearly levelled off here, so some overlap rows beyond it are kept for a test.
 )
 
+# Columns of words
+MOST_WORDS = 64  # Of a column. Rarer ones count as one word, together with those that come later.
+FEWEST_ROWS_OF_A_WORD = 3  # Fewer would only be learnt by heart.
+REPEATING_SHARE = 0.1  # If the known words fill less of a column than this, it holds ids or free text.
+MOST_NUMBERED_NAMES = 20  # More different whole numbers in a column of text are counts, and not names.
+
 # Encoding
 RARE_COLUMN = 0.1  # Terms and ratings are other than zero in under this share of rows.
 FEWEST_RARE_COLUMNS = 100  # Fewer are rarely observed sensors, and not a vocabulary.

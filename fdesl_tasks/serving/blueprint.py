@@ -16,6 +16,22 @@ SHORTEST_ROW = 1e-6
 
 
 @dataclass(frozen=True)
+class Words:
+    """Appends an indicator for each known word to the readings. All other records count those as columns.
+
+    An indicator is 1 where its column holds its word, NaN where that has no reading, and otherwise 0.
+
+    Attributes:
+        categories: The columns that hold words' codes. Nothing else reads them.
+        columns, codes: Each indicator's column and word.
+    """
+
+    categories: Indices
+    columns: Indices
+    codes: Floats
+
+
+@dataclass(frozen=True)
 class Block:
     """Turns some columns into inputs of a network.
 

@@ -23,8 +23,10 @@ from fdesl_tasks.serving.blueprint import (
     Forest,
     Mixture,
     Regression,
+    Words,
 )
 from fdesl_tasks.serving.layout import WIDE_SHARE, widened
+from fdesl_tasks.words import RULE
 
 OPSET = 18
 TREE_DOMAIN, TREE_OPSET = "ai.onnx.ml", 3
@@ -38,6 +40,7 @@ class _Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
+        self.readings = "features"
 
     def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32) -> str:
         name = f"constant_{len(self.constants)}"
@@ -56,10 +59,13 @@ def to_onnx_bytes(
     classes: Sequence[object],
     row_recipe: Mapping[str, Any] | None = None,
     correction: Correction | None = None,
+    words: Words | None = None,
 ) -> bytes:
     """Gives a graph from `features` [rows, columns] to `probabilities` [rows, classes] and `label` [rows]."""
     graph = _Graph()
     width = len(feature_names)
+    if words is not None and len(words.codes):
+        graph.readings, width = _with_indicators(graph, words), width + len(words.codes)
     votes = [
         _forest(graph, part, width)
         if isinstance(part, Forest)
@@ -85,15 +91,38 @@ def to_onnx_bytes(
         ir_version=IR_VERSION,
         producer_name="fdesl",
     )
+    categories = [] if words is None else [feature_names[at] for at in words.categories]
+    describe(model, feature_names, classes, row_recipe, categories)
+    onnx.checker.check_model(model)
+    return bytes(model.SerializeToString(deterministic=True))
+
+
+def describe(
+    model: onnx.ModelProto,
+    feature_names: Sequence[str],
+    classes: Sequence[object],
+    row_recipe: Mapping[str, Any] | None,
+    categories: Sequence[str],
+) -> None:
+    """Writes the metadata that says how to feed the model, and how to read its output."""
     metadata = {
         "format_version": FORMAT_VERSION,
         "feature_names": list(feature_names),
         "classes": list(classes),
         "row_recipe": dict(row_recipe or {}),
     }
+    if categories:
+        metadata |= {"categories": list(categories), "category_encoding": RULE}
     helper.set_model_props(model, {key: json.dumps(value, sort_keys=True) for key, value in metadata.items()})
-    onnx.checker.check_model(model)
-    return bytes(model.SerializeToString(deterministic=True))
+
+
+def _with_indicators(graph: _Graph, words: Words) -> str:
+    cells = graph.node("Gather", "features", graph.constant(words.columns, np.int64), axis=1)
+    matches = graph.node(
+        "Cast", graph.node("Equal", cells, graph.constant(words.codes)), to=TensorProto.FLOAT
+    )
+    gaps = graph.node("Sub", cells, cells)  # NaN for no reading, and otherwise 0
+    return graph.node("Concat", "features", graph.node("Add", matches, gaps), axis=1)
 
 
 def _expert(graph: _Graph, expert: Expert, column_count: int) -> str:
@@ -113,7 +142,7 @@ def _expert(graph: _Graph, expert: Expert, column_count: int) -> str:
 
 
 def _forest(graph: _Graph, forest: Forest, column_count: int) -> str:
-    value, columns = "features", forest.columns
+    value, columns = graph.readings, forest.columns
     used, among_used = np.unique(columns, return_inverse=True)
     if len(used) < WIDE_SHARE * column_count:
         value, columns = graph.node("Gather", value, graph.constant(used, np.int64), axis=1), among_used
@@ -190,7 +219,7 @@ def _normalised(graph: _Graph, scores: str) -> str:
 
 
 def _block(graph: _Graph, block: Block, column_count: int) -> str:
-    value = "features"
+    value = graph.readings
     if not np.array_equal(block.columns, np.arange(column_count)):
         value = graph.node("Gather", value, graph.constant(block.columns, np.int64), axis=1)
     # This is Where(IsFinite(x), x, fill) - fill, which onnxruntime runs many times slower when so written.

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.words import word_code
 
 TOLERANCE = 1e-3
 """Sums of float32 in another order differ by about 1e-6, and a wrong graph by tenths."""
@@ -25,6 +26,8 @@ def check_parity(
         raise ModelError("The exported model cannot be checked on no rows. Pass at least one.")
     scorer = Scorer(onnx_bytes, device)
     named = rows.rename(columns=str).reindex(columns=scorer.feature_names)
+    for name in scorer.categories:
+        named[name] = named[name].astype(object).map(word_code, na_action="ignore")
     features = named.to_numpy(np.float32, na_value=np.nan)
     batch = scorer.probabilities(features)
     if batch.shape != expected_probabilities.shape:

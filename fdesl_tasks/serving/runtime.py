@@ -27,6 +27,7 @@ class Scorer:
 
     Attributes:
         feature_names: The columns that `probabilities` takes, in order.
+        categories: Those of them that hold words. `fdesl_tasks.words` gives a word's number.
         classes: The class of each column of probabilities.
         row_recipe: The kind and the settings that turn observations into this model's rows.
         device: "cpu" or "cuda", as the loaded session reports it.
@@ -43,6 +44,8 @@ class Scorer:
                 "nvidia-smi shows a GPU and that onnxruntime-gpu finds CUDA and cuDNN, or set device to auto."
             )
         self.feature_names, self.classes, self.row_recipe = _read_metadata(self._session)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.categories: list[str] = json.loads(metadata.get("categories", "[]"))
 
     def probabilities(self, features: Floats) -> Floats:
         """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, classes]."""

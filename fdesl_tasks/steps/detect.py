@@ -9,7 +9,7 @@ import polars as pl
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.changes import covers
-from fdesl_tasks.features.drift import drift
+from fdesl_tasks.features.drift import Profile, drift
 from fdesl_tasks.features.faults import SensorFault, masked, repair_profile
 from fdesl_tasks.features.lifecycle import (
     Comparison,
@@ -72,7 +72,7 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
             )
         ),
         state=outcome.state,
-        drift=drift(read_card(store, parent).reference, repair_profile(history.profile(day), faults))
+        drift=drift(_reference(stream, parent), repair_profile(history.profile(day), faults))
         if parent
         else None,
         faults=faults,
@@ -83,6 +83,12 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     ).save(store, run)
 
 
+def _reference(stream: Stream, version: str) -> Profile:
+    """Without the columns of words, whose codes have no mean or spread that could drift."""
+    reference, words = read_card(stream.store, version).reference, stream.kind.categories
+    return reference.only([name for name in reference.features if name not in words])
+
+
 def _sensor_faults(
     stream: Stream, history: History, day: date, rows: pl.DataFrame, state: FeatureState
 ) -> tuple[SensorFault, ...]:
@@ -90,7 +96,7 @@ def _sensor_faults(
     if past is None:
         return ()
     unchecked = {stream.kind.feature_name(name) for name in stream.settings.features.unchecked}
-    faults = find_faults(day, rows, history.profile(day), past, unchecked)
+    faults = find_faults(day, rows, history.profile(day), past, unchecked | stream.kind.categories)
     retiring = state.open_window.old if state.open_window else {}  # an overlap is there so that they can stop
     return tuple(fault for fault in faults if not (fault.kind == "replaced" and fault.feature in retiring))
 

@@ -26,7 +26,7 @@ def fit_candidate(
     labelled, held_out = stages.refinement, stages.held_out
     alone, own_stages = (
         plan.from_labels_alone(),
-        TrainingSet(labelled, stages.new, stages.new, held_out=held_out),
+        TrainingSet(labelled, stages.new, stages.new, held_out=held_out, categories=stages.categories),
     )
     try:
         if plan.base:

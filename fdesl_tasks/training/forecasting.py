@@ -31,9 +31,10 @@ def forecast_switch_off(
     new = list(window.new)
     old = [name for name in stages.old if name not in new]
     paired, current = (rows.filter(observed(rows, new)) for rows in (stages.overlap, stages.current))
-    previous, labels = frame(stages.previous.rows, old), stages.previous.labels
+    previous, labels = frame(stages.previous.rows, old, stages.categories), stages.previous.labels
     trust = read_card(history.store, teacher).metrics.as_labels if teacher else None
-    found = assess(model, day, previous, labels, frame(paired, [*old, *new]), frame(current, new), trust)
+    both, later = frame(paired, [*old, *new], stages.categories), frame(current, new, stages.categories)
+    found = assess(model, day, previous, labels, both, later, trust)
     eve = next(iter(history.ledger.accepted(window.days[0])), None)
     if eve and (version := history.ledger.days[eve].live):
         found = found.replace(accuracy_before=read_card(history.store, version).metrics.estimated_accuracy)

@@ -1,7 +1,7 @@
 """The pipeline's one seam to the estimators: stages in, ONNX bytes and metrics out."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,8 +36,11 @@ class Exported:
     summary: dict[str, Any]
 
 
-def frame(rows: pl.DataFrame, features: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(matrix(rows, features), columns=list(features), copy=False)
+def frame(rows: pl.DataFrame, features: Sequence[str], categories: Collection[str] = ()) -> pd.DataFrame:
+    """Training has to be told the `categories`. A fitted model knows its own."""
+    numbers = pd.DataFrame(matrix(rows, features), columns=list(features), copy=False)
+    words = {name: "category" for name in categories if name in numbers}
+    return numbers.astype(words) if words else numbers
 
 
 def new_edm(rules: Training, device: str) -> EDMClassifier:
@@ -50,12 +53,12 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Trainin
     `teacher` describes the version whose predictions stand in for labels, if any does.
     """
     assert stages.previous is not None
-    previous, labels = frame(stages.previous.rows, stages.old), stages.previous.labels
+    previous, labels = frame(stages.previous.rows, stages.old, stages.categories), stages.previous.labels
     if plan.method == "supervised":
         return SupervisedClassifier(random_state=rules.seed, device=device).fit(previous, labels).to_bytes()
     evolving, current = (
-        frame(stages.overlap, sorted({*stages.old, *stages.new})),
-        frame(stages.current, stages.new),
+        frame(stages.overlap, sorted({*stages.old, *stages.new}), stages.categories),
+        frame(stages.current, stages.new, stages.categories),
     )
     model, trust = new_edm(rules, device), teacher.as_labels if teacher else None
     return model.fit(previous, labels, evolving=evolving, current=current, label_accuracy=trust).to_bytes()

@@ -50,6 +50,8 @@ class TrainingSet:
     refinement: Labelled | None = None
     """The labels since the change."""
     held_out: Labelled | None = None
+    categories: Collection[str] = ()
+    """The features that hold words."""
 
 
 def gather(
@@ -62,7 +64,9 @@ def gather(
         refinement, held_out = _labelled(history, plan.refined, plan.held_out, most, one_each=one_each)
         if plan.base:
             new = _present(refinement.rows, features)
-            return TrainingSet(new=new, current=current, refinement=refinement, held_out=held_out)
+            return TrainingSet(
+                new=new, current=current, refinement=refinement, held_out=held_out, categories=kind.categories
+            )
     if plan.stand_in:
         rows = _days(history, plan.previous, most)
         previous = Labelled(rows, predict(load_scorer(history.store, plan.stand_in, "cpu"), rows))
@@ -71,7 +75,7 @@ def gather(
         held_out = held_out or kept
     if plan.method == "supervised":
         shared = _present(previous.rows, features)
-        return TrainingSet(previous, shared, shared, held_out=held_out)
+        return TrainingSet(previous, shared, shared, held_out=held_out, categories=kind.categories)
 
     overlap, old = _days(history, plan.overlap, most), features
     if window := plan.window:
@@ -86,7 +90,8 @@ def gather(
         overlap = overlap.filter(~found.after)
     new = _present(_stack([overlap, current]), features)
     overlap, current = (rows.filter(observed(rows, new)) for rows in (overlap, current))
-    return TrainingSet(previous, _present(previous.rows, old), new, overlap, current, refinement, held_out)
+    old_features = _present(previous.rows, old)
+    return TrainingSet(previous, old_features, new, overlap, current, refinement, held_out, kind.categories)
 
 
 def _labelled(

@@ -17,6 +17,8 @@ class TableSettings(Settings):
 
     offsets: dict[str, float] = Field(default_factory=dict)
     """A constant to subtract from a feature, such as `{counter: 1.7e9}`, where float32 would blur it."""
+    categories: tuple[str, ...] = ()
+    """Columns of words that are features, such as `[machine_type]`. Numbers in them are names too."""
 
 
 class TableKind(Kind):
@@ -33,10 +35,23 @@ class TableKind(Kind):
 
         return feature_name(written)
 
+    @property
+    def categories(self) -> frozenset[str]:
+        listed, aliases = set(map(self.feature_name, self.own.categories)), self.aliases
+        usual = {aliases.get(name, name) for name in listed}
+        return frozenset(usual | {other for other in aliases if aliases[other] in usual})
+
+    @property
+    def row_settings(self) -> dict[str, Any]:
+        """A column that joins `categories` arrives as any new feature does, and leaves the others alone."""
+        return {name: value for name, value in super().row_settings.items() if name != "categories"}
+
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
+        categories = {"categories": sorted(self.categories)} if self.categories else {}
         return super().row_recipe(vocabulary) | {
             "feature": "the column's name in lower case, with _ for spaces",
             "no_reading": list(self.settings.no_reading),
             "keep_sentinels": self.settings.keep_sentinels,
             "offsets": self.own.offsets,
+            **categories,
         }

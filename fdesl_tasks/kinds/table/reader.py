@@ -13,8 +13,8 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
-from fdesl_tasks.ingest.wide import read_features, without_marks, without_sentinels
-from fdesl_tasks.kinds.table import columns
+from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_sentinels
+from fdesl_tasks.kinds.table import TableKind, columns
 from fdesl_tasks.text import abbreviate
 
 _ROLES = {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"], "sensor": [], "value": []}
@@ -44,6 +44,7 @@ class TableReader(FileReader):
         """The columns, and the sensors of a long table, that have held a number."""
         self._ignored = {"", "#", *map(feature_name, self.settings.ignore_columns)}
         self._offsets = {feature_name(name): offset for name, offset in self.own.offsets.items()}
+        self._categories = TableKind(self.settings).categories - self._ignored
         self._written: dict[str, str] = {}
         """The name of each feature's column."""
 
@@ -63,6 +64,8 @@ class TableReader(FileReader):
         return features
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
+        categories = [cells[FEATURE + name] for name in sorted(self._categories) if FEATURE + name in cells]
+        cells = cells.drop(column.name for column in categories)
         undecided = [role for role in cells.columns if role.startswith(FEATURE) and role not in self._numeric]
         numbers, words, times = columns.contents(cells, undecided, self.settings.no_reading)
         self._numeric.update(numbers)
@@ -77,9 +80,14 @@ class TableReader(FileReader):
         ids = self._ids(cells, quarantine, is_long=bool(long))
         keys = self.times(cells, quarantine).with_columns(id=ids)
         if long:
+            for column in categories:
+                self.source.warn(
+                    f"has one reading to a line, so the column {_shown(column.name)} is left out"
+                )
             return keys.with_columns(**self._long_readings(cells, quarantine, *long))
         read = read_features(self.source, self.number_reader, cells.drop(*words, *times), quarantine, _REMEDY)
-        return keys.hstack([self._checked(each, each.name.removeprefix(FEATURE)) for each in read])
+        coded = [read_words(self.source, column, quarantine, column.name) for column in categories]
+        return keys.hstack([*(self._checked(each, each.name.removeprefix(FEATURE)) for each in read), *coded])
 
     def _ids(self, cells: pl.DataFrame, quarantine: QuarantineFilter, *, is_long: bool) -> pl.Series:
         if "id" in cells.columns:
@@ -111,7 +119,7 @@ class TableReader(FileReader):
             blanks = (quarantine.is_empty(each) for each in self._numeric.intersection(cells.columns))
             quarantine.skip(pl.select(pl.all_horizontal(~quarantine.is_empty(role), *blanks)).to_series())
         else:
-            settings = "`columns.time` and `ignore_columns`" if content == "times" else "`ignore_columns`"
+            settings = f"`{'columns.time' if content == 'times' else 'categories'}` and `ignore_columns`"
             if content == "words" and len(self._numeric) == 1:
                 settings += ", and `columns.sensor` if it names each line's sensor"
             self.source.warn(f"the column {_shown(role)} holds {content} and is left out (see {settings})")
@@ -142,11 +150,19 @@ class TableReader(FileReader):
             self.source.warn(f"has one reading to a line, so the column {_shown(role)} is left out")
         features = by_distinct(cells[sensor], _sensors)
         quarantine.reject(features.is_null(), "names no sensor", sensor)
-        text = without_marks(as_text(cells[value]), self.settings.no_reading)
+        text = as_text(cells[value])
+        is_word = features.cast(pl.String).is_in([*self._categories]).fill_null(False)
+        codes = read_words(self.source, text.set(~is_word, None), quarantine, value)
+        if is_word.any():
+            cells = cells.with_columns(text := text.set(is_word, None))
+        text = without_marks(text, self.settings.no_reading)
         self._numeric.update(features.filter(text.str.contains(columns.A_NUMBER)).unique())
         worded = set(features.filter(text.is_not_null()).unique().drop_nulls()) - self._numeric
         for name in sorted(worded - self._ignored):
-            self.source.warn(f"the sensor {quoted(name)} gives words and is left out (see `ignore_columns`)")
+            self.source.warn(
+                f"the sensor {quoted(name)} gives words and is left out "
+                "(see `categories` and `ignore_columns`)"
+            )
         quarantine.skip(features.cast(pl.String).is_in([*worded, *self._ignored]))
         quarantine.add(written := cells[value].alias(FEATURE + value.removeprefix(FEATURE)))
         only = pl.DataFrame([cells["line"], written])
@@ -156,7 +172,7 @@ class TableReader(FileReader):
         checked = [self._checked(values.gather(rows), name) for name, rows in zip(*groups, strict=True)]
         if checked:
             values = values.scatter(groups["index"].explode(), pl.concat(checked))
-        return {"feature": features, "value": values}
+        return {"feature": features, "value": values.fill_null(codes)}
 
     def _checked(self, readings: pl.Series, feature: str) -> pl.Series:
         """Without sentinels and less its offset. Models work in float32, which has seven digits."""

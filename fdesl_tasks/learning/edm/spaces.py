@@ -72,7 +72,8 @@ def encode_problem(
     rough = RidgeClassifier(alpha=10).fit(encode(old, stages.previous), stages.codes)
     rough_codes = rough.predict(encode(old, stages.evolving_old))
     new = fit_encoding(stages.evolving_new, rough_codes, stages.current, stages.new_columns, rng)
-    observed = np.isfinite(stages.latest).sum(axis=0)
+    sources = stages.new.sources  # A column of words counts once, however many indicators it has.
+    observed = np.isfinite(stages.latest).sum(axis=0) / np.bincount(sources)[sources]
     unchanged = observed[stages.survivors].sum() >= tuning.UNCHANGED_SHARE * max(1, observed.sum())
     anchors = encode(new, stages.previous_new if unchanged else stages.previous_new[:0])
     return TrainingProblem(

@@ -17,7 +17,7 @@ from fdesl_tasks.learning.estimation.accuracy import Baseline, support
 from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
 from fdesl_tasks.learning.estimation.judges import Judges
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.serving.blueprint import Floats, Indices, Words
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class AccuracyEstimator:
     baseline: Baseline
     judges: Judges | None
     audit: Audit | None = None
+    words: Words | None = None
 
     def estimate(self, readings: Floats, probabilities: Floats) -> Estimate:
         """Assesses predictions. More than 5,000 rows are sampled, the same way at every call.
@@ -57,7 +58,8 @@ class AccuracyEstimator:
         predicted, base = probabilities.argmax(axis=1), self.baseline
         accuracy, novelty, likely = base.accuracy, 0.0, probabilities
         if self.judges is not None:
-            inputs = inference.encode(self.judges.blocks, np.asarray(readings[taken], np.float32))
+            sample = inference.with_indicators(self.words, np.asarray(readings[taken], np.float32))
+            inputs = inference.encode(self.judges.blocks, sample)
             novelty = self.judges.novelty(inputs)
             if self.audit is None:
                 votes = self.judges.votes(inputs)

@@ -34,4 +34,5 @@ def estimator_of(saved: archive.Archive) -> AccuracyEstimator:
     judges, audit = saved.extras.get("judges"), saved.extras.get("audit")
     if judges is not None and audit is not None:
         judges = judges.knowing(saved.extras["labelled"][0])
-    return AccuracyEstimator(classes, len(saved.facts["feature_names"]), baseline, judges, audit)
+    width, words = len(saved.facts["feature_names"]), saved.extras.get("words")
+    return AccuracyEstimator(classes, width, baseline, judges, audit, words)

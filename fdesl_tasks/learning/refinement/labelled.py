@@ -9,6 +9,7 @@ import pandas as pd
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.estimation.estimator import estimated_rows
 from fdesl_tasks.learning.refinement.geometry import fingerprints
 from fdesl_tasks.serving.blueprint import Floats, Indices
@@ -25,10 +26,9 @@ class LabelledRows:
 
 
 def read_labelled(
-    rows: pd.DataFrame, labels: frames.Labels, names: list[str], classes: Sequence[Any]
+    rows: pd.DataFrame, labels: frames.Labels, columns: Columns, classes: Sequence[Any]
 ) -> LabelledRows:
     """Checks rows and labels against a model's columns and classes. Labels may name further classes."""
-    frames.column_names(rows, "rows")
     named, codes = frames.label_codes(labels, len(rows))
     if not named:
         raise TrainingError("Refining needs at least one labelled row, and got none.")
@@ -44,22 +44,23 @@ def read_labelled(
             f"{novel[0]!r}. Check that they are classes, and not ids or measurements."
         )
     taken = frames.bounded_sample(rows, np.random.default_rng(0), codes)
-    readings = frames.readings(rows.iloc[taken], names, "rows")
+    readings = columns.readings(rows.iloc[taken], "rows")
     if not frames.observed(readings).any():
         raise TrainingError(
-            f"The labelled rows hold no readings of the model's columns, such as {names[0]!r}."
+            f"The labelled rows hold no readings of the model's columns, such as {columns.names[0]!r}."
         )
     merged = tuple(frames.class_array(sorted([*classes, *novel])).tolist())
     return LabelledRows(readings, places(named, merged)[codes[taken]], merged, len(rows))
 
 
-def read_current(current: pd.DataFrame | None, names: list[str]) -> Floats:
+def read_current(current: frames.Frame | None, columns: Columns) -> Floats:
     """Gives a bounded sample of the unlabelled rows, which may be none."""
     if current is None:
-        return np.zeros((0, len(names)), np.float32)
+        return np.zeros((0, len(columns.sources)), np.float32)
+    current, names = frames.as_pandas(current, "current"), columns.names
     if set(names).isdisjoint(frames.column_names(current, "current")) and len(current):
         raise TrainingError(f"current has none of the model's {len(names)} columns, such as {names[0]!r}.")
-    return frames.readings(current.iloc[estimated_rows(len(current))], names, "current")
+    return columns.readings(current.iloc[estimated_rows(len(current))], "current")
 
 
 def pooled(earlier: LabelledRows, later: LabelledRows) -> LabelledRows:

@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.estimation.judges import squared_distances
 from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.refinement.arithmetic import coordinates, softened
@@ -23,17 +24,17 @@ Predictor = Callable[[Floats], Floats]
 
 
 def choose_rows(
-    predict: Predictor, names: list[str], rows: pd.DataFrame, count: int, known: Floats
+    predict: Predictor, columns: Columns, rows: pd.DataFrame, count: int, known: Floats
 ) -> Indices:
     """Gives `count` positions in `rows`, best first. `known` has the readings of rows asked for before."""
     order = np.random.default_rng(0).permutation(len(rows))
-    blank = np.full((1, len(names)), np.nan, np.float32)
+    blank = np.full((1, len(columns.sources)), np.nan, np.float32)
     useless = np.concatenate([fingerprints(known), fingerprints(blank)])
-    distinct, copies, repeats = _distinct(rows, names, order, count, useless)
+    distinct, copies, repeats = _distinct(rows, columns, order, count, useless)
     best = distinct[:0]
     if len(distinct):
         pool = slice(tuning.CANDIDATE_ROWS)
-        readings = frames.readings(rows.iloc[distinct[pool]], names, "rows", InputError)
+        readings = columns.readings(rows.iloc[distinct[pool]], "rows", InputError)
         known = known[:: len(known) // tuning.MOST_LANDMARKS + 1]
         best = distinct[_most_telling(predict, readings, copies[pool], known, count)]
     return np.asarray(pd.unique(np.concatenate([best, distinct, repeats, order[:count]]))[:count], np.int64)
@@ -46,7 +47,7 @@ def doubt(probabilities: Floats) -> Floats:
 
 
 def _distinct(
-    rows: pd.DataFrame, names: list[str], order: Indices, count: int, useless: NDArray[np.uint64]
+    rows: pd.DataFrame, columns: Columns, order: Indices, count: int, useless: NDArray[np.uint64]
 ) -> tuple[Indices, Indices, Indices]:
     """Reads on in `order` until `count` rows differ, so that a long day costs no more than a short one.
 
@@ -57,7 +58,7 @@ def _distinct(
     marks, step = useless[:0], tuning.CANDIDATE_ROWS
     while len(marks) < len(order) and (~np.isin(pd.unique(marks), useless)).sum() < count:
         chunk = rows.iloc[order[len(marks) : len(marks) + step]]
-        marks = np.append(marks, fingerprints(frames.readings(chunk, names, "rows", InputError)))
+        marks = np.append(marks, fingerprints(columns.readings(chunk, "rows", InputError)))
         step = min(2 * step, max(step, tuning.MOST_CELLS // rows.shape[1]))
     first = np.flatnonzero(~pd.Index(marks).duplicated())
     is_useful = ~np.isin(marks[first], useless)
