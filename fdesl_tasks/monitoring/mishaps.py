@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
+from itertools import takewhile
 
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.ingest.completeness import day_fault
@@ -33,6 +34,23 @@ def failed_runs(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem
             failure.command,
             f"Failed in {failure.step}.",
             headline=f"The run of {day} failed in {failure.step}.",
+        )
+
+
+def postponed_training(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    """Nights in a row that could not train have one cause."""
+    nights = ((day, found.postponed) for day, found in ledger.accepted().items() if day <= night)
+    if streak := dict(takewhile(lambda each: each[1], nights)):
+        day, since = max(streak), min(streak)
+        reasons = str(streak[day]), "The live model has scored the day, and the next night trains again."
+        yield Problem(
+            f"postponed:{since}",
+            day,
+            "training is put off",
+            reasons,
+            stream.command_for(day),
+            alert_on=day,
+            headline=f"Training has been put off since {since}.",
         )
 
 

@@ -225,6 +225,7 @@ def _pin(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
 
 _RULES = (
     mishaps.failed_runs,
+    mishaps.postponed_training,
     mishaps.changed_meaning,
     mishaps.mistaken_days,
     _days_to_rerun,

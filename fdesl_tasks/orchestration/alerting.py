@@ -36,6 +36,11 @@ def after_night(stream: Stream, day: date) -> None:
     _tell(stream, alerts, get_current_context(), over={FAILURE})
 
 
+def counting_failure(name: str) -> Callable[[Context], None]:
+    """The callback of a task whose failure the night outlives."""
+    return lambda _: stats.incr(f"fdesl.{name}.failures")
+
+
 def on_failure(config: Config, name: str) -> Callable[[Context], None]:
     """The callback of a task that has failed for good."""
 

@@ -23,7 +23,7 @@ from airflow.sdk.definitions.mappedoperator import MappedOperator
 
 from fdesl_tasks.config import Config, StreamSettings, load_config
 from fdesl_tasks.orchestration import tasks
-from fdesl_tasks.orchestration.alerting import on_failure
+from fdesl_tasks.orchestration.alerting import counting_failure, on_failure
 from fdesl_tasks.orchestration.operators import StepOperator
 from fdesl_tasks.orchestration.placement import placed
 from fdesl_tasks.orchestration.runbook import runbook
@@ -84,23 +84,40 @@ def build_dag(config: Config, name: str) -> DAG:
         stream = Stream(config, name)
         on_gpu = placed(settings.training, needs_gpu=stream.training_device != "cpu")
         at_scoring = placed(settings.scoring, needs_gpu=stream.scoring_device == "cuda")
+        # The night outlives these tasks, and `report` says what became of them.
+        spared = {"on_failure_callback": counting_failure(name)}
         training = [
-            task(tasks.train, task_id=f"train_{method}", **on_gpu)
+            task(tasks.train, task_id=f"train_{method}", **on_gpu, **spared)
             for method in ("edm", "supervised", "refine")
         ]
-        vetting = [task(tasks.export, trigger_rule=_JOIN, **at_scoring), task(tasks.gate, **at_scoring)]
+        on_cpu = task(
+            tasks.train_on_cpu,
+            trigger_rule=TriggerRule.ONE_FAILED,
+            execution_timeout=timedelta(
+                minutes=max(settings.training.timeout_minutes, timing.timeout_minutes)
+            ),
+            **spared,
+        )
+        export = task(tasks.export, trigger_rule=TriggerRule.ONE_SUCCESS, **at_scoring, **spared)
+        vetting = [export, task(tasks.gate, **at_scoring, **spared)]
         if settings.gate.approval:
             vetting.append(_approval(name, settings))
-        promote = task(tasks.promote, trigger_rule=_JOIN)
-        chain(plan, training, *vetting, promote)
-        chain(plan, EmptyOperator(task_id="keep_model"), promote)
-        chain(detect, promote)  # a night whose training gives no model is still recorded and scored
+        settled = EmptyOperator(task_id="training_over", trigger_rule=TriggerRule.ALL_DONE)
+        promote = task(tasks.promote)
+        chain(plan, training, *vetting, settled, promote)
+        chain(training, on_cpu, export)
+        chain(plan, EmptyOperator(task_id="keep_model"), settled)
+        chain(plan, promote)  # a night without a plan is not recorded, but one without a new model is
 
         # `report` also runs after skips, but never after a failure, so a failed step leaves the run red.
         report = task(tasks.report, trigger_rule=TriggerRule.NONE_FAILED)
-        scored = task(tasks.announce_scores, outlets=[tasks.scores_asset(name)])
+        scored = task(
+            tasks.announce_scores, trigger_rule=TriggerRule.ONE_SUCCESS, outlets=[tasks.scores_asset(name)]
+        )
         score = task(tasks.score, trigger_rule=_JOIN, **at_scoring)
         chain([promote, mapped(tasks.score_part, promote, **at_scoring)], score, scored, report)
+        if settings.scoring.queue != "default" and stream.scoring_device == "auto":
+            chain(score, task(tasks.score_on_cpu, trigger_rule=TriggerRule.ONE_FAILED), scored)
         chain(promote, task(tasks.announce_model, outlets=[tasks.model_asset(name)]), report)
     return dag
 

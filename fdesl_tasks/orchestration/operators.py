@@ -38,6 +38,7 @@ _LINKS: dict[type[_RunLink], set[str]] = {
         "train_edm",
         "train_supervised",
         "train_refine",
+        "train_on_cpu",
         "export",
         "gate",
         "promote",

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from airflow.sdk import Asset, PokeReturnValue, get_current_context
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
 from fdesl_tasks.config import Config
 from fdesl_tasks.errors import FdeslError, NotReadyError, StoreError
@@ -65,7 +65,22 @@ def _call(step: Callable[..., T], stream: Stream, **options: Any) -> T:
     """Calls a step of the run that `ingest` began."""
     from fdesl_tasks.steps.inputs import call
 
-    return call(step, stream, Run(_day(stream), _pull("ingest")), **options)
+    return call(step, stream, _run(stream), **options)
+
+
+def _run(stream: Stream) -> Run:
+    return Run(_day(stream), _pull("ingest"))
+
+
+def _make_candidate(step: Callable[..., T], stream: Stream) -> T:
+    """Calls a step that the scores can do without. After a time-out they do not wait for another try."""
+    from fdesl_tasks.registry.setbacks import noting_setback
+
+    try:
+        with noting_setback(stream.store, _run(stream)):
+            return _call(step, stream)
+    except AirflowTaskTimeout as error:
+        raise AirflowFailException(str(error)) from None
 
 
 def wait_for_files(stream: Stream) -> PokeReturnValue:
@@ -133,22 +148,32 @@ def train(stream: Stream) -> None:
     from fdesl_tasks.registry.results import GateDecision
     from fdesl_tasks.steps.train import train
 
-    if isinstance(trained := _call(train, stream), GateDecision):
+    if isinstance(trained := _make_candidate(train, stream), GateDecision):
         raise AirflowSkipException(" ".join(trained.reasons))
+
+
+def train_on_cpu(stream: Stream) -> None:
+    """Trains the candidate on the default queue, if its own task failed and the day cannot wait."""
+    from fdesl_tasks.registry.results import Plan
+    from fdesl_tasks.steps.fallback import train_on_cpu
+
+    planned = _pull("ingest") and Plan.find(stream.store, _run(stream))  # an earlier failure also leads here
+    if not (planned and isinstance(_call(train_on_cpu, stream), Plan)):
+        raise AirflowSkipException("Nothing was trained here.")
 
 
 def export(stream: Stream) -> None:
     """Writes the candidate's ONNX file and card, and checks the file against torch."""
     from fdesl_tasks.steps.export import export
 
-    _call(export, stream)
+    _make_candidate(export, stream)
 
 
 def gate(stream: Stream) -> str:
     """Compares the candidate with the live model."""
     from fdesl_tasks.steps.gate import gate
 
-    decision = _call(gate, stream)
+    decision = _make_candidate(gate, stream)
     if stream.settings.gate.approval and not decision.passed:
         raise AirflowSkipException("The candidate is refused, so there is nothing to approve.")
     return str(decision.version)
@@ -181,6 +206,16 @@ def score(stream: Stream) -> int:
 
     shards = _pull("promote")
     scores = score(stream, _day(stream), shards[0]["shard"][0] if shards else None)
+    return scores.rows.count if scores else 0
+
+
+def score_on_cpu(stream: Stream) -> int:
+    """Scores the day on the default queue, if that failed on the queue that the settings name."""
+    from fdesl_tasks.steps.score import score
+
+    if _pull("promote") is None:  # `announce_scores` then inherits the failure from `score`
+        raise AirflowSkipException("The day was not recorded, so there is nothing to score.")
+    scores = score(stream, _day(stream))
     return scores.rows.count if scores else 0
 
 

@@ -24,16 +24,18 @@ log = logging.getLogger(__name__)
 _MOST_CHARACTERS = 1500
 
 
-def failure_of(stream: Stream, day: date, step: str, error: BaseException | None) -> Failure:
+def cause_of(error: BaseException | None) -> str:
     """fdesl's own errors name their remedy. Any other is shown by its type."""
     if isinstance(error, FdeslError):
-        cause = str(error)
-    else:
-        cause = f"{type(error).__name__}: {error}" if error else "The task ended without a word"
-        cause = f"{cause[:_MOST_CHARACTERS].rstrip('.')}. The run's log has the details."
+        return str(error)
+    cause = f"{type(error).__name__}: {error}" if error else "The task ended without a word"
+    return f"{cause[:_MOST_CHARACTERS].rstrip('.')}. The run's log has the details."
+
+
+def failure_of(stream: Stream, day: date, step: str, error: BaseException | None) -> Failure:
     is_settings = isinstance(error, SettingsChangedError)
     command = f"fdesl rebuild {stream.name}" if is_settings else stream.command_for(day)
-    return Failure(step=step, cause=cause, command=command, at=datetime.now(UTC))
+    return Failure(step=step, cause=cause_of(error), command=command, at=datetime.now(UTC))
 
 
 def record_failure(stream: Stream, day: date, step: str, error: BaseException | None) -> None:

@@ -74,6 +74,8 @@ class Accepted(Frozen):
     faults: tuple[SensorFault, ...] = ()
     """The sick sensors. Its stored rows are as they were read, and are repaired for each use."""
     attempt: Attempt | None = None
+    postponed: str | None = None
+    """Why the night's training did not finish. The next night, or a rerun, tries again."""
     unscored: Unscored | None = None
     """Why there can be no scores, once that is settled."""
 

@@ -40,6 +40,7 @@ def record_verdict(
     candidate: Candidate | None,
     warnings: tuple[str, ...],
     check_order: Callable[[Ledger], None],
+    postponed: str | None = None,
 ) -> Ledger:
     """`check_order` raises if an earlier day has become due since the run began."""
     day, source = run.day, batch.rows.source
@@ -56,7 +57,8 @@ def record_verdict(
             outdated_by=None,
         )
         own = entry.accepted
-        if own and (own.rows.source, own.verdict) == (source, detection.verdict):
+        makes_up = bool(own and own.postponed and not postponed and not ledger.is_old(day))
+        if own and (own.rows.source, own.verdict) == (source, detection.verdict) and not makes_up:
             # The work is done already: by an earlier run, by a racing one, or by this one's own lost write.
             same = own.replace(complete=not batch.missing, rows=batch.rows if entry.pruned else own.rows)
             kept = entry.warnings if entry.run == own.run and same == own else warnings
@@ -64,7 +66,9 @@ def record_verdict(
                 day, entry.replace(accepted=same, run=own.run, warnings=kept, pruned=False)
             )
 
-        if Preconditions.of(ledger, day) != detection.basis:
+        if own and own.run == run.id:  # its training task was cleared, so its scores are due again
+            entry = entry.replace(scores=entry.scores and entry.scores.replace(accepted_run=""))
+        elif Preconditions.of(ledger, day) != detection.basis:
             raise ConflictError(
                 f"Another run changed the stream during this one. Run `{stream.command_for(day)}` again."
             )
@@ -88,6 +92,7 @@ def record_verdict(
             drift=detection.drift,
             faults=detection.faults,
             attempt=attempt,
+            postponed=postponed,
         )
         live = ledger.live_on(day) if detection.basis.old else ledger.live
         entry = entry.replace(accepted=accepted, run=run.id, warnings=notes, live=live, pruned=False)

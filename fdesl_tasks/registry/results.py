@@ -93,7 +93,7 @@ class Detection(StepResult):
     parent: str | None
     """The live version that this day starts from."""
     repeat: bool
-    """The day was accepted before, with the same input and verdict."""
+    """The day was accepted before, with the same input and verdict, and owes no training."""
 
 
 class Plan(StepResult):
@@ -152,3 +152,11 @@ class GateDecision(StepResult):
     """None if training gave no candidate."""
     passed: bool
     reasons: tuple[str, ...]
+
+
+class Setback(StepResult):
+    """Why a step between the plan and the gate's decision did not finish."""
+
+    file = "setback.json"
+
+    cause: str

@@ -79,7 +79,8 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         basis=Preconditions.of(ledger, day),
         grounds=grounds,
         parent=parent,
-        repeat=own is not None and (own.rows.source, own.verdict) == (batch.rows.source, outcome.verdict),
+        repeat=own is not None
+        and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
     ).save(store, run)
 
 

@@ -8,8 +8,6 @@ from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Plan
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training import learner
-from fdesl_tasks.training.cards import make_card
 from fdesl_tasks.training.evidence import GateRows
 
 _CHECKED_ROWS = 5000
@@ -19,6 +17,9 @@ def export(
     stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection, plan: Plan
 ) -> None:
     """The card is written last, so a version exists once it has one."""
+    from fdesl_tasks.training import learner  # most nights export nothing, and need no torch
+    from fdesl_tasks.training.cards import make_card
+
     store, files = stream.store, keys.ModelFiles(plan.version)
     if find_card(store, plan.version) and store.get(files.onnx):  # a pruned version keeps only its card
         return

@@ -14,6 +14,7 @@ from fdesl_tasks.registry.results import GateDecision
 from fdesl_tasks.steps.ask import ask
 from fdesl_tasks.steps.detect import detect
 from fdesl_tasks.steps.export import export
+from fdesl_tasks.steps.fallback import postponable
 from fdesl_tasks.steps.gate import gate
 from fdesl_tasks.steps.ingest import ingest
 from fdesl_tasks.steps.labels import take_labels
@@ -46,14 +47,15 @@ def _run_steps(stream: Stream, day: date, force: bool, on_step: Callable[[str], 
 
         decision = None
         if plan := plan_training(stream, run, batch, intake, detection):  # else the live model stays
-            on_step(f"train {plan.method}")
-            trained = train(stream, run, batch, intake, detection, plan)
-            if isinstance(trained, GateDecision):  # the rows gave no model, and this says why
-                decision = trained
-            else:
-                on_step("export")
-                export(stream, run, batch, intake, detection, plan := trained)
-                decision = gate(stream, run, batch, intake, detection, plan)
+            with postponable(stream, run, batch, intake, detection):  # the scores do not depend on it
+                on_step(f"train {plan.method}")
+                trained = train(stream, run, batch, intake, detection, plan)
+                if isinstance(trained, GateDecision):  # the rows gave no model, and this says why
+                    decision = trained
+                else:
+                    on_step("export")
+                    export(stream, run, batch, intake, detection, plan := trained)
+                    decision = gate(stream, run, batch, intake, detection, plan)
 
         promote(stream, run, batch, validation, intake, detection, plan, decision)  # now the night counts
         on_step("score")

@@ -13,6 +13,7 @@ from fdesl_tasks.registry.results import (
     Plan,
     ValidationResult,
 )
+from fdesl_tasks.steps.fallback import postpone
 from fdesl_tasks.steps.wait import check_order
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
@@ -31,6 +32,7 @@ def promote(
     decision: GateDecision | None = None,
     approval: Approval = "unanswered",
 ) -> None:
+    """A plan without a decision is a training that did not finish."""
     warnings = (*batch.warnings, *validation.warnings)
     if batch.missing:
         warnings += (f"The day is incomplete: {'; '.join(batch.missing)}.",)
@@ -41,8 +43,9 @@ def promote(
         for day, found in intake.labels.items()
         if found.withdrawn
     )
+    postponed = postpone(stream, run, batch, intake, detection) if plan and not decision else None
     candidate = Candidate(plan, decision, approval) if plan and decision and decision.version else None
     in_order = partial(check_order, stream, run.day)
-    ledger = record_verdict(stream, run, batch, intake, detection, candidate, warnings, in_order)
+    ledger = record_verdict(stream, run, batch, intake, detection, candidate, warnings, in_order, postponed)
     if attempt := ledger.accepted()[run.day].attempt:
         log.info("%s is %s. %s", attempt.version, attempt.outcome, " ".join(attempt.reasons))

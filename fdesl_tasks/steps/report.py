@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def report(stream: Stream, day: date) -> Day:
-    """Fails on the night that first met unusable labels: after the scores, which do not depend on them."""
+    """Fails if the training was put off, or on the night that first met unusable labels: after the scores."""
     ledger = close_night(stream, day)
     entry = ledger.days[day]
     log.info("%s: %s. The live model is %s.", day, entry.verdict, ledger.live or "still to come")
@@ -31,6 +31,11 @@ def report(stream: Stream, day: date) -> Day:
                 f"{labels.problem} {day} itself is done. The next night reads the labels again once "
                 "they change."
             )
+    if entry.accepted and entry.accepted.postponed and not ledger.is_old(day):
+        raise DayFailedError(
+            f"{entry.accepted.postponed} The live model has scored {day}. The next night trains again, "
+            f"and so does `{stream.command_for(day)}`."
+        )
     return entry
 
 

@@ -8,19 +8,27 @@ from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, LabelIntake, Plan
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training import learner
-from fdesl_tasks.training.candidates import fit_candidate
-from fdesl_tasks.training.forecasting import forecast_switch_off
 from fdesl_tasks.training.stages import gather
 
 log = logging.getLogger(__name__)
 
 
 def train(
-    stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection, plan: Plan
+    stream: Stream,
+    run: keys.Run,
+    batch: IngestResult,
+    intake: LabelIntake,
+    detection: Detection,
+    plan: Plan,
+    device: str | None = None,
 ) -> Plan | GateDecision:
     """Gives the plan that was carried out, or a refusal if the rows give no model. That is no failure."""
-    store, rules, device = stream.store, stream.settings.training, stream.training_device
+    # Most nights train nothing, and need no torch.
+    from fdesl_tasks.training import learner
+    from fdesl_tasks.training.candidates import fit_candidate
+    from fdesl_tasks.training.forecasting import forecast_switch_off
+
+    store, rules, device = stream.store, stream.settings.training, device or stream.training_device
     history = History.of(store, run.day, batch, intake, detection.faults)
     stages = gather(history, plan, detection.features, stream.settings, stream.kind)
     log.info("Fitting %s.", plan.version)

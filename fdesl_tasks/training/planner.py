@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import islice
+from itertools import islice, takewhile
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.changes import Rates, covers
@@ -59,11 +59,17 @@ class Planner:
         if detection.repeat or detection.basis.old or detection.verdict == Verdict.DEGRADED:
             return None
         if window and detection.verdict != Verdict.STABLE:
-            plan = self._across(window, f"The features are {detection.verdict}.")
-            if plan and self.turns_over:
-                return plan.replace(optional=self.live is not None)
-            return plan and self._refining(plan) if detection.verdict == Verdict.EVOLVED else plan
+            return self._for_a_change(window, f"The features are {detection.verdict}.")
+        owed = takewhile(lambda found: found.postponed, self.ledger.accepted(self.day).values())
+        if window and any(found.verdict != Verdict.STABLE for found in owed):
+            return self._for_a_change(window, "The training for the last change was put off.")
         return self._on_a_stable_day(window)
+
+    def _for_a_change(self, window: Window, cause: str) -> Plan | None:
+        plan = self._across(window, cause)
+        if plan and self.turns_over:
+            return plan.replace(optional=self.live is not None)
+        return plan and self._refining(plan) if self.detection.verdict != Verdict.EVOLVING else plan
 
     def _on_a_stable_day(self, window: Window | None) -> Plan | None:
         ledger, live, settings = self.ledger, self.live, self.settings

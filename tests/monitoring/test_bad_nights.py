@@ -93,15 +93,19 @@ def test_a_rejected_day_names_its_file_and_retires_no_sensor(sound, look):
     assert "dock-3.csv" in page.locator(".concerns").inner_text()
 
 
-def test_a_failed_training_is_red_with_its_day_cause_and_remedy(sound, look, fdesl, monkeypatch):
+def test_a_failed_step_is_red_with_its_day_cause_and_remedy(sound, look, fdesl, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError("Unable to allocate 9 GiB")
 
     sound.land(8, NEW + THIRD)
-    monkeypatch.setattr("fdesl_tasks.training.learner.fit", out_of_memory)
+    monkeypatch.setattr("fdesl_tasks.steps.plan.Planner.plan", out_of_memory)
     with pytest.raises(MemoryError):
         sound.run(8)
-    told = (f"The run of {day(8)} failed in train.", "allocate 9 GiB", f"fdesl run site --day {day(8)}")
+    told = (
+        f"The run of {day(8)} failed in plan_training.",
+        "allocate 9 GiB",
+        f"fdesl run site --day {day(8)}",
+    )
     page = look("stream", stream_page(sound))
     assert all(words in page.locator("#health").inner_text() for words in told)
     assert colour(page, "#health h2") == colour(page, ".tiles .badge") == RED

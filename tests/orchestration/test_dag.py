@@ -115,3 +115,34 @@ def test_a_big_day_is_shared_between_mapped_tasks(site, trigger, tmp_path):
     assert len(site.manifest(3)["files"]) == 3
     assert len([key for key in site.snapshot("runs/") if key.endswith("tally.json")]) == 3
     assert site.scores(3)["id", "prediction"].equals(whole.scores(3)["id", "prediction"])
+
+
+def test_a_training_that_runs_out_of_time_costs_no_scores(site, trigger):
+    version = site.start().model_version
+    site.land(3, OLD + NEW)
+    site.configure(training={"timeout_minutes": 0.003}, schedule={"retries": 5, "retry_minutes": 600})
+    result = trigger(3)
+    assert [result.state, *map(result.tasks.get, ("train_edm", "train_on_cpu", "score", "report"))] == [
+        "failed",
+        "failed",
+        "skipped",
+        "success",
+        "failed",
+    ]
+    assert (site.day(3).model_version, site.scores(3).height) == (version, 150)
+    assert "fdesl_site_scores" in result.events
+    assert not site.ledger.failures
+
+    site.land(4, NEW)  # which the live model cannot read
+    assert succeeded(trigger(4).check(), "train_edm", "train_on_cpu") == ["train_on_cpu"]
+    assert site.accuracy(4) > 0.9
+    assert "The CPU trained it" in site.ledger.history[-1].reason
+
+
+def test_a_day_whose_scoring_queue_fails_is_scored_on_the_default_one(site, trigger):
+    site.start()
+    site.land(3)
+    site.configure(scoring={"queue": "gpu", "timeout_minutes": 1e-6})
+    assert succeeded(trigger(3).check(), "score", "score_on_cpu") == ["score_on_cpu"]
+    assert site.scores(3).height == 150
+    assert not site.ledger.failures

@@ -116,7 +116,7 @@ def test_the_assets_and_the_approval_step(parsed):
         "fdesl_dock_model",
         "fdesl_dock_scores",
     ]
-    assert (dock["gate"]["downstream"], dock["approve"]["downstream"]) == (["approve"], ["promote"])
+    assert (dock["gate"]["downstream"], dock["approve"]["downstream"]) == (["approve"], ["training_over"])
     assert "approve" not in shop
 
 

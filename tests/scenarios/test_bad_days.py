@@ -106,15 +106,15 @@ def test_unusable_labels_fail_one_night_after_its_scores(site):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 @pytest.mark.parametrize("step", ["training", "scoring"])
-def test_demanding_cuda_without_a_gpu_fails(site, step):
-    assert site.start().device == "cpu"
-    if step == "training":
-        site.label(2)
+def test_demanding_cuda_without_a_gpu_fails_a_day_that_depends_on_it(site, step):
+    site.land(1, labelled=True)
+    site.land(2)
+    site.run(*((1,) if step == "training" else (1, 2)))
     site.configure(**{step: {"device": "cuda"}})
-    site.land(3)
+    site.land(number := 2 if step == "training" else 3)
     before = site.snapshot()
     with pytest.raises(DeviceError, match=r"(?i)cuda"):
-        site.run(3)
+        site.run(number)
     assert site.snapshot() == before
 
 

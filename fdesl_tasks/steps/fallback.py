@@ -1,0 +1,70 @@
+"""What a night does when its training does not finish: it puts it off, or trains on the CPU."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fdesl_tasks.errors import FdeslError, StoreError
+from fdesl_tasks.features.changes import silences
+from fdesl_tasks.registry.cards import read_card
+from fdesl_tasks.registry.history import History
+from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, LabelIntake, Plan
+from fdesl_tasks.registry.setbacks import noting_setback, setback_of
+from fdesl_tasks.steps.train import train
+from fdesl_tasks.storage import keys
+from fdesl_tasks.stream import Stream
+
+log = logging.getLogger(__name__)
+
+# With this share of its readings gone, a model is blind.
+_BLIND = 0.95
+
+
+@contextmanager
+def postponable(
+    stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection
+) -> Iterator[None]:
+    """If the block breaks, the night goes on, so long as the live model can score the day."""
+    try:
+        with noting_setback(stream.store, run):
+            yield
+    except Exception as error:
+        if isinstance(error, StoreError) or _lost_share(stream, run, batch, intake, detection) >= _BLIND:
+            raise
+        log.info("The training broke.", exc_info=True)
+
+
+def train_on_cpu(
+    stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection, plan: Plan
+) -> Plan | GateDecision | None:
+    """As `train`, if the day's scores depend on it and the settings allow it. Else None."""
+    limit = _BLIND if stream.kind.turns_over else stream.settings.features.change_share
+    if stream.training_device == "cuda" or _lost_share(stream, run, batch, intake, detection) < limit:
+        return None
+    why = f"The CPU trained it, since the day could not wait. {setback_of(stream.store, run)}"
+    log.warning("%s", why)
+    with noting_setback(stream.store, run):
+        return train(stream, run, batch, intake, detection, plan.replace(cause=f"{plan.cause} {why}"), "cpu")
+
+
+def postpone(
+    stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection
+) -> str:
+    """Why the training is put off. If no model could score the day, it cannot be, and the night fails."""
+    why = setback_of(stream.store, run)
+    if _lost_share(stream, run, batch, intake, detection) >= _BLIND:
+        raise FdeslError(
+            f"{why} No model can read {run.day} without it. Mend the cause, and run "
+            f"`{stream.command_for(run.day)}`."
+        )
+    return why
+
+
+def _lost_share(
+    stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection
+) -> float:
+    """Of the readings that the live model relies on."""
+    if detection.parent is None:
+        return 1.0
+    today = History.of(stream.store, run.day, batch, intake, detection.faults).profile(run.day)
+    return silences(read_card(stream.store, detection.parent).reference.rates, today.rates, today.rows).share
