@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from fdesl_tasks.config.alerts import Alerts
 from fdesl_tasks.config.base import Settings
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.config.integrations import Publish
+from fdesl_tasks.config.integrations import Mlflow, Publish
 from fdesl_tasks.config.locations import DayLocation
 
 Device = Literal["auto", "cuda", "cpu"]
@@ -194,6 +194,7 @@ class StreamSettings(InputSettings):
     schedule: Schedule = Schedule()
     alerts: Alerts = Alerts()
     publish: Publish = Publish()
+    mlflow: Mlflow | None = None
 
     @field_validator("folder_timezone")
     @classmethod
@@ -215,10 +216,12 @@ class StreamSettings(InputSettings):
     @property
     def mirrors(self) -> list[str]:
         """The tools that follow the stream."""
-        return [name for name, wanted in {"delta": self.publish.delta}.items() if wanted]
+        return [
+            name for name, wanted in {"delta": self.publish.delta, "mlflow": self.mlflow}.items() if wanted
+        ]
 
     def without_mirrors(self) -> Self:
-        return self.model_copy(update={"publish": Publish()})
+        return self.model_copy(update={"publish": Publish(), "mlflow": None})
 
     def days_scanned(self, wanted: int) -> int:
         """How many days training looks through in order to find so many with the right features."""

@@ -30,7 +30,15 @@ def _delta(stream: Stream) -> str:
     return delta.sync(stream)
 
 
-_SYNCS: dict[str, Callable[[Stream], str]] = {"delta": _delta}
+def _mlflow(stream: Stream) -> str:
+    require_extra("mlflow", "The setting `mlflow`")
+    from fdesl_tasks.integrations import mlflow
+
+    assert stream.settings.mlflow
+    return mlflow.sync(stream, stream.settings.mlflow)
+
+
+_SYNCS: dict[str, Callable[[Stream], str]] = {"delta": _delta, "mlflow": _mlflow}
 
 
 def sync_mirrors(stream: Stream, among: Collection[str] = tuple(_SYNCS)) -> list[SyncResult]:
