@@ -1,6 +1,7 @@
 """The estimator that adapts a classifier to new features, and the loader of saved models."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -83,8 +84,8 @@ class EDMClassifier(Model):
         previous, evolving = frames.as_pandas(previous, "previous"), frames.as_pandas(evolving, "evolving")
         current = None if current is None else frames.as_pandas(current, "current")
         stages = read_stages(previous, labels, evolving, current, rng, self.half_life)
+        adapted, device = devices.train_on(device, self.device, rng, partial(adapt, stages, recipe))
         with devices.one_thread():
-            adapted = adapt(stages, recipe, rng, device)
             overlap_codes = _classify(adapted.teacher, evolving, stages.old)
 
         baseline = adapted.baseline.given_labels(label_accuracy)

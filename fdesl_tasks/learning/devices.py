@@ -1,7 +1,10 @@
 """Where torch computes, and with which random numbers."""
 
-from collections.abc import Iterator
+import copy
+import logging
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,19 +12,63 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped,unuse
 
 from fdesl_tasks.errors import DeviceError
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
 
 def choose_device(wanted: str) -> torch.device:
     """Resolves "auto", "cuda" or "cpu". A demand for CUDA is never quietly met by the CPU."""
     if wanted not in ("auto", "cuda", "cpu"):
         raise DeviceError(f"Unknown device {wanted!r}. Use auto, cuda or cpu.")
-    if wanted != "cpu" and torch.cuda.is_available():
+    if wanted == "cpu":
+        return torch.device("cpu")
+    if (fault := _cuda_fault()) is None:
         return torch.device("cuda")
     if wanted == "cuda":
         raise DeviceError(
-            f"The device is set to cuda, but torch {torch.__version__} sees no GPU. Check that nvidia-smi "
-            "shows one and that torch is a CUDA build, or set device to auto."
+            f"The device is set to cuda, but torch {torch.__version__} {fault}. Check that nvidia-smi shows "
+            "a GPU and that torch is a CUDA build for it, or set device to auto."
         )
+    if torch.cuda.is_available():
+        log.warning("The CPU trains, since torch %s.", fault)
     return torch.device("cpu")
+
+
+def _cuda_fault() -> str | None:
+    """torch also calls a GPU available that is full, or that its build has no kernels for. So one is run."""
+    if not torch.cuda.is_available():
+        return "sees no GPU"
+    try:
+        square = torch.ones(8, 8, device="cuda")
+        (square @ square).relu().sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return f"cannot compute on the GPU ({_first_line(error)})"
+    return None
+
+
+def train_on(
+    device: torch.device,
+    wanted: str,
+    rng: np.random.Generator,
+    work: Callable[[np.random.Generator, torch.device], T],
+) -> tuple[T, torch.device]:
+    """Gives the result and the device that made it. Under "auto", the CPU redoes what fails on the GPU."""
+    with one_thread():
+        if device.type == "cuda":
+            try:
+                return work(copy.deepcopy(rng), device), device
+            except RuntimeError as error:  # what CUDA, cuBLAS and cuSOLVER raise shares no narrower base
+                fault = f"Training failed on the GPU ({_first_line(error)})."
+            torch.cuda.empty_cache()
+            if wanted == "cuda":
+                raise DeviceError(f"{fault} Free the GPU, lower max_rows, or set device to auto.")
+            log.warning("%s The CPU begins again.", fault)
+        return work(rng, cpu := torch.device("cpu")), cpu
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0]
 
 
 def spawn_generator(rng: np.random.Generator, device: torch.device) -> torch.Generator:

@@ -42,8 +42,15 @@ def with_noise(inputs: Tensor, spread: float, generator: torch.Generator) -> Ten
 
 
 def draw_batches(odds: Tensor, steps: int, batch: int, generator: torch.Generator) -> tuple[Tensor, ...]:
-    """Draws every step's row numbers at once, in proportion to `odds` [rows] or [members, rows]."""
-    return odds.multinomial(steps * batch, replacement=True, generator=generator).chunk(steps, dim=-1)
+    """Draws every step's row numbers at once, in proportion to `odds` [rows] or [members, rows].
+
+    The CPU draws them. On CUDA, `multinomial` adds up the odds in no fixed order, so a seed would not fix it.
+    """
+    if generator.device.type != "cpu":
+        seed = torch.randint(2**62, (), generator=generator, device=generator.device)
+        generator = torch.Generator().manual_seed(int(seed))
+    drawn = odds.cpu().multinomial(steps * batch, replacement=True, generator=generator)
+    return drawn.to(odds.device).chunk(steps, dim=-1)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:

@@ -1,5 +1,6 @@
 """Plain supervised training, for a stream's first model and for nights that bring labels."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -53,8 +54,8 @@ class SupervisedClassifier(Model):
                 "The labelled rows hold no readings. Features must be numbers, or words that repeat."
             )
 
-        with devices.one_thread():
-            fitted = fit_supervised(readings, codes, observed, readings[:0], rng, device)
+        fit = partial(fit_supervised, readings, codes, observed, readings[:0])
+        fitted, device = devices.train_on(device, self.device, rng, fit)
         baseline = fitted.baseline.given_labels(label_accuracy)
         summary = self._common_facts("supervised", classes, fitted.mixture, baseline, device)
         summary["rows"] = {"labelled": len(rows), "used": len(codes)}

@@ -1,7 +1,9 @@
 """Scores rows with an exported model. This needs numpy and onnxruntime, and never loads torch."""
 
 import json
+import logging
 import os
+import re
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,17 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
+log = logging.getLogger(__name__)
+
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 CELLS_IN_A_CHUNK = {"cpu": 2**20, "cuda": 2**24}
 """On a CPU a chunk should stay in the cache. On a GPU it should fill the device."""
 NARROWEST_CHUNK = 256
 """Hidden layers are at least about this wide, however few columns a model reads."""
+_FEWEST_ROWS = 64
+# How onnxruntime's arena, CUDA, cuBLAS, cuDNN and C++ say it.
+_OUT_OF_MEMORY = re.compile("failed to allocate|out of memory|alloc_failed|bad.alloc", re.IGNORECASE)
 
 
 class Scorer:
@@ -30,14 +37,21 @@ class Scorer:
         categories: Those of them that hold words. `fdesl_tasks.words` gives a word's number.
         classes: The class of each column of probabilities.
         row_recipe: The kind and the settings that turn observations into this model's rows.
-        device: "cpu" or "cuda", as the loaded session reports it.
+        device: "cpu" or "cuda", as the loaded session reports it. Under "auto" it turns to "cpu" if the GPU
+            fails.
     """
 
     def __init__(self, model: bytes, device: str = "auto") -> None:
         if device not in ("auto", "cuda", "cpu"):
             raise DeviceError(f"Unknown device {device!r}. Use auto, cuda or cpu.")
-        self._session = _open_session(model, try_cuda=device != "cpu" and host.has_gpu())
-        self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
+        self._model, self._wanted = model, device
+        try_cuda = device != "cpu" and host.has_gpu()
+        try:
+            self._open(try_cuda=try_cuda)
+        except (ModelError, MemoryError) as error:
+            if not try_cuda:
+                raise
+            self._leave_gpu(error.__cause__)
         if device == "cuda" and self.device != "cuda":
             raise DeviceError(
                 "The device is set to cuda, but onnxruntime loaded the model on the CPU. Check that "
@@ -53,11 +67,35 @@ class Scorer:
         if features.ndim != 2 or features.shape[1] != columns:
             raise ModelError(f"The model reads rows of {columns} columns, but got shape {features.shape}.")
         result = np.empty((len(features), len(self.classes)), np.float32)
-        step = max(64, CELLS_IN_A_CHUNK[self.device] // max(columns, NARROWEST_CHUNK))
-        for start in range(0, len(features), step):
-            chunk = np.ascontiguousarray(features[start : start + step], np.float32)
-            self._run(chunk, result[start : start + step])
+        start = 0
+        while start < len(features):
+            end = start + max(_FEWEST_ROWS, self._cells // max(columns, NARROWEST_CHUNK))
+            chunk = np.ascontiguousarray(features[start:end], np.float32)
+            try:
+                self._run(chunk, result[start:end])
+                start = end
+            except Exception as error:  # onnxruntime's errors share no narrower base.
+                if _OUT_OF_MEMORY.search(str(error)) and len(chunk) > _FEWEST_ROWS:
+                    self._cells = len(chunk) // 2 * max(columns, NARROWEST_CHUNK)
+                elif self.device == "cuda":
+                    self._leave_gpu(error)
+                else:
+                    raise
         return result
+
+    def _open(self, *, try_cuda: bool) -> None:
+        self._session = _open_session(self._model, try_cuda)
+        self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
+        self._cells = CELLS_IN_A_CHUNK[self.device]
+
+    def _leave_gpu(self, cause: BaseException | None) -> None:
+        """A GPU that is full, or that this build has no kernels for, says nothing about the model."""
+        fault = f"onnxruntime failed on the GPU ({cause})."
+        if self._wanted == "cuda":
+            _open_session(self._model, try_cuda=False)  # which raises if the fault is the file's
+            raise DeviceError(f"{fault} Free the GPU, or set device to auto.")
+        self._open(try_cuda=False)
+        log.warning("%s The CPU scores.", fault)
 
     def _run(self, chunk: Floats, result: Floats) -> None:
         """Binds both arrays, so that a chunk crosses to the device once and its scores land in place."""
@@ -81,6 +119,8 @@ def _open_session(model: bytes, try_cuda: bool) -> onnxruntime.InferenceSession:
     try:
         return onnxruntime.InferenceSession(model, options, providers=providers)
     except Exception as error:  # onnxruntime's errors share no narrower base.
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise MemoryError(f"There is too little memory to load the model. ({error})") from error
         raise ModelError(f"The model is damaged or not an ONNX file. Export it again. ({error})") from error
 
 

@@ -83,4 +83,5 @@ def test_training_and_scoring_on_a_gpu():
     rows = stages["current"]
     assert model.device_ == model.summary()["device"] == "cuda"
     assert accuracy(model, rows, truth) > 0.9
+    assert carried(stages, device="cuda").to_onnx_bytes() == model.to_onnx_bytes()
     assert check_parity(model.to_onnx_bytes(), rows, model.predict_proba(rows), "cuda") < 1e-4

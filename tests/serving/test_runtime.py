@@ -1,13 +1,15 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from scipy.special import softmax
 
 from fdesl_tasks.errors import DeviceError, ModelError
-from fdesl_tasks.serving import host
+from fdesl_tasks.serving import host, runtime
 from fdesl_tasks.serving.runtime import Scorer
 
 without_gpu = pytest.mark.skipif(host.has_gpu(), reason="needs a machine without a GPU")
@@ -104,3 +106,73 @@ def test_threads_follow_the_containers_quota(tmp_path, monkeypatch, files, threa
     for name, content in files.items():
         (tmp_path / name).write_text(content)
     assert host.usable_cpus(tmp_path) == threads
+
+
+FULL = (
+    "[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : Failed to allocate memory for requested buffer of size 64"
+)
+TOO_OLD = (
+    "CUDA error cudaErrorNoKernelImageForDevice:no kernel image is available for execution on the device"
+)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """A GPU with a fault, behind which the CPU computes."""
+    state = SimpleNamespace(on_load=None, on_run=None, room=0)
+
+    class Session(onnxruntime.InferenceSession):
+        def __init__(self, model, options, providers):
+            self.on_gpu = len(providers) > 1
+            if self.on_gpu and state.on_load:
+                raise RuntimeError(state.on_load)
+            super().__init__(model, options, providers=[runtime.CPU])
+
+        def get_providers(self):
+            return [runtime.CUDA, runtime.CPU] if self.on_gpu else [runtime.CPU]
+
+    def run(scorer, chunk, result, real=Scorer._run):
+        if scorer.device == "cuda" and len(chunk) > state.room:
+            raise RuntimeError(state.on_run)
+        real(scorer, chunk, result)
+
+    monkeypatch.setattr(host, "has_gpu", lambda: True)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [runtime.CUDA])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda **_: None)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(Scorer, "_run", run)
+    return state
+
+
+ROWS = np.random.default_rng(0).normal(size=(1000, 2))
+GPU_FAULTS = [{"on_load": FULL}, {"on_load": TOO_OLD}, {"on_run": FULL}, {"on_run": TOO_OLD}]
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda"])
+def test_a_gpu_with_little_room_gets_smaller_chunks(onnx_bytes, gpu, device):
+    gpu.on_run, gpu.room = FULL, 200
+    scorer = Scorer(onnx_bytes, device)
+    np.testing.assert_allclose(scorer.probabilities(ROWS), softmax(ROWS, axis=1), atol=1e-6)
+    assert scorer.device == "cuda"
+
+
+@pytest.mark.parametrize("fault", GPU_FAULTS)
+def test_auto_leaves_a_gpu_that_fails(onnx_bytes, gpu, fault, caplog):
+    vars(gpu).update(fault)
+    scorer = Scorer(onnx_bytes, "auto")
+    np.testing.assert_allclose(scorer.probabilities(ROWS), softmax(ROWS, axis=1), atol=1e-6)
+    assert scorer.device == "cpu"
+    assert next(iter(fault.values())) in caplog.text
+
+
+@pytest.mark.parametrize("fault", GPU_FAULTS)
+def test_a_demanded_gpu_that_fails_is_not_taken_for_a_damaged_model(onnx_bytes, gpu, fault):
+    vars(gpu).update(fault)
+    with pytest.raises(DeviceError, match="failed on the GPU"):
+        Scorer(onnx_bytes, "cuda").probabilities(ROWS)
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda"])
+def test_a_damaged_model_is_not_taken_for_a_failing_gpu(gpu, device):
+    with pytest.raises(ModelError, match="damaged"):
+        Scorer(b"not a model", device)

@@ -1,6 +1,6 @@
 """The min-max loop of EDM.
 
-Every batch is drawn on the device before the first step, and no step reads a value back, so on a GPU
+Every batch is drawn and sent to the device before the first step, and no step reads a value back, so on a GPU
 the host only ever queues work.
 """
 
