@@ -5,7 +5,22 @@ from collections.abc import Callable
 
 import typer
 
-from fdesl_tasks.cli import ask, demo, inspect, models, recovery, report, run, score, status, sync, up, upkeep
+from fdesl_tasks.cli import (
+    ask,
+    demo,
+    init,
+    inspect,
+    models,
+    recovery,
+    rehearse,
+    report,
+    run,
+    score,
+    status,
+    sync,
+    up,
+    upkeep,
+)
 from fdesl_tasks.cli.common import complain
 from fdesl_tasks.errors import FdeslError
 
@@ -15,8 +30,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_PANELS: dict[str | None, list[Callable[..., None]]] = {
-    None: [demo.demo, up.up, run.run, status.status, report.report, ask.ask, inspect.inspect, score.score],
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "First steps": [demo.demo, rehearse.rehearse, init.init],
+    "Every day": [up.up, run.run, status.status, report.report, ask.ask, inspect.inspect, score.score],
     "Models": [status.history, models.rollback, models.pin, models.unpin, models.promote, models.rescore],
     "Upkeep": [upkeep.check, upkeep.prune, sync.sync, recovery.repair, recovery.forget, recovery.rebuild],
 }

@@ -25,7 +25,10 @@ def report(
 def write_report(stream: "Stream", file: Path, now: datetime | None = None) -> Path:
     from fdesl_tasks.monitoring.pages import stream_page
 
-    page = stream_page(stream, now=now)
+    return write_page(stream_page(stream, now=now), file)
+
+
+def write_page(page: str, file: Path) -> Path:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(page, "utf-8")

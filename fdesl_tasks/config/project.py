@@ -10,6 +10,8 @@ from fdesl_tasks.config.stream import Device, StreamSettings
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.text import abbreviate
 
+STREAM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+
 
 class S3Settings(Settings):
     """How to reach S3. Credentials come from boto3's usual chain, and never from this file."""
@@ -43,7 +45,7 @@ class Config(Settings):
     @classmethod
     def _usable_names(cls, streams: dict[str, StreamSettings]) -> dict[str, StreamSettings]:
         for name in streams:
-            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", name):
+            if not STREAM_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} cannot name a DAG and a folder: use letters, digits, - and _")
         return streams
 

@@ -14,7 +14,7 @@ from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.evaluation import measure
 from fdesl_tasks.features.figures import balanced_accuracy, named
-from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier, load_model
+from fdesl_tasks.learning import EDMClassifier, Estimate, SupervisedClassifier, load_model
 from fdesl_tasks.registry.cards import Metrics
 from fdesl_tasks.registry.estimates import per_class_of
 from fdesl_tasks.registry.results import Plan
@@ -74,6 +74,11 @@ def refine(carried: bytes, labelled: Labelled, current: pl.DataFrame) -> bytes:
 def predict(weights: bytes, rows: pl.DataFrame) -> Classes:
     model = load_model(weights)
     return np.asarray(model.predict(frame(rows, list(model.feature_names_in_))), np.str_)
+
+
+def estimate(weights: bytes, rows: pl.DataFrame) -> Estimate:
+    model = load_model(weights)
+    return model.estimate(frame(rows, list(model.feature_names_in_)))
 
 
 def rank_for_labels(

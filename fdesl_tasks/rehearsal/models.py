@@ -1,0 +1,94 @@
+"""Trains each scenario's model as a night would, on no more than its stage would have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fdesl_tasks.registry.ledger import Method
+from fdesl_tasks.registry.results import Plan
+from fdesl_tasks.rehearsal.change import Change, Cut
+from fdesl_tasks.rehearsal.history import LabelledHistory
+from fdesl_tasks.tables import observed
+from fdesl_tasks.training import learner
+from fdesl_tasks.training.stages import Labelled, TrainingSet
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Each method gives a saved model. None of them reads a label of the graded stage."""
+
+    history: LabelledHistory
+    change: Change
+    cut: Cut
+
+    @property
+    def classes(self) -> list[str]:
+        """Those before the change, the commonest first."""
+        names, counts = np.unique(self.labelled(self.cut.previous, ()).labels, return_counts=True)
+        return [str(name) for name in names[np.argsort(-counts, kind="stable")]]
+
+    def before(self) -> bytes:
+        """The model that is live when the change comes."""
+        return self._supervised(self.cut.previous, self.change.old)
+
+    def carried(self, overlap: range) -> bytes:
+        """Nights go on adapting to the unlabelled rows that they score, so this gets all of those at once.
+
+        After a removal, a night trains on the old labels again, without the columns that are gone.
+        """
+        old, new = self.change.old, self.change.new
+        if not self.change.add:
+            return self._supervised(self.cut.previous, new)
+        previous = self.labelled(self.cut.previous, old, as_examples=True)
+        after = range(self.cut.current.start, self.cut.graded.stop)
+        both, current = self.rows(overlap, {*old, *new}), self.rows(after, new)
+        both, current = (rows.filter(observed(rows, new)) for rows in (both, current))
+        stages = TrainingSet(
+            previous,
+            _present(previous.rows, old),
+            _present(pl.concat([both, current], how="diagonal"), new),
+            both,
+            current,
+        )
+        return self._fit("edm", stages)
+
+    def with_labels(self, carried: bytes, count: int) -> tuple[bytes, int]:
+        """The carried model asks for labels, and is refined with them. Also gives how many it got."""
+        pool, current = (
+            self.labelled(self.cut.current, self.change.new),
+            self.rows(self.cut.current, self.change.new),
+        )
+        asked = learner.rank_for_labels(carried, pool.rows, min(count, pool.rows.height), pool.rows.clear())
+        return learner.refine(carried, Labelled(pool.rows[asked], pool.labels[asked]), current), len(asked)
+
+    def fully_labelled(self) -> bytes:
+        """Every row that has all of the new features comes with its label."""
+        first = self.cut.overlap.start if self.change.add else 0
+        return self._supervised(range(first, self.cut.current.stop), self.change.new)
+
+    def rows(self, stage: range, features: Sequence[str] | set[str]) -> pl.DataFrame:
+        rows = self.history.rows[stage.start : stage.stop]
+        return pl.DataFrame([rows.get_column(name) for name in ("id", "time", *sorted(features))])
+
+    def labelled(self, stage: range, features: Sequence[str], *, as_examples: bool = False) -> Labelled:
+        labels, rows = self.history.labels[stage.start : stage.stop], self.rows(stage, features)
+        rows, labels = rows.filter(labels.is_not_null()), labels.drop_nulls()
+        if as_examples and self.history.one_example_per_id:
+            rows, labels = (each.filter(rows["id"].is_last_distinct()) for each in (rows, labels))
+        return Labelled(rows, np.array(labels.to_list(), np.str_))
+
+    def _supervised(self, stage: range, features: Sequence[str]) -> bytes:
+        labelled = self.labelled(stage, features, as_examples=True)
+        present = _present(labelled.rows, features)
+        return self._fit("supervised", TrainingSet(labelled, present, present))
+
+    def _fit(self, method: Method, stages: TrainingSet) -> bytes:
+        plan = Plan(method=method, cause="A rehearsal.", previous=())
+        stages = replace(stages, categories=self.history.categories)
+        return learner.fit(plan, stages, None, self.history.rules, self.history.device)
+
+
+def _present(rows: pl.DataFrame, features: Sequence[str]) -> list[str]:
+    return [name for name in features if observed(rows, [name]).any()]

@@ -1,0 +1,189 @@
+"""Tries a change on labelled history: trains each scenario's model, and grades them all on the last rows."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from itertools import pairwise, takewhile
+
+import numpy as np
+import polars as pl
+
+from fdesl_tasks import progress
+from fdesl_tasks.config.stream import Labelling
+from fdesl_tasks.errors import TrainingError
+from fdesl_tasks.learning.tuning import UNEVEN_CLASSES
+from fdesl_tasks.rehearsal.advice import advise, judge
+from fdesl_tasks.rehearsal.change import Change, Cut
+from fdesl_tasks.rehearsal.findings import Honesty, OverlapLength, Period, Rehearsal, Scenario, Stage, Trial
+from fdesl_tasks.rehearsal.grading import Figures, Graded, Measure, grade
+from fdesl_tasks.rehearsal.history import LabelledHistory
+from fdesl_tasks.rehearsal.models import Trainer
+from fdesl_tasks.text import abbreviate
+from fdesl_tasks.training import learner
+from fdesl_tasks.training.forecast import COVERING_ROWS, HELPFUL_GAIN
+from fdesl_tasks.training.stages import Labelled
+
+_SHORTER_OVERLAPS = (8, 4, 2)
+"""The overlap is tried again at its length divided by each of these."""
+_PERIODS, _ROWS_A_PERIOD = 10, 50
+
+
+def rehearse(history: LabelledHistory, change: Change, cut: Cut) -> Rehearsal:
+    """Raises `TrainingError` if a stage's rows give no model."""
+    trainer = Trainer(history, change, cut)
+    later = trainer.labelled(cut.graded, change.new)
+    with progress.task("rehearsing", 4 + len(_SHORTER_OVERLAPS) * bool(change.add)) as task:
+        graded, carried, asked = _scenarios(trainer, later, task)
+        shares = [found.share for found in graded["carried"].figures.per_class.values()]
+        by: Measure = "balanced_accuracy" if max(shares) > UNEVEN_CLASSES else "accuracy"
+        overlap = _overlap_length(trainer, later, graded["carried"].figures, by, task) if change.add else None
+    verdict = judge(graded, by)
+    comparable = {
+        name: found for name, found in graded.items() if name != "unchanged" or not cut.has_happened
+    }
+    stages = {"previous": cut.previous, "overlap": cut.overlap, "current": cut.current, "graded": cut.graded}
+    return Rehearsal(
+        source=history.name,
+        retire=change.retire,
+        add=change.add,
+        kept=tuple(name for name in history.columns if name not in {*change.retire, *change.add}),
+        stages={name: _stage(history, rows) for name, rows in stages.items() if rows},
+        scenarios={scenario: found.figures for scenario, found in graded.items()},
+        labels_asked=asked,
+        measure=by,
+        overlap=overlap,
+        estimate=_honesty(carried, later.rows, graded["carried"].is_right),
+        periods=_periods(carried, later, comparable),
+        verdict=verdict,
+        advice=advise(verdict, change, comparable, by, asked),
+        notes=(*history.notes, *_caveats(trainer, later)),
+    )
+
+
+def _scenarios(
+    trainer: Trainer, later: Labelled, task: progress.Task
+) -> tuple[dict[Scenario, Graded], bytes, int]:
+    """Also gives the carried model, and the number of labels that it asked for."""
+    change, cut = trainer.change, trainer.cut
+    task.description = "training the old model"
+    before = _explained("before the change", trainer.before)
+    task.description, task.done = "carrying it across", 1
+    carried = _explained("across the change", lambda: trainer.carried(cut.overlap))
+    task.description, task.done = "asking for labels", 2
+    refined, asked = trainer.with_labels(carried, Labelling().rows)
+    task.description, task.done = "training with full labels", 3
+    full = _explained("after the change", trainer.fully_labelled)
+    task.done = 4
+
+    unchanged = trainer.labelled(cut.graded_unchanged, change.old)
+    graded: dict[Scenario, Graded] = {
+        "guess": grade(later.labels, np.full(len(later.labels), trainer.classes[0])),
+        "unchanged": _graded(before, unchanged),
+        "do_nothing": _graded(before, later),
+        "carried": _graded(carried, later),
+        "carried_with_labels": _graded(refined, later),
+        "fully_labelled": _graded(full, later),
+    }
+    return graded, carried, asked
+
+
+def _explained(when: str, train: Callable[[], bytes]) -> bytes:
+    try:
+        return train()
+    except TrainingError as error:
+        raise TrainingError(
+            f"No model can be trained {when}. {error} --before and --overlap move the cuts."
+        ) from error
+
+
+def _graded(model: bytes, rows: Labelled) -> Graded:
+    return grade(rows.labels, learner.predict(model, rows.rows))
+
+
+def _overlap_length(
+    trainer: Trainer, later: Labelled, whole: Figures, by: Measure, task: progress.Task
+) -> OverlapLength:
+    """A shorter overlap starts later, and ends when the whole one does."""
+    overlap, shorter = trainer.cut.overlap, []
+    for divisor in _SHORTER_OVERLAPS:
+        task.description = f"trying 1/{divisor} of the overlap"
+        part, figures = overlap[-max(len(overlap) // divisor, 1) :], None
+        with suppress(TrainingError):
+            figures = _graded(trainer.carried(part), later).figures
+        shorter.append(_trial(trainer, part, figures))
+        task.done += 1
+    full = _trial(trainer, overlap, whole)
+
+    def will_do(trial: Trial) -> bool:
+        figure = getattr(trial, by)
+        is_as_good = figure is not None and figure > whole.of(by) - HELPFUL_GAIN
+        return is_as_good and not trial.uncovered_classes
+
+    good = list(takewhile(will_do, reversed(shorter)))
+    return OverlapLength(trials=(*shorter, full), enough=good[-1] if good else None)
+
+
+def _trial(trainer: Trainer, part: range, figures: Figures | None) -> Trial:
+    stage, rows = _stage(trainer.history, part), Counter(map(str, trainer.labelled(part, ()).labels))
+    least = COVERING_ROWS * stage.labelled_rows / stage.rows  # the rows without labels have classes too
+    return Trial(
+        **dict(stage),
+        uncovered_classes=tuple(name for name in trainer.classes if rows[name] < max(least, 1)),
+        accuracy=figures.accuracy if figures else None,
+        balanced_accuracy=figures.balanced_accuracy if figures else None,
+    )
+
+
+def _honesty(carried: bytes, rows: pl.DataFrame, is_right: np.typing.NDArray[np.bool_]) -> Honesty:
+    said, measured = learner.estimate(carried, rows), round(float(is_right.mean()), 4)
+    low, high = (round(end, 4) for end in said.interval)
+    return Honesty(
+        accuracy=round(said.accuracy, 4),
+        interval=(low, high),
+        doubts=said.doubts,
+        measured=measured,
+        honest=low <= measured <= high,
+    )
+
+
+def _periods(carried: bytes, later: Labelled, graded: Mapping[Scenario, Graded]) -> tuple[Period, ...]:
+    count = max(min(_PERIODS, later.rows.height // _ROWS_A_PERIOD), 1)
+    periods = []
+    for start, end in pairwise(np.linspace(0, later.rows.height, count + 1).astype(int).tolist()):
+        rows, is_right = (
+            later.rows[start:end],
+            {name: found.is_right[start:end] for name, found in graded.items()},
+        )
+        periods.append(
+            Period(
+                rows=rows.height,
+                first=rows["time"][0],
+                accuracy={name: round(float(right.mean()), 4) for name, right in is_right.items()},
+                estimate=_honesty(carried, rows, is_right["carried"]),
+            )
+        )
+    return tuple(periods)
+
+
+def _stage(history: LabelledHistory, rows: range) -> Stage:
+    times, labels = history.rows["time"], history.labels[rows.start : rows.stop]
+    first, last, step = times[rows[0]], times[rows[-1]], times.unique().sort().diff().median()
+    days = round((last - first + step) / timedelta(days=1), 5) if step else None
+    return Stage(rows=len(rows), labelled_rows=labels.count(), first=first, last=last, days=days)
+
+
+def _caveats(trainer: Trainer, later: Labelled) -> list[str]:
+    taught, graded, caveats = set(trainer.classes), set(map(str, later.labels)), []
+    if unseen := sorted(graded - taught):
+        caveats.append(
+            f"Only new labels can teach the classes that first come after the change: {abbreviate(unseen)}"
+        )
+    if absent := sorted(taught - graded):
+        caveats.append(f"The figures say nothing of classes that the graded rows lack: {abbreviate(absent)}")
+    if trainer.cut.has_happened:
+        caveats.append(
+            f"The readings of {abbreviate(trainer.change.retire)} really end, so 'no change' is graded "
+            "on their last rows, and not on the same rows as the others"
+        )
+    return caveats
