@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
@@ -162,23 +164,16 @@ def _check_classes(batch: BatchReader) -> None:
 
 def _contradicted(records: pl.DataFrame) -> pl.Series:
     """Marks the labels that overlap a different one. An interval is an exception to a whole day's label."""
-    spans = (
-        records.with_row_index("row")
-        .with_columns(
-            pl.col("start").fill_null(_ALWAYS[0]),
-            pl.col("end").fill_null(_ALWAYS[1]),
-            all_day=pl.col("start").is_null() & pl.col("end").is_null(),
-        )
-        .sort("id", "all_day", "start")
+    start, end = pl.col("start"), pl.col("end")
+    spans = records.with_columns(
+        start.fill_null(_ALWAYS[0]), end.fill_null(_ALWAYS[1]), all_day=start.is_null() & end.is_null()
     )
-    # Only within a run of spans that touch each other is it worth comparing every pair.
-    reach = pl.col("end").cum_max().shift().over("id", "all_day")
-    runs = spans.with_columns(run=(pl.col("start") >= reach).fill_null(True).cum_sum())
-    mixed = runs.filter(pl.col("label").n_unique().over("run") > 1).lazy()
-    clashing = mixed.join(mixed, "run").filter(
-        pl.col("label") != pl.col("label_right"),
-        pl.col("start") < pl.col("end_right"),
-        pl.col("start_right") < pl.col("end"),
-    )
-    rows = clashing.select("row").unique().collect().to_series()
-    return pl.int_range(len(records), dtype=pl.UInt32, eager=True).is_in(rows.implode())
+    ranks = pl.concat([spans["start"], spans["end"]]).rank("dense").to_numpy().reshape(2, -1)
+
+    def overlaps(*alike: str) -> NDArray[np.intp]:
+        """The spans of its group that start before a span ends, less those that end before it starts."""
+        group = spans.with_row_index().select(pl.col("index").first().over(alike)).to_series().to_numpy()
+        starts, ends = group * np.int64(ranks.size + 1) + ranks
+        return np.searchsorted(np.sort(starts), ends) - np.searchsorted(np.sort(ends), starts, "right")
+
+    return pl.Series(overlaps("id", "all_day") > overlaps("id", "all_day", "label"))

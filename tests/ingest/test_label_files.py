@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from fdesl_tasks.errors import InputError
@@ -88,3 +90,16 @@ def test_a_request_that_comes_back_partly_filled_in_is_read_without_complaint():
     assert (result.table["id"].to_list(), result.read, result.warnings) == (["x"], 1, ())
     blank = labels("id,label\nx,\ny,\n")
     assert (blank.read, blank.warnings) == (0, ())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_exactly_the_intervals_that_overlap_another_class_are_quarantined(seed):
+    rng = random.Random(seed)
+    starts = rng.sample(range(55), 30)
+    spans = [(rng.choice("xy"), rng.choice("aab"), start, start + rng.randint(1, 4)) for start in starts]
+    lines = (f"{tag},{name},{at(1, start)},{at(1, end)}\n" for tag, name, start, end in spans)
+    assert set(rejects(labels("id,label,start,end\n" + "".join(lines)))) == {
+        line
+        for line, (tag, name, start, end) in enumerate(spans, 2)
+        if any(t == tag and n != name and s < end and start < e for t, n, s, e in spans)
+    }
