@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from fdesl_tasks import progress
 from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.ingest.bundles import read_bundled
 from fdesl_tasks.ingest.joining import joined_where_small
 from fdesl_tasks.ingest.names import LandedFile, is_data_file
 from fdesl_tasks.ingest.quarantine import REJECTED
@@ -52,16 +56,31 @@ class BatchReader:
         self.warnings: list[str] = []
         self._quarantine = [QUARANTINE.to_frame()]
         self._duplicates = self._handed_over = 0
-        numbers = {name: number for number, name in enumerate(self.names)}
-        chunks: list[pl.DataFrame] = []
-        for source in joined_where_small(InputFile(file, settings, day) for file in data):
-            records, rejected = reader(source).read()
-            own = pl.Series([numbers[name] for name in source.names], dtype=pl.UInt32)
-            self.sources |= dict.fromkeys(own, source)
-            chunks += (_placed(chunk, source, own) for chunk in records)
-            self._quarantine.append(_placed(rejected, source, pl.Series(source.names))[QUARANTINE.names()])
+        chunks = self._read_files(joined_where_small(InputFile(file, settings, day) for file in data))
         self.records = pl.concat(chunks, how="diagonal", rechunk=False) if chunks else pl.DataFrame()
         self._read = len(self.records) + sum(map(len, self._quarantine))
+
+    def _read_files(self, sources: Sequence[InputFile]) -> list[pl.DataFrame]:
+        numbers = {name: number for number, name in enumerate(self.names)}
+        self.sources = {numbers[name]: source for source in sources for name in source.names}
+        chunks: dict[int, list[pl.DataFrame]] = {}
+        """By the number of the first file in them."""
+        with progress.task("reading files", len(self.names)) as task:
+            for members, records in read_bundled(self.reader, sources):
+                own = np.array([numbers[member.file.name] for member in members], np.uint32)
+                chunks |= {number: [] for number in own.tolist()} | dict(_runs(records, own))
+                task.done += len(members)
+            for source in sources:
+                if (first := numbers[source.file.name]) not in chunks:
+                    chunks[first] = self._read_alone(source, [numbers[name] for name in source.names])
+                    task.done += len(source.names)
+        return [chunk for number in sorted(chunks) for chunk in chunks[number]]
+
+    def _read_alone(self, source: InputFile, numbers: Sequence[int]) -> list[pl.DataFrame]:
+        records, rejected = self.reader(source).read()
+        if len(rejected):
+            self._quarantine.append(_placed(rejected, source, pl.Series(source.names))[QUARANTINE.names()])
+        return [_placed(chunk, source, pl.Series(numbers, dtype=pl.UInt32)) for chunk in records]
 
     def absorb(
         self, names: Sequence[str], records: pl.DataFrame, quarantine: pl.DataFrame, warnings: Sequence[str]
@@ -159,7 +178,15 @@ def _placed(rows: pl.DataFrame, source: InputFile, files: pl.Series) -> pl.DataF
     return rows.with_columns(file=files.gather(places), line=lines)
 
 
-def _sharing_a_hash(frame: pl.DataFrame) -> np.typing.NDArray[np.intp]:
+def _runs(records: pl.DataFrame, numbers: NDArray[np.uint32]) -> Iterator[tuple[int, list[pl.DataFrame]]]:
+    """Numbers the files of a bundle's records, and cuts the records wherever another file lies between."""
+    files = numbers[records["file"].to_numpy()]
+    records = records.with_columns(file=files)
+    for start, end in pairwise([0, *(np.flatnonzero(np.diff(files) > 1) + 1).tolist(), len(files)]):
+        yield int(files[start]), [records[start:end]]
+
+
+def _sharing_a_hash(frame: pl.DataFrame) -> NDArray[np.intp]:
     """The rows that may have a twin. Sorting hashes takes a fraction of the time and memory of `unique`."""
     hashes = frame.select(pl.exclude(pl.Categorical), pl.col(pl.Categorical).to_physical()).hash_rows()
     ordered = np.sort(hashes.to_numpy())

@@ -27,17 +27,21 @@ def joined_where_small(sources: Iterable[InputFile]) -> list[InputFile]:
     return [group[0][0] if len(group) == 1 else _join(group) for group in groups.values()]
 
 
-def _one_record(source: InputFile) -> tuple[bytes, bytes] | None:
-    """The header line, if there is one, and the record on one line."""
+def small_text(source: InputFile, most_bytes: int) -> bytes | None:
+    """The text of a file that is stored in no more than so many bytes."""
     try:
-        if source.file.path.stat().st_size > _SMALL_BYTES:
+        if source.file.path.stat().st_size > most_bytes:
             return None
         with source.file.path.open("rb") as stream:
-            if PARQUET.match(stream.peek(5)):
-                return None
-            text = b"".join(text_blocks(source, stream)).strip(b"\n")
+            return None if PARQUET.match(stream.peek(5)) else b"".join(text_blocks(source, stream))
     except (OSError, UnicodeError):
         return None  # reading it alone will name the cause
+
+
+def _one_record(source: InputFile) -> tuple[bytes, bytes] | None:
+    """The header line, if there is one, and the record on one line."""
+    if not (text := (small_text(source, _SMALL_BYTES) or b"").strip(b"\n")):
+        return None
     if _ONE_OBJECT.fullmatch(text.strip()):
         return b"", re.sub(rb"\s*\n\s*", b" ", text)
     header, *rows = text.split(b"\n")

@@ -103,12 +103,12 @@ class LayoutSet:
         source.assumed["columns"] = ", ".join(f"{role} = {name}" for role, name in source.columns.items())
         for role, name in self.mapping.items():
             if role not in roles or folded(name) not in _spellings(every[roles[role]]):
-                source.warn(f"has no column {quoted(name)}, which `{self.setting}.{role}` names")
+                source.warn_of_columns(f"has no column {quoted(name)}, which `{self.setting}.{role}` names")
         roles = {role: at for role, at in roles.items() if role not in source.constants}
         if self.features:
             unnamed = [at for at, name in enumerate(names) if at and not name.strip()]
             if source.delimiter and unnamed:
-                source.warn(f"column {unnamed[0] + 1} has no name and is left out")
+                source.warn_of_columns(f"column {unnamed[0] + 1} has no name and is left out")
             others = ["" if at in roles.values() else name for at, name in enumerate(names)]
             roles |= {FEATURE + name: at for at, name in self.features(others).items()}
         for at in roles.values():

@@ -52,6 +52,8 @@ class FileReader(ABC):
     """What label files may call the id, besides `id`."""
     earliest: ClassVar[datetime | None] = None
     """Times before this come from a clock that was never set."""
+    reads_bundles: ClassVar[bool] = False
+    """Whether small files may come as one. `parse` must then call `weigh_whole_file` where it applies."""
 
     def __init__(self, source: InputFile) -> None:
         self.source, self.settings = source, source.settings
@@ -127,7 +129,8 @@ class FileReader(ABC):
         return quarantine.require(values, role, "is not a number")
 
     def reject_totals(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> None:
-        if as_text(cells["id"].tail(1)).str.contains(_TOTALS).any():
+        if as_text(cells["id"] if self.source.is_bundle else cells["id"].tail(1)).str.contains(_TOTALS).any():
+            self.source.weigh_whole_file()
             quarantine.reject(cells["line"] == cells["line"][-1], "is a row of totals", "id")
 
     def times(

@@ -39,13 +39,22 @@ class InputFile:
     delimiter: str | None = None
     """None for formats whose numbers have one fixed spelling."""
     joined_text: bytes | None = None
-    """For files of one record each that are read together: a line for each, below `joined_header` lines."""
+    """For files that are read together: their rows, below `joined_header` lines."""
     joined_names: Sequence[str] = ()
+    """Those files, if they hold one record each and so count as one file."""
     joined_header: int = 0
 
     @property
     def names(self) -> Sequence[str]:
         return self.joined_names or [self.file.name]
+
+    @property
+    def is_bundle(self) -> bool:
+        """Whether it stands for several files, each of which must come out as if it were read alone."""
+        return False
+
+    def weigh_whole_file(self) -> None:
+        """To be called before a choice that rests on several rows. It has a bundle's files read alone."""
 
     def places(self, lines: pl.Series) -> tuple[pl.Series, pl.Series]:
         """For each line that was read, its file's place in `names` and its number within that file."""
@@ -76,3 +85,7 @@ class InputFile:
     def warn(self, warning: str) -> None:
         if (worded := printable(f"{abbreviate(self.names, 1)}: {warning}")) not in self.warnings:
             self.warnings.append(worded)
+
+    def warn_of_columns(self, warning: str) -> None:
+        """A warning that holds for all files with these columns and partitions, whatever their rows."""
+        self.warn(warning)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from fdesl_tasks import progress
 from fdesl_tasks.ingest.formats.decoding import PARQUET, text_blocks
 from fdesl_tasks.ingest.formats.delimited import delimited_chunks
 from fdesl_tasks.ingest.formats.json_records import JSON_START, json_chunks
@@ -18,11 +19,15 @@ def read_chunks(source: InputFile, layouts: LayoutSet) -> Iterator[Chunk]:
         if source.joined_text:
             yield from _text_chunks(source, iter([source.joined_text]), layouts)
             return
-        with source.file.path.open("rb") as stream:
+        path = source.file.path
+        with path.open("rb") as stream, progress.task(source.file.name, path.stat().st_size) as task:
             if PARQUET.match(stream.peek(5)):
-                yield from parquet_chunks(source, stream, layouts)
+                chunks = parquet_chunks(source, stream, layouts)
             else:
-                yield from _text_chunks(source, text_blocks(source, stream), layouts)
+                chunks = _text_chunks(source, text_blocks(source, stream), layouts)
+            for chunk in chunks:
+                yield chunk
+                task.done = task.done if stream.closed else stream.tell()
     except (OSError, UnicodeError) as error:
         raise source.refusal(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     except RecursionError:

@@ -45,6 +45,8 @@ def delimited_chunks(source: InputFile, blocks: Iterable[bytes], layouts: Layout
             raise source.refusal(f"has no header in its first {limits.TITLE_LINES} lines.")
         return
     header = find_header(source, lines, layouts)
+    if header.lines != 1:
+        source.weigh_whole_file()
     source.delimiter, source.title = header.delimiter, header.title
     source.assumed["format"] = f"text with {DELIMITERS[header.delimiter]}"
     source.assumed.setdefault("header", f"line {header.lines - len(header.units)}")
@@ -122,6 +124,7 @@ class _Table:
             elif span > 1 or not (header := self.cutter.next_header(lines[at], cells)):
                 rows.append((line + at, cells))
             elif (header.names, header.delimiter) != (self.cutter.names, self.cutter.delimiter):
+                self._source.weigh_whole_file()
                 yield self.cutter.chunk(rows, malformed)
                 self.cutter, rows, malformed = (
                     LineCutter(self._source, header, self._layouts, line + at),

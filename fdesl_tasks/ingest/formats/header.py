@@ -22,7 +22,7 @@ EVENT_COLUMN = re.compile(
     r"|button (up|down)|(bad|good) battery)\b"
 )
 """The columns in which a HOBO logger notes what was done to it."""
-_READING = re.compile(r"\s*[-+(\u2212]?[.,]?\d(?!/[a-zA-Z])")
+READING = re.compile(r"\s*[-+(\u2212]?[.,]?\d(?!/[a-zA-Z])")
 _NO_UNIT = re.compile(r"(?i)\W*|[(\[].*[)\]]|text|string|hex|units?")
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = _DATE + r"[ T]\d\d:\d\d[\d:.]*"
@@ -124,7 +124,7 @@ def _written_by_r(filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Head
         times = [n for n, name in enumerate(names) if re.match("(?i)time|date", name)]
         is_counted = all(map(str.isdigit, firsts))
         is_shifted = any(re.match(_DATE, longer[0][1][n + 1]) for n in times if n <= is_counted)
-        is_plain = is_counted and (delimiter in " \t" or not any(_READING.match(row[1]) for _, row in longer))
+        is_plain = is_counted and (delimiter in " \t" or not any(READING.match(row[1]) for _, row in longer))
         is_plain &= delimiter == " " or not any(f"{delimiter} " in text for text, _ in longer)  # as prose has
         if len(names) > 1 and (is_quoted or is_shifted or is_plain):
             is_id = not is_counted and not layouts.has_id(names)
@@ -141,14 +141,14 @@ def _unit_rows(rows: Sequence[Sequence[str]], width: int) -> int:
     while (
         count < min(_UNIT_ROWS, len(rows))
         and len(rows[count]) >= width
-        and not any(map(_READING.match, rows[count]))
+        and not any(map(READING.match, rows[count]))
     ):
         count += 1
     data = [row for row in rows[count:] if len(row) >= width]
     worded = [
         n
         for n in range(width)
-        if count and any(r[n] for r in data) and not any(_READING.match(r[n]) for r in data)
+        if count and any(r[n] for r in data) and not any(READING.match(r[n]) for r in data)
     ]
     for number, row in enumerate(rows[:count]):
         is_silent = all(cell.strip().lower() in NO_READING for cell in row)

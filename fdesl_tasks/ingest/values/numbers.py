@@ -94,6 +94,8 @@ class NumberReader:
     def read(self, cells: pl.Series, lines: pl.Series) -> pl.Series:
         """Reads text cells: one or more columns end to end, each as long as `lines`."""
         setting = self._source.settings.decimal
+        if self._source.is_bundle and not setting and self._leaves_doubt(cells):
+            self._source.weigh_whole_file()
         values = cells.cast(pl.Float64, strict=False)
         if values.null_count() == cells.null_count() and "comma" not in {setting, *self._marks_seen}:
             if not self._marks_seen and cells.str.contains(r"\.(?:\d\d?|\d{4,})$").any():
@@ -115,6 +117,13 @@ class NumberReader:
             chosen = ways.select(pl.coalesce(mark, "point", "comma")).to_series()
         self._source.assumed["decimal mark"] = setting or " and ".join(sorted(self._marks_seen)) or "point"
         return cells.replace_strict(distinct, _finite(chosen), default=None, return_dtype=pl.Float64)
+
+    def _leaves_doubt(self, cells: pl.Series) -> bool:
+        """Whether some cell's value could turn on which others share its file."""
+        has_commas = self._source.delimiter == ";" or "comma" in self._marks_seen
+        if not has_commas and not cells.str.contains(",", literal=True).any():
+            return False
+        return bool(plain(cells.unique()).str.contains(r"[.,]\d{3}(\D|$)").any())
 
     def _note_marks(self, ways: pl.DataFrame) -> None:
         for mark, other in (("point", "comma"), ("comma", "point")):

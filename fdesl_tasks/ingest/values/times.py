@@ -202,6 +202,9 @@ class TimeReader:
 
     def _days(self, written: pl.Series, lines: pl.Series) -> pl.Series:
         both = {text: read_date(text) for text in written.drop_nulls().unique(maintain_order=True)}
+        is_doubtful = any(a and b and a != b for a, b in both.values())
+        if is_doubtful and not self._source.settings.date_order and (len(both) > 1 or self._orders):
+            self._source.weigh_whole_file()
         self._orders |= {"day-first" if a else "month-first" for a, b in both.values() if bool(a) != bool(b)}
         order = self._source.settings.date_order or (min(self._orders) if len(self._orders) == 1 else None)
         if not order and not self._orders:

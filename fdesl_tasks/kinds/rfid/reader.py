@@ -159,6 +159,7 @@ def _antennas(cells: pl.Series) -> pl.Series:
 class RfidReader(FileReader):
     known_layouts = LAYOUTS
     id_names = EPC_NAMES
+    reads_bundles = True
     earliest = datetime(2001, 1, 1, tzinfo=UTC)  # a reader that has lost the time starts from 1970 or 2000
 
     @classmethod
@@ -244,7 +245,7 @@ class RfidReader(FileReader):
                 raise self.source.refusal(
                     "has no column for the antenna. Check `columns.antenna`, or set `antenna`."
                 )
-            self.source.warn(
+            self.source.warn_of_columns(
                 "names no antenna, so all reads count for antenna 1 (see `columns.antenna` and `antenna`)"
             )
         return str(self.own.antenna or 1)
@@ -263,7 +264,7 @@ class RfidReader(FileReader):
             origin = "the file's key; see `reader` and `reader_pattern`"
             folders = [name for name in partitions(key) if not _PARTITION.fullmatch(f"{name}=")]
             if len(folders) > 1 and not any(_DEVICE.match(f"{name}=") for name in folders):
-                self.source.warn(
+                self.source.warn_of_columns(
                     f"the partition {folders[-1]} is taken for the reader (see `columns.reader`)"
                 )
         self.source.assumed["reader"] = f"{reader} (from {origin})"
