@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.progress import track
 from fdesl_tasks.serving.blueprint import Floats, Indices, Layer
 
 UNSEEN_LOGIT = -30.0
@@ -52,7 +53,7 @@ def fit_forest(
     width, trees = values.shape[1], []
     held_out = np.zeros((len(codes), class_count), np.float32)
     boost = np.bincount(codes)[codes] ** -0.5  # Rare classes are drawn more often, and then weigh less.
-    for number in range(tuning.TREES):
+    for number in track(range(tuning.TREES), "growing trees"):
         held = fold == number % tuning.MEMBERS
         kept = np.flatnonzero(~held)
         odds = boost[kept] / boost[kept].sum()

@@ -18,6 +18,7 @@ from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Space, TrainingProblem
 from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.networks import descend, draw_batches, tapered, with_noise
+from fdesl_tasks.progress import track
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def train(
     ]
     checkpoints = [Checkpoint(0, _probe(g, old), _probe(h, new))]
 
-    for step, (before, pairs, after) in enumerate(zip(*draws, strict=True), start=1):
+    steps = track(range(1, recipe.steps + 1), "training EDM")
+    for step, (before, pairs, after) in zip(steps, zip(*draws, strict=True), strict=True):
         progress = step / recipe.steps
         reversal = objective.reversal_at(progress)
         old_rows = torch.cat([old.source[before], old.target[pairs]])

@@ -22,6 +22,7 @@ from fdesl_tasks.learning.self_training.discriminant import (
 )
 from fdesl_tasks.learning.self_training.feature_maps import Views, view
 from fdesl_tasks.learning.self_training.plain import PlainVote
+from fdesl_tasks.progress import track
 from fdesl_tasks.serving.blueprint import Floats, Indices
 
 
@@ -113,7 +114,7 @@ class Committee:
         first = Discriminant.fit(self._labelled, self._old.shrinkage)
         evolving = self._posteriors(first(self._old.target) / self._first_temperature, stage=0)
         current = evolving.new_zeros(1, self._new.target.shape[1], evolving.shape[2])
-        for number in range(tuning.ROUNDS):
+        for number in track(range(tuning.ROUNDS), "self-training"):
             trust = number / tuning.ROUNDS
             temperature = max(1, self._first_temperature - 1.5 * trust * (self._first_temperature - 1))
             evolving, current = self._round(evolving, current, trust, temperature, new_space_weight)
