@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +13,7 @@ from benchmarks.timing import cpu_seconds
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
 
-FORMATS = {
+FORMATS: dict[str, tuple[Callable[..., object], Callable[..., object]]] = {
     "csv": (pl.DataFrame.write_csv, csv.read_csv),
     "jsonl": (pl.DataFrame.write_ndjson, json.read_json),
 }

@@ -174,6 +174,6 @@ def _contradicted(records: pl.DataFrame) -> pl.Series:
         """The spans of its group that start before a span ends, less those that end before it starts."""
         group = spans.with_row_index().select(pl.col("index").first().over(alike)).to_series().to_numpy()
         starts, ends = group * np.int64(ranks.size + 1) + ranks
-        return np.searchsorted(np.sort(starts), ends) - np.searchsorted(np.sort(ends), starts, "right")
+        return np.asarray(np.sort(starts).searchsorted(ends) - np.sort(ends).searchsorted(starts, "right"))
 
     return pl.Series(overlaps("id", "all_day") > overlaps("id", "all_day", "label"))

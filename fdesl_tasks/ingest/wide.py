@@ -83,6 +83,8 @@ def without_sentinels(source: InputFile, readings: pl.Series, feature: str) -> p
         return readings
     is_overload = (np.abs(values) >= _OVERLOAD) & np.isfinite(values)
     is_suspect = large & np.isin(values.astype(np.float32), _SENTINELS)
+    if is_suspect.any():
+        source.weigh_whole_file()
     others = values[~is_overload & ~is_suspect & ~np.isnan(values)]
     is_far = np.where(
         values < 0,

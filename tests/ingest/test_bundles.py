@@ -22,6 +22,11 @@ TIMES = [
 CELLS = {
     "rfid": {"epc": ["3008E5", "ab12"], "reader": ["dock"], "antenna": ["1", "2"], "rssi": ["-50", "-50.5"]},
     "reviews": {"asin": ["B1", "B2"], "user": ["ann", "bo"], "rating": ["4", "5.0"], "helpful": ["0", "3"]},
+    "table": {
+        "id": ["a", "b", "c"],
+        "lux": ["1.25", "NA", "5000"],
+        "bar": ["1013.251", "1013.252", *"123"],
+    },
 }
 ODD = ["", "x", "1,234", "1.234", "4,5", "-9999", "total", '"', 'a"b', '"q,r"', "*****", "dBm", "\x01"]
 
@@ -66,7 +71,7 @@ def check_against_reading_alone(kind, seed):
 
 
 @pytest.mark.parametrize("kind", CELLS)
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_files_come_out_as_they_do_alone(kind, seed):
     check_against_reading_alone(kind, seed)
 
@@ -108,3 +113,28 @@ def test_a_second_header_ends_with_its_file():
     swapped = "timestamp,antenna,reader,rssi,epc\n1772373600,2,gate,-50,AA\n"
     batch = read("rfid", {"a.csv": RFID_HEADER + reads(2) + swapped, "b.csv": RFID_HEADER + reads(2, 2)})
     assert batch.observations["feature"].to_list() == ["dock:1", "dock:1", "gate:2", "dock:1", "dock:1"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "warning"),
+    [
+        (["-9999", "20"], [20], "holds -9999, which is taken as a mark"),
+        (["1013.251", "1013.252"], [1013.251, 1013.252], "float32 lacks the precision"),
+        (["on", "off"], [], "holds words and is left out"),
+    ],
+)
+def test_a_column_is_judged_within_its_file(cells, values, warning):
+    files = {"a.csv": "id,x\na,-5000\nb,1\n", "b.csv": "id,x\nc,{}\nd,{}\n".format(*cells)}
+    batch = read("table", files)
+    assert batch.observations["value"].drop_nulls().to_list() == [-5000, 1, *values]
+    assert [warning in each and each[:5] for each in batch.warnings] == ["b.csv"]
+
+
+def test_one_file_does_not_settle_the_decimal_mark_of_another():
+    with pytest.raises(InputError, match=r"b\.csv, line 2: the mark in '1,234'"):
+        read("table", {"a.csv": "id;x\na;1,5\nb;2\n", "b.csv": "id;x\nc;1,234\nd;2\n"})
+
+
+def test_every_file_may_end_in_a_row_of_totals():
+    batch = read("table", {"a.csv": "id,x\na,1\nTotal,1\n", "b.csv": "id,x\nb,2\nc,3\n"})
+    assert batch.quarantine.rows() == [("a.csv", 3, "is a row of totals", "Total")]

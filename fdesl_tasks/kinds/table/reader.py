@@ -19,6 +19,8 @@ from fdesl_tasks.text import abbreviate
 
 _ROLES = {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"], "sensor": [], "value": []}
 _REMEDY = " (see `no_reading` and `ignore_columns`)"
+_TOO_FINE = 1e-5
+"""Readings that differ by less than this share of their size lose most of their differences in float32."""
 
 
 def _feature(column: str) -> str:
@@ -34,9 +36,18 @@ def _shown(role: str) -> str:
     return quoted(role.removeprefix(FEATURE))
 
 
+def _barely_vary(features: Sequence[pl.Series], files: pl.Series) -> bool:
+    """Whether a feature's readings are too close to each other within some file."""
+    readings = pl.exclude("file")
+    is_close = (readings.max() - readings.min()).is_between(0, _TOO_FINE * readings.abs().max(), "right")
+    by_file = pl.DataFrame([files.alias("file"), *features]).group_by("file").agg(is_close)
+    return any(column.any() for column in by_file.drop("file"))
+
+
 class TableReader(FileReader):
     known_layouts = (Layout("table", {}, _ROLES),)
     key = ("id", "time", "feature")
+    reads_bundles = True
 
     def __init__(self, source: InputFile) -> None:
         super().__init__(source)
@@ -69,6 +80,8 @@ class TableReader(FileReader):
         undecided = [role for role in cells.columns if role.startswith(FEATURE) and role not in self._numeric]
         numbers, words, times = columns.contents(cells, undecided, self.settings.no_reading)
         self._numeric.update(numbers)
+        if words or times or columns.value_column(cells):
+            self.source.weigh_whole_file()
         if times and "time" not in cells.columns:
             cells, times = self._with_time(cells, times, quarantine), []
         cells, long = self._long_roles(cells, quarantine)
@@ -87,7 +100,10 @@ class TableReader(FileReader):
             return keys.with_columns(**self._long_readings(cells, quarantine, *long))
         read = read_features(self.source, self.number_reader, cells.drop(*words, *times), quarantine, _REMEDY)
         coded = [read_words(self.source, column, quarantine, column.name) for column in categories]
-        return keys.hstack([*(self._checked(each, each.name.removeprefix(FEATURE)) for each in read), *coded])
+        checked = [self._checked(each, each.name.removeprefix(FEATURE)) for each in read]
+        if self.source.is_bundle and _barely_vary(checked, self.source.places(cells["line"])[0]):
+            self.source.weigh_whole_file()
+        return keys.hstack([*checked, *coded])
 
     def _ids(self, cells: pl.DataFrame, quarantine: QuarantineFilter, *, is_long: bool) -> pl.Series:
         if "id" in cells.columns:
@@ -97,7 +113,9 @@ class TableReader(FileReader):
         if is_long and "time" in cells.columns:
             self.source.warn("has no id column, so its rows get the id 'all' (see `columns.id`)")
             return pl.repeat("all", len(cells), dtype=pl.Categorical, eager=True)
-        self.source.warn("has no id column, so each row is named after its line (see `columns.id`)")
+        self.source.warn_of_columns(
+            "has no id column, so each row is named after its line (see `columns.id`)"
+        )
         files, lines = self.source.places(cells["line"])
         return (pl.Series(self.source.names).gather(files) + ":" + lines.cast(pl.String)).cast(pl.Categorical)
 
@@ -182,7 +200,7 @@ class TableReader(FileReader):
         values = readings.drop_nulls().to_numpy()
         if (
             len(values)
-            and 0 < np.ptp(values) < 1e-5 * abs(values[0])
+            and 0 < np.ptp(values) < _TOO_FINE * abs(values[0])
             and (np.float32(values) != values).any()
         ):
             self.source.warn(
