@@ -1,5 +1,7 @@
 """The `fdesl` command. Each command imports what it needs when it runs, so that the others start fast."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -42,6 +44,7 @@ for panel, commands in _PANELS.items():
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a second on collecting the libraries' objects as it ends
     try:
         app()
     except FdeslError as error:

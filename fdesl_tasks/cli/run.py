@@ -23,6 +23,7 @@ from fdesl_tasks.cli.common import (
 )
 from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.errors import FdeslError, LedgerError, SettingsChangedError
+from fdesl_tasks.imports import large_imports
 from fdesl_tasks.text import abbreviate, counted
 
 if TYPE_CHECKING:
@@ -76,7 +77,8 @@ def run(
 
     failed, empty = [], 0
     with logging_to_terminal(verbose), showing_progress(), progress.task("loading") as task:
-        from fdesl_tasks.steps.night import run_day
+        with large_imports():
+            from fdesl_tasks.steps.night import run_day
 
         task.total = len(days) if len(days) > 1 else None
 

@@ -4,6 +4,7 @@ import logging
 from datetime import date
 from functools import partial
 
+from fdesl_tasks.imports import large_imports
 from fdesl_tasks.registry.ledger import RequestCause, read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
@@ -23,7 +24,8 @@ def ask_for_labels(
     stream: Stream, day: date, count: int, cause: RequestCause = "command", *, predictions: bool = False
 ) -> tuple[bytes, int]:
     """The model that scored the day chooses the rows. If none did, chance does."""
-    from fdesl_tasks.training.learner import rank_for_labels  # most nights ask for nothing, and need no torch
+    with large_imports():  # most nights ask for nothing, and need no torch
+        from fdesl_tasks.training.learner import rank_for_labels
 
     entry = read_ledger(stream.store).days.get(day)
     weights = (

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fdesl_tasks.imports import large_imports
 from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.days import read_vocabulary
 from fdesl_tasks.registry.history import History
@@ -17,8 +18,9 @@ def export(
     stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection, plan: Plan
 ) -> None:
     """The card is written last, so a version exists once it has one."""
-    from fdesl_tasks.training import learner  # most nights export nothing, and need no torch
-    from fdesl_tasks.training.cards import make_card
+    with large_imports():  # most nights export nothing, and need no torch
+        from fdesl_tasks.training import learner
+        from fdesl_tasks.training.cards import make_card
 
     store, files = stream.store, keys.ModelFiles(plan.version)
     if find_card(store, plan.version) and store.get(files.onnx):  # a pruned version keeps only its card

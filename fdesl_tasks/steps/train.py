@@ -4,6 +4,7 @@ import logging
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.imports import large_imports
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, LabelIntake, Plan
 from fdesl_tasks.storage import keys
@@ -23,10 +24,10 @@ def train(
     device: str | None = None,
 ) -> Plan | GateDecision:
     """Gives the plan that was carried out, or a refusal if the rows give no model. That is no failure."""
-    # Most nights train nothing, and need no torch.
-    from fdesl_tasks.training import learner
-    from fdesl_tasks.training.candidates import fit_candidate
-    from fdesl_tasks.training.forecasting import forecast_switch_off
+    with large_imports():  # most nights train nothing, and need no torch
+        from fdesl_tasks.training import learner
+        from fdesl_tasks.training.candidates import fit_candidate
+        from fdesl_tasks.training.forecasting import forecast_switch_off
 
     store, rules, device = stream.store, stream.settings.training, device or stream.training_device
     history = History.of(store, run.day, batch, intake, detection.faults)
