@@ -7,13 +7,12 @@ from pathlib import Path
 
 from benchmarks.tables import land, table_stream
 from benchmarks.timing import seconds
-from fdesl_tasks.registry.days import read_rows
+from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.steps.detect import detect
 from fdesl_tasks.steps.ingest import ingest
 from fdesl_tasks.steps.labels import take_labels
 from fdesl_tasks.steps.night import run_day
 from fdesl_tasks.steps.validate import validate
-from fdesl_tasks.tables import feature_names
 from fdesl_tasks.validation.engine import run_suite
 
 EVE, DAY = date(2026, 3, 1), date(2026, 3, 2)
@@ -39,10 +38,10 @@ def main() -> None:
         intake = take_labels(stream, run)
         ours = seconds(lambda: validate(stream, run, batch), 3)
         ours += seconds(lambda: detect(stream, run, batch, intake), 3)
-        rows = read_rows(stream.store, DAY, batch.rows)
+        rows = open_rows(stream.store, DAY, batch.rows)
     each = [
         ExpectColumnValuesToBeBetween(column=name, min_value=-130, max_value=0)
-        for name in feature_names(rows)
+        for name in rows.profile.features
     ]
     peer = seconds(lambda: run_suite("each column", each, rows), 2)
     print(f"validate and detect       {ours:6.2f} s\none expectation a column  {peer:6.2f} s")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.features.lifecycle import Window
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.tables import observed
 
 # A feature has stopped when it ends in a silence this many times its longest before, and this long.
@@ -24,7 +24,7 @@ class Overlap:
     """Old features that have stopped by the last row."""
 
 
-def find_overlap(earlier: pl.DataFrame, rows: pl.DataFrame, window: Window, change_share: float) -> Overlap:
+def find_overlap(earlier: Rows, rows: Rows, window: Window, change_share: float) -> Overlap:
     """The overlap lasts until a real share of the old features has stopped.
 
     Both tables are in time order. `earlier` is from before the window, and shows how long a feature

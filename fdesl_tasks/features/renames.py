@@ -6,11 +6,12 @@ from difflib import SequenceMatcher
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.changes import arrivals, silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.sparse import Rows, stack
 from fdesl_tasks.tables import matrix
 
 # Features in fewer of the rows than this come and go by chance.
@@ -29,10 +30,10 @@ _MOST_WITNESSES = 50
 
 def find_renames(
     day: date,
-    rows: pl.DataFrame,
+    rows: Blocks,
     today: Profile,
     yesterday: Profile,
-    earlier: Callable[[], Sequence[pl.DataFrame]],
+    earlier: Callable[[], Sequence[Rows]],
 ) -> list[SensorFault]:
     before, now = yesterday.rates, today.rates
     stopped = [name for name in silences(before, now, today.rows).features if before[name] >= _MIN_RATE]
@@ -42,7 +43,7 @@ def find_renames(
     days = earlier()
     if any(name in table.columns for table in days for name in started):  # it has only come back
         return []
-    past = pl.concat(days, how="diagonal")
+    past = Blocks.of(stack(days))
     witnesses = sorted(now.keys() & before.keys() - {*stopped, *started}, key=lambda name: (-now[name], name))
     witnesses = witnesses[:_MOST_WITNESSES]
     then, since = _frame(past, [*stopped, *witnesses]), _frame(rows, [*started, *witnesses])
@@ -63,8 +64,10 @@ def find_renames(
     ]
 
 
-def _frame(rows: pl.DataFrame, names: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(matrix(rows.gather_every(1 + rows.height // 5000), names), columns=names, dtype=float)
+def _frame(rows: Blocks, names: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        matrix(rows.gather_every(1 + rows.height // 5000, names), names), columns=names, dtype=float
+    )
 
 
 def _pair_up(old: pd.DataFrame, new: pd.DataFrame) -> list[tuple[str, str]]:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import Conversion, SensorFault, repair_profile
 from fdesl_tasks.features.renames import find_renames
-from fdesl_tasks.tables import observed
+from fdesl_tasks.sparse import Rows, readings_of
 
 Readings = NDArray[np.float32]
 
@@ -47,51 +47,57 @@ class SensorHistory:
 
     profile: Profile
     """Of the last of them."""
-    rows: Callable[[], Sequence[pl.DataFrame]]
+    rows: Callable[[], Sequence[Rows]]
     """A sample of each in time order, the latest day last."""
     faults: Sequence[SensorFault] = ()
     """Those of the last day."""
 
 
 def find_faults(
-    day: date, rows: pl.DataFrame, today: Profile, past: SensorHistory, unchecked: Collection[str] = ()
+    day: date, rows: Blocks, past: SensorHistory, unchecked: Collection[str] = ()
 ) -> tuple[SensorFault, ...]:
     """Yesterday's faults that last, and today's new ones."""
-    lasting = (
-        fault for fault in past.faults if fault.feature not in unchecked and _lasts(fault, rows, today)
-    )
-    faults = [fault.replace(start=None) for fault in lasting]
+    today, earlier = rows.profile, [fault for fault in past.faults if fault.feature not in unchecked]
+    sick = {fault.feature: fault for fault in earlier if not fault.new_name}
+    still_sick = {name for name, _, values in rows.readings(list(sick)) if _lasts(sick[name], values)}
+    faults = [
+        fault.replace(start=None)
+        for fault in earlier
+        if (_stays_renamed(fault, today) if fault.new_name else fault.feature in still_sick)
+    ]
     skipped = {*unchecked, *(name for fault in faults for name in (fault.feature, fault.new_name))}
-    last = rows.tail(_LAST_ROWS)
-    for name in today.features:
-        if (
-            name in past.profile.features
-            and name not in skipped
-            and _is_suspect(name, rows, last, today, past.profile)
-        ):
-            values = _readings(rows, name)
-            if found := _jumped(day, name, values, past) or _stuck(day, name, values, past):
-                fault, position = found
-                start = rows["time"].filter(observed(rows, [name]))[position] if position else None
-                faults.append(fault.replace(start=start))
+    checked = [
+        name
+        for name, (count, _, _) in today.features.items()
+        if count >= _FEW and name in past.profile.features and name not in skipped
+    ]
+    tails = _last_readings(rows, checked)
+    suspects = [name for name in checked if _is_suspect(name, tails[name], today, past.profile)]
+    for name, times, values in rows.readings(suspects):
+        if found := _jumped(day, name, values, past) or _stuck(day, name, values, past):
+            fault, position = found
+            faults.append(fault.replace(start=times[position] if position else None))
     renames = find_renames(day, rows, repair_profile(today, faults), past.profile, past.rows)
     return (*faults, *(fault for fault in renames if fault.feature not in skipped))
 
 
-def _readings(rows: pl.DataFrame, name: str) -> Readings:
-    values = rows.get_column(name, default=pl.Series([], dtype=pl.Float32)).to_numpy()
-    readings: Readings = values[~np.isnan(values)]
-    return readings
+def _readings(rows: Rows, name: str) -> Readings:
+    return readings_of(rows, name)[1]
 
 
-def _is_suspect(
-    name: str, rows: pl.DataFrame, last: pl.DataFrame, today: Profile, yesterday: Profile
-) -> bool:
+def _last_readings(rows: Blocks, names: Sequence[str]) -> dict[str, Readings]:
+    tails = dict.fromkeys(names, np.empty(0, np.float32))
+    for block in rows if names else ():
+        last = block[-_LAST_ROWS:]
+        for name, tail in tails.items():
+            latest = found if (found := _readings(last, name)).size >= _FEW else _readings(block, name)
+            tails[name] = np.concatenate([tail, latest[-_FEW:]])[-_FEW:]
+    return tails
+
+
+def _is_suspect(name: str, tail: Readings, today: Profile, yesterday: Profile) -> bool:
     """Whether its last readings are all the same or far from yesterday's, or its size has changed greatly."""
-    (count, mean_now, spread_now), (_, mean, spread) = today.features[name], yesterday.features[name]
-    if count < _FEW:
-        return False
-    tail = (found if (found := _readings(last, name)).size >= _FEW else _readings(rows, name))[-_FEW:]
+    (_, mean_now, spread_now), (_, mean, spread) = today.features[name], yesterday.features[name]
     size, size_now = np.hypot(mean, spread), np.hypot(mean_now, spread_now)
     has_moved = (
         abs(np.median(tail) - mean) > 4 * spread or not size / _SMALLER * 4 <= size_now <= size * _LARGER
@@ -99,14 +105,13 @@ def _is_suspect(
     return bool(has_moved or np.ptp(tail) == 0)
 
 
-def _lasts(fault: SensorFault, rows: pl.DataFrame, today: Profile) -> bool:
-    if fault.new_name:
-        return (
-            fault.kind == "renamed"
-            and fault.new_name in today.features
-            and fault.feature not in today.features
-        )
-    values = _readings(rows, fault.feature)
+def _stays_renamed(fault: SensorFault, today: Profile) -> bool:
+    return (
+        fault.kind == "renamed" and fault.new_name in today.features and fault.feature not in today.features
+    )
+
+
+def _lasts(fault: SensorFault, values: Readings) -> bool:
     if not values.size:
         return False
     if fault.usual is None:

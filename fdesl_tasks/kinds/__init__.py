@@ -20,6 +20,8 @@ from fdesl_tasks.config.kinds import kind_class
 if TYPE_CHECKING:
     import polars as pl
 
+    from fdesl_tasks.sparse import Rows
+
 __all__ = ["DayRows", "Kind", "Settings", "Vocabulary", "kind_of"]
 
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
@@ -79,7 +81,26 @@ class Kind(ABC):
         """By default, one row for each id and time, with the mean value of each feature."""
         from fdesl_tasks.kinds.pivoting import pivot
 
-        return DayRows(pivot(observations))
+        return DayRows(pivot(observations.with_columns(self.row_times(observations["time"], day))))
+
+    def row_times(self, times: pl.Series, day: date) -> pl.Series:
+        """For the default `build_rows`: the time of the row that each observation belongs to."""
+        return times
+
+    @property
+    def has_default_rows(self) -> bool:
+        return type(self).build_rows is Kind.build_rows
+
+    def compact_rows(
+        self, observations: pl.DataFrame, day: date, history: Sequence[pl.DataFrame], vocabulary: Vocabulary
+    ) -> tuple[Rows, Vocabulary]:
+        """What `build_rows` gives. The default rows are made without their empty cells, if those are many."""
+        from fdesl_tasks.kinds.pivoting import pivot_compactly
+
+        if self.has_default_rows:
+            return pivot_compactly(observations.with_columns(self.row_times(observations["time"], day))), {}
+        built = self.build_rows(observations, day, history, vocabulary)
+        return built.table, built.vocabulary
 
     def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
         """Columns that help a person to find the things in some rows, besides their ids and times."""

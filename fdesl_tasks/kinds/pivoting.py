@@ -6,8 +6,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from fdesl_tasks.sparse import Rows, SparseRows, as_dense, is_mostly_empty
 
 Places = NDArray[np.int32]
+Values = NDArray[np.floating]
 
 _CELLS_AT_ONCE = 16_000_000
 """Bounds the memory of the sums, which are wider than the means that are kept."""
@@ -29,9 +33,31 @@ def pivot(observations: pl.DataFrame) -> pl.DataFrame:
 
     The sums run in the order of the observations, so the result does not depend on threads.
     """
+    return as_dense(pivot_compactly(observations))
+
+
+def pivot_compactly(observations: pl.DataFrame) -> Rows:
+    """The same rows, which are sparse if most of their cells would be empty."""
     keys, row_of = _rows(observations)
     features, feature_of = _numbered_names(observations["feature"])
-    values = observations["value"].to_numpy()
+    means = _sparse_means if is_mostly_empty(len(keys) * len(features), len(observations)) else _dense_means
+    return means(keys, row_of, features, feature_of, observations["value"].to_numpy())
+
+
+def _sparse_means(
+    keys: pl.DataFrame, row_of: Places, features: pl.Series, feature_of: Places, values: Values
+) -> SparseRows:
+    named = feature_of >= 0
+    cells, cell_of = np.unique((row_of * np.int64(len(features)) + feature_of)[named], return_inverse=True)
+    means = (np.bincount(cell_of, values[named], len(cells)) / np.bincount(cell_of)).astype(np.float32)
+    read = ~np.isnan(means)
+    places = np.divmod(cells[read], len(features))
+    return SparseRows(keys, features.to_list(), csr_array((means[read], places), (len(keys), len(features))))
+
+
+def _dense_means(
+    keys: pl.DataFrame, row_of: Places, features: pl.Series, feature_of: Places, values: Values
+) -> pl.DataFrame:
     columns = keys.get_columns()
     at_once = max(_CELLS_AT_ONCE // max(len(keys), 1), 1)
     for first in range(0, len(features), at_once):

@@ -1,16 +1,15 @@
 """A version's accuracy on some rows, estimated without their labels and without torch."""
 
-import polars as pl
-
 from fdesl_tasks.features.figures import PerClass, rounded
 from fdesl_tasks.learning.estimation import Estimate, load_estimator
 from fdesl_tasks.registry.cards import Card
 from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.tables import matrix
 
 
-def estimate_accuracy(store: Store, card: Card, scorer: Scorer, rows: pl.DataFrame) -> Estimate:
+def estimate_accuracy(store: Store, card: Card, scorer: Scorer, rows: Rows) -> Estimate:
     """A version from before daily estimates, or one without its weights, gives its card's figure."""
     weights, metrics = store.get(keys.ModelFiles(card.version).weights), card.metrics
     if weights and metrics.estimated_per_class:

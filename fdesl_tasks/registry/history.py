@@ -9,12 +9,14 @@ import polars as pl
 
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import SensorFault, repair_profile
+from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.features.sensor_health import DAYS, SensorHistory
-from fdesl_tasks.registry.days import read_profile, read_rows, sample_rows
-from fdesl_tasks.registry.labels import is_asked, labels_of, with_labels
+from fdesl_tasks.registry.days import Sampler, read_blocks, read_profile, sample_rows
+from fdesl_tasks.registry.labels import is_asked, labels_for, with_labels
 from fdesl_tasks.registry.ledger import Ledger, StoredRows, read_ledger
 from fdesl_tasks.registry.results import IngestResult, LabelIntake
+from fdesl_tasks.sparse import Rows, keys_of, stack, thinned
 from fdesl_tasks.storage import Store
 from fdesl_tasks.tables import KEY
 
@@ -55,8 +57,13 @@ class History:
             self._profiles[day] = read_profile(self.store, day, rows)
         return repair_profile(self._profiles[day], self.faults[day])
 
-    def sample(self, day: date, most: int, only: pl.DataFrame | None = None) -> pl.DataFrame:
-        return repair(sample_rows(self.store, day, self.rows[day], most, only), self.faults[day])
+    def draw(self, day: date, most: int) -> Rows:
+        """Up to `most` of a day's rows, in time order."""
+        return repair(sample_rows(self.store, day, self.rows[day], most), self.faults[day])
+
+    def sample(self, day: date, most: int) -> Rows:
+        """The same, and no more than a model can be given at once."""
+        return thinned(self.draw(day, most))
 
     def sensors(self, before: date) -> SensorHistory | None:
         """What the sensors' health is judged against. None on a stream's first day."""
@@ -66,8 +73,17 @@ class History:
         rows = cache(lambda: [self.sample(day, _SENSOR_ROWS) for day in days])
         return SensorHistory(self.profile(days[-1]), rows, self.faults[days[-1]])
 
-    def labels(self, day: date) -> pl.DataFrame | None:
-        return labels_of(self.store, self.ledger, day, read_rows(self.store, day, self.rows[day], KEY))
-
-    def asked(self, day: date, labelled: pl.DataFrame) -> pl.Series:
-        return is_asked(self.store, day, self.ledger.days[day], labelled)
+    def labelled(self, day: date, most: int) -> tuple[Rows, pl.DataFrame] | None:
+        """Up to `most` of a day's labelled rows, and for each its `id`, `label` and `asked`."""
+        grade, labels = self.ledger.days[day].grade, labels_for(self.store, self.ledger, day)
+        if grade is None or labels is None:
+            return None
+        sampler, rows, found = Sampler(most, grade.labelled), [], []
+        for block in read_blocks(self.store, day, self.rows[day]):
+            keys = keys_of(block).cast({"id": pl.String})
+            labelled = keys.with_row_index("row").join(label_rows(keys, labels), on=KEY).sort("row")
+            found.append(chosen := labelled[sampler.positions(labelled.height)])
+            rows.append(block[chosen["row"].to_numpy()])
+        table = pl.concat(found)
+        asked = is_asked(self.store, day, table, grade.labelled / self.rows[day].count)
+        return repair(stack(rows), self.faults[day]), table.select("id", "label", asked=asked)

@@ -20,7 +20,7 @@ from fdesl_tasks.ingest.landing import (
     list_days,
 )
 from fdesl_tasks.registry.cards import read_card
-from fdesl_tasks.registry.days import contents, read_observations, read_rows
+from fdesl_tasks.registry.days import contents, read_ids, read_observations
 from fdesl_tasks.registry.label_matching import fitted
 from fdesl_tasks.registry.ledger import LabelSet, Ledger, Withdrawal
 from fdesl_tasks.storage import keys, records
@@ -145,7 +145,7 @@ def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int
             and not any(first <= past < end for past in pruned)
         )
         if (known is None or outdated) and end <= run.day:
-            ids = read_rows(store, day, entry.rows, ["id"])["id"]
+            ids = read_ids(store, day, entry.rows)
             table = stream.kind.derive_labels(read_observations(store, ledger, first, end), ids)
             seen = Fingerprints(listing=DERIVED, content=records.fingerprint(contents(ledger, first, end)))
             derived[day] = _keep(stream, run, keys.LabelCopy(day, run.id), table, seen)

@@ -7,7 +7,7 @@ import polars as pl
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.labels import matching_ids, one_spelling
 from fdesl_tasks.ingest.source import quoted
-from fdesl_tasks.registry.days import read_rows
+from fdesl_tasks.registry.days import read_ids
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.tables import read_table
@@ -28,7 +28,7 @@ def fitted(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame) -> p
         labels = labels.with_columns(one_spelling(labels["label"], known))
     if not (entry := ledger.stored().get(day)) or labels.is_empty():
         return labels
-    ids = read_rows(stream.store, day, entry.rows, ["id"])["id"]
+    ids = read_ids(stream.store, day, entry.rows)
     labels = labels.with_columns(matching_ids(labels["id"], ids))
     start, end = stream.settings.day_span(day)
     is_for_the_day = ((labels["start"] >= start) & (labels["end"] <= end)).fill_null(True).all()

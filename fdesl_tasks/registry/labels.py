@@ -8,8 +8,9 @@ import polars as pl
 
 from fdesl_tasks.features.evaluation import measure
 from fdesl_tasks.features.labels import label_rows
-from fdesl_tasks.registry.days import read_rows, read_scores
+from fdesl_tasks.registry.days import read_blocks, read_predictions
 from fdesl_tasks.registry.ledger import Day, Evaluation, LabelSet, Ledger
+from fdesl_tasks.sparse import keys_of
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.tables import read_table
 from fdesl_tasks.tables import KEY
@@ -25,13 +26,19 @@ def copies_for(ledger: Ledger, day: date) -> list[keys.LabelCopy]:
 
 
 def labels_of(store: Store, ledger: Ledger, day: date, rows: pl.DataFrame) -> pl.DataFrame | None:
-    """`id`, `time` and `label` of a day's labelled rows. Only an interval reaches beyond its file's day."""
+    """`id`, `time` and `label` of those of a day's rows that have a label."""
+    labels = labels_for(store, ledger, day)
+    return None if labels is None else label_rows(rows.select(KEY), labels)
+
+
+def labels_for(store: Store, ledger: Ledger, day: date) -> pl.DataFrame | None:
+    """What the label files say about a day. Only an interval reaches beyond its file's day."""
     tables = []
     for copy in copies_for(ledger, day):
         table = read_table(store, copy.table)
         has_interval = pl.col("start").is_not_null() & pl.col("end").is_not_null()
         tables.append(table if copy.day == day else table.filter(has_interval))
-    return label_rows(rows.select(KEY), pl.concat(tables)) if tables else None
+    return pl.concat(tables) if tables else None
 
 
 def new_names(ledger: Ledger, model: Collection[str], labels: Collection[str]) -> dict[str, str]:
@@ -43,24 +50,46 @@ def new_names(ledger: Ledger, model: Collection[str], labels: Collection[str]) -
 def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation | None:
     if entry.accepted is None or entry.pruned:
         return entry.grade
-    if not copies_for(ledger, day):
+    if (labels := labels_for(store, ledger, day)) is None:
         return None
-    labelled = labels_of(store, ledger, day, read_rows(store, day, entry.accepted.rows, KEY))
-    if labelled is None or labelled.is_empty():
+    rows, scores, requests = entry.accepted.rows, entry.scores, asked_rows(store, day)
+    graded = tally = None
+    if scores and not scores.saw_labels and not scores.pruned:
+        graded = _tally(read_predictions(store, day, scores), labels, requests, rows.count)
+        tally = graded if scores.rows == rows else None
+    if tally is None:
+        tally = _tally(map(keys_of, read_blocks(store, day, rows, [])), labels, requests, rows.count)
+    labelled, asked = int(tally["rows"].sum()), int(tally.filter("asked")["rows"].sum())
+    if not labelled:
         return None
-    labelled = labelled.with_columns(asked=is_asked(store, day, entry, labelled))
-    asked, scores = int(labelled["asked"].sum()), entry.scores
-    found = Evaluation(labelled=labelled.height, accuracy=None, asked=asked)
-    others, answered = entry.accepted.rows.count - asked, labelled.height - asked
-    if scores and not scores.saw_labels and not scores.pruned and (answered or not others):
-        both = labelled.join(read_scores(store, day, scores, (*KEY, "prediction")), on=KEY)
-        names = new_names(ledger, scores.mix, set(labelled["label"].unique()))
-        both = both.with_columns(pl.col("prediction").replace(names))
-        if both.height:  # a row that was asked for stands for itself, and the others for the rest of the day
-            weights = np.where(both["asked"], 1.0, others / max(answered, 1)) if asked else None
-            accuracy, per_class = measure(both["label"].to_numpy(), both["prediction"].to_numpy(), weights)
-            return found.replace(accuracy=accuracy, per_class=per_class)
+    found = Evaluation(labelled=labelled, accuracy=None, asked=asked)
+    others, answered = rows.count - asked, labelled - asked
+    if scores and graded is not None and graded.height and (answered or not others):
+        names = new_names(ledger, scores.mix, set(tally["label"].unique()))
+        # A row that was asked for stands for itself, and the others for the rest of the day.
+        weights = np.where(graded["asked"], 1.0, others / max(answered, 1) if asked else 1.0)
+        accuracy, per_class = measure(
+            graded["label"].to_numpy(),
+            graded["prediction"].replace(names).to_numpy(),
+            weights * graded["rows"].to_numpy(),
+        )
+        return found.replace(accuracy=accuracy, per_class=per_class)
     return found
+
+
+def _tally(
+    blocks: Iterable[pl.DataFrame], labels: pl.DataFrame, requests: pl.DataFrame | None, day_rows: int
+) -> pl.DataFrame:
+    """The number of labelled `rows` for each `label`, `asked` and, if the blocks have one, `prediction`."""
+    counts = []
+    for block in blocks:
+        labelled = label_rows(block.select(KEY), labels)
+        if "prediction" in block.columns:
+            labelled = labelled.join(block.cast({"id": pl.String}), on=KEY)
+        marked = _marked(labelled, requests).drop(KEY)
+        counts.append(marked.group_by(marked.columns).agg(rows=pl.len().cast(pl.Int64)))
+    tally = pl.concat(counts).sort(pl.all())
+    return tally.with_columns(asked=_asked(tally, int(tally["rows"].sum()) / max(day_rows, 1)))
 
 
 def asked_rows(store: Store, day: date) -> pl.DataFrame | None:
@@ -69,20 +98,29 @@ def asked_rows(store: Store, day: date) -> pl.DataFrame | None:
     return pl.read_parquet(blob.data) if blob else None
 
 
-def is_asked(store: Store, day: date, entry: Day, labelled: pl.DataFrame) -> pl.Series:
-    """For each of a day's labelled rows, whether a request chose it.
+def is_asked(store: Store, day: date, labelled: pl.DataFrame, labelled_share: float) -> pl.Series:
+    """For each of some labelled rows, whether a request chose it. Of the day, that share has labels."""
+    return _asked(_marked(labelled, asked_rows(store, day)), labelled_share)
 
-    An answer that labels a chosen id for the whole day is no more random than one for a single row. But once
-    other ids have labels too, these come from elsewhere, and only the chosen rows themselves are set apart.
+
+def _marked(labelled: pl.DataFrame, requests: pl.DataFrame | None) -> pl.DataFrame:
+    if requests is None:
+        return labelled.with_columns(id_asked=False, row_asked=False)
+    return (
+        labelled.cast({"id": pl.String})
+        .join(requests.with_columns(row_asked=True), on=KEY, how="left", maintain_order="left")
+        .with_columns(
+            pl.col("row_asked").is_not_null(), id_asked=pl.col("id").is_in(requests["id"].implode())
+        )
+    )
+
+
+def _asked(marked: pl.DataFrame, labelled_share: float) -> pl.Series:
+    """An answer that labels a chosen id for the whole day is no more random than one for a single row.
+
+    But once other ids have labels too, these come from elsewhere, and only the chosen rows are set apart.
     """
-    if (asked := asked_rows(store, day)) is None:
-        return pl.repeat(False, labelled.height, eager=True)
-    by_id = labelled["id"].cast(pl.String).is_in(asked["id"].implode())
-    if by_id.all() and entry.accepted and labelled.height < entry.accepted.rows.count / 2:
-        return by_id
-    own = labelled.select(pl.col("id").cast(pl.String), "time")
-    marked = own.join(asked.with_columns(asked=True), on=KEY, how="left", maintain_order="left")
-    return marked["asked"].is_not_null()
+    return marked["id_asked" if marked["id_asked"].all() and labelled_share < 0.5 else "row_asked"]
 
 
 def reevaluated(store: Store, ledger: Ledger, days: Iterable[date]) -> Ledger:

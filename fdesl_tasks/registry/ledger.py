@@ -43,6 +43,8 @@ class StoredRows(Frozen):
     count: int
     source: str
     """A fingerprint of the files and the settings that they came from."""
+    sparse: bool = False
+    """Whether each part has a copy without its empty cells, which the steps read in its place."""
 
 
 class Attempt(Frozen):

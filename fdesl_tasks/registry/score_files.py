@@ -6,19 +6,22 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.faults import repair_profile
 from fdesl_tasks.features.repairs import repair
+from fdesl_tasks.progress import track
 from fdesl_tasks.registry.cards import load_scorer, read_card
-from fdesl_tasks.registry.days import part_key, read_profile
+from fdesl_tasks.registry.days import part_key, read_part, read_profile
 from fdesl_tasks.registry.estimates import estimate_accuracy, per_class_of
 from fdesl_tasks.registry.ledger import Scores
 from fdesl_tasks.registry.scoring import ScoringJob
 from fdesl_tasks.serving.batch import rescore_blind_rows, score_table
 from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.sparse import Rows, as_dense, cut, stack
 from fdesl_tasks.storage import keys, records
-from fdesl_tasks.storage.tables import read_table, write_table
+from fdesl_tasks.storage.tables import write_table
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.tables import gaps_as_nan, observed
 
@@ -38,22 +41,23 @@ class ScoreWriter:
 
     def __init__(self, stream: Stream, job: ScoringJob, run_id: str) -> None:
         self._stream, self._job, self._run = stream, job, keys.Run(job.day, run_id)
-        self._samples: dict[int, pl.DataFrame] = {}
+        self._samples: dict[int, Rows] = {}
 
     def write_shard(self, number: int) -> None:
         """Scores one part for `finish` to find, in another task."""
         store, part = self._stream.store, self._write_part(number)
-        write_table(store, self._run.shard(number, "sample.parquet"), self._samples[number])
+        write_table(store, self._run.shard(number, "sample.parquet"), as_dense(self._samples[number]))
         records.save(store, self._run.shard(number, "tally.json"), part)
 
     def finish(self, *, sharded: bool = False) -> Scores:
         """Scores every part or, if the work was `sharded`, those that no other task has scored."""
         job, stream = self._job, self._stream
-        parts = [(sharded and self._find_shard(n)) or self._write_part(n) for n in range(job.rows.parts)]
+        numbers = track(range(job.rows.parts), "scoring")
+        parts = [(sharded and self._find_shard(number)) or self._write_part(number) for number in numbers]
         card = read_card(stream.store, job.version)
         today = repair_profile(read_profile(stream.store, job.day, job.rows), job.faults)
         lost = silences(card.reference.rates, today.rates, today.rows)
-        estimate = estimate_accuracy(stream.store, card, self._scorer, pl.concat(self._samples.values()))
+        estimate = estimate_accuracy(stream.store, card, self._scorer, stack(list(self._samples.values())))
         return Scores(
             run=self._run.id,
             rows=job.rows,
@@ -76,17 +80,17 @@ class ScoreWriter:
     def _scorer(self) -> Scorer:
         return load_scorer(self._stream.store, self._job.version, self._stream.scoring_device)
 
+    @cached_property
+    def _earlier(self) -> Scorer:
+        return load_scorer(self._stream.store, str(self._job.earlier_version), self._stream.scoring_device)
+
     def _write_part(self, number: int) -> PartSummary:
         store, job, scorer = self._stream.store, self._job, self._scorer
-        rows = gaps_as_nan(
-            repair(read_table(store, part_key(keys.ROWS, job.day, job.rows.run, number)), job.faults)
-        )
-        table, blind = score_table(scorer, rows, job.version), ~observed(rows, scorer.feature_names)
-        served = np.zeros_like(blind)
-        if job.earlier_version and blind.any():
-            earlier = load_scorer(store, job.earlier_version, self._stream.scoring_device)
-            if set(earlier.classes) <= set(scorer.classes):
-                table, served = rescore_blind_rows(table, rows, blind, earlier, job.earlier_version)
+        rows = repair(read_part(store, job.day, job.rows, number), job.faults)
+        # The model may read far more features than the day has.
+        height = max(self._stream.settings.split.score_cells // len(scorer.feature_names), 1)
+        tables, blinds, serveds = zip(*map(self._score, cut([rows], height)), strict=True)
+        table, blind, served = pl.concat(tables), np.concatenate(blinds), np.concatenate(serveds)
         write_table(store, part_key(keys.SCORES, job.day, self._run.id, number), table)
         # The few rows that an earlier version scored are not this model's to answer for.
         own = np.flatnonzero(~served) if not served.all() else np.arange(rows.height)
@@ -99,6 +103,15 @@ class ScoreWriter:
             blind_rows=int(np.count_nonzero(blind & ~served)),
             used_earlier=bool(served.any()),
         )
+
+    def _score(self, rows: Rows) -> tuple[pl.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
+        """The scores, the rows that the model cannot read, and those that the earlier version scored."""
+        job, scorer, rows = self._job, self._scorer, gaps_as_nan(rows)
+        table, blind = score_table(scorer, rows, job.version), ~observed(rows, scorer.feature_names)
+        served = np.zeros_like(blind)
+        if job.earlier_version and blind.any() and set(self._earlier.classes) <= set(scorer.classes):
+            table, served = rescore_blind_rows(table, rows, blind, self._earlier, job.earlier_version)
+        return table, blind, served
 
     def _find_shard(self, number: int) -> PartSummary | None:
         part = records.find(self._stream.store, self._run.shard(number, "tally.json"), PartSummary)

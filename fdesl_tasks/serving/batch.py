@@ -7,13 +7,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.tables import KEY, matrix, observed
 
 Classes = NDArray[np.str_]
 """The name of a class for each row."""
 
 
-def predict(scorer: Scorer, rows: pl.DataFrame, only: Collection[str] | None = None) -> Classes:
+def predict(scorer: Scorer, rows: Rows, only: Collection[str] | None = None) -> Classes:
     """The predicted classes, from all of the model's features or as if only some were there."""
     values = matrix(rows, scorer.feature_names)
     if only is not None:
@@ -22,7 +23,7 @@ def predict(scorer: Scorer, rows: pl.DataFrame, only: Collection[str] | None = N
     return predicted
 
 
-def score_table(scorer: Scorer, rows: pl.DataFrame, version: str | None = None) -> pl.DataFrame:
+def score_table(scorer: Scorer, rows: Rows, version: str | None = None) -> pl.DataFrame:
     """The rows' keys, `prediction`, `p_CLASS` for each class and, if it is given, `model_version`."""
     probabilities = scorer.probabilities(matrix(rows, scorer.feature_names))
     classes = pl.Series("prediction", [str(name) for name in scorer.classes])
@@ -37,7 +38,7 @@ def score_table(scorer: Scorer, rows: pl.DataFrame, version: str | None = None) 
 
 
 def rescore_blind_rows(
-    table: pl.DataFrame, rows: pl.DataFrame, blind: NDArray[np.bool_], earlier: Scorer, version: str
+    table: pl.DataFrame, rows: Rows, blind: NDArray[np.bool_], earlier: Scorer, version: str
 ) -> tuple[pl.DataFrame, NDArray[np.bool_]]:
     """Hands the `blind` rows that an earlier model can read to it. Gives the table, and those rows."""
     served = blind & observed(rows, earlier.feature_names)

@@ -5,9 +5,8 @@ from dataclasses import replace
 from datetime import date
 from itertools import takewhile
 
-import polars as pl
-
 from fdesl_tasks.config import StreamSettings
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.changes import covers
 from fdesl_tasks.features.drift import Profile, drift
 from fdesl_tasks.features.faults import SensorFault, masked, repair_profile
@@ -19,10 +18,9 @@ from fdesl_tasks.features.lifecycle import (
     decide_verdict,
     start_anew,
 )
-from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.features.sensor_health import find_faults
 from fdesl_tasks.registry.cards import read_card
-from fdesl_tasks.registry.days import read_rows
+from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
@@ -36,15 +34,15 @@ log = logging.getLogger(__name__)
 def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake) -> Detection:
     store, day, rules = stream.store, run.day, stream.settings.features
     history = History.of(store, day, batch, intake)
-    ledger, profile = history.ledger, history.profile(day)
+    ledger = history.ledger
     before, own = ledger.state_before(day), ledger.accepted().get(day)
     state = Detection.load(store, before).state if before else FeatureState()
 
-    rows = read_rows(store, day, batch.rows)
+    rows = open_rows(store, day, batch.rows)
     faults = _sensor_faults(stream, history, day, rows, state)
     renames = [fault for fault in faults if fault.kind == "renamed"]  # which are no change of the features
-    rows, profile = repair(rows, renames), repair_profile(profile, renames)
-    today, result = compare_features(rows, profile.rates, day, state, rules.change_share, stream.name)
+    rows = rows.repaired(renames)
+    today, result = compare_features(rows, day, state, rules.change_share, stream.name)
     records.save(store, run.detection, result)
     today = replace(today, complete=not batch.missing)
     grounds = records.fingerprint(
@@ -67,8 +65,7 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         reasons=outcome.reasons,
         features=tuple(
             sorted(
-                (outcome.state.known.keys() | profile.rates.keys())
-                - {*today.silent.features, *masked(faults)}
+                (outcome.state.known.keys() | today.rates.keys()) - {*today.silent.features, *masked(faults)}
             )
         ),
         state=outcome.state,
@@ -91,13 +88,13 @@ def _reference(stream: Stream, version: str) -> Profile:
 
 
 def _sensor_faults(
-    stream: Stream, history: History, day: date, rows: pl.DataFrame, state: FeatureState
+    stream: Stream, history: History, day: date, rows: Blocks, state: FeatureState
 ) -> tuple[SensorFault, ...]:
     past = history.sensors(day) if stream.kind.has_sensors else None
     if past is None:
         return ()
     unchecked = {stream.kind.feature_name(name) for name in stream.settings.features.unchecked}
-    faults = find_faults(day, rows, history.profile(day), past, unchecked | stream.kind.categories)
+    faults = find_faults(day, rows, past, unchecked | stream.kind.categories)
     retiring = state.open_window.old if state.open_window else {}  # an overlap is there so that they can stop
     return tuple(fault for fault in faults if not (fault.kind == "replaced" and fault.feature in retiring))
 

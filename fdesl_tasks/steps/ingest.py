@@ -3,8 +3,6 @@
 import logging
 from datetime import date, timedelta
 
-import polars as pl
-
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.repairs import apply_aliases
 from fdesl_tasks.registry.days import Vocabulary, read_observations, read_vocabulary, source_names, write_rows
@@ -12,6 +10,7 @@ from fdesl_tasks.registry.ledger import Counts, Ledger
 from fdesl_tasks.registry.results import Delivery, IngestResult
 from fdesl_tasks.registry.row_settings import adopt_settings
 from fdesl_tasks.registry.transitions import record_no_data
+from fdesl_tasks.sparse import Shape
 from fdesl_tasks.steps.reject import reject
 from fdesl_tasks.steps.shards import DayFiles, open_day
 from fdesl_tasks.steps.wait import check_ready
@@ -63,22 +62,22 @@ def _make_rows(
     history = read_observations(store, ledger, day - timedelta(days=kind.history_days), day)
     earlier = ((past, entry.rows) for past, entry in ledger.accepted(day).items() if entry.state_run)
     vocabulary = next((read_vocabulary(store, *found) for found in earlier), {})
-    reader, parts = files.read(), []
+    reader, tables, chosen = files.read(), [], vocabulary
     for observations in kind.observations(reader, day):
-        parts.append(kind.build_rows(observations, day, history, vocabulary))
+        table, chosen = kind.compact_rows(observations, day, history, vocabulary)
+        tables.append(apply_aliases(table, kind.aliases))
         if kind.history_days:
             write_table(store, run.observations, observations)
-    table, summary = pl.concat([part.table for part in parts], how="diagonal"), reader.summary()
-    table = apply_aliases(table, kind.aliases)
+    shape, summary = Shape.stacked([Shape.of(table) for table in tables]), reader.summary()
     if summary.quarantined:
         write_table(store, run.quarantine, summary.quarantine)
-    records.save(store, run.vocabulary, Vocabulary(entries=parts[-1].vocabulary))
+    records.save(store, run.vocabulary, Vocabulary(entries=chosen))
     counts = delivery.counts.replace(
         read=summary.read,
         accepted=summary.accepted,
         quarantined=summary.quarantined,
         duplicates=summary.duplicates,
-        rows=table.height,
+        rows=shape.height,
     )
-    rows = write_rows(store, run, table, sources[0], stream.settings.split.score_cells)
+    rows = write_rows(store, run, tables, shape, sources[0], stream.settings.split.score_cells)
     return IngestResult(**dict(delivery.replace(counts=counts, warnings=summary.warnings)), rows=rows)

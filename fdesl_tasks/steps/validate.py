@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fdesl_tasks.registry.days import read_rows
+from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.results import IngestResult, ValidationResult
 from fdesl_tasks.steps.reject import reject
 from fdesl_tasks.storage import keys, records
@@ -14,7 +14,7 @@ from fdesl_tasks.validation.quarantine import too_many_bad_lines
 
 def validate(stream: Stream, run: keys.Run, batch: IngestResult) -> ValidationResult:
     store, suites = stream.store, Path(stream.config.resolve(stream.config.expectations))
-    checked = check_rows(read_rows(store, run.day, batch.rows), suites, stream.name, stream.settings.kind)
+    checked = check_rows(open_rows(store, run.day, batch.rows), suites, stream.name, stream.settings.kind)
     records.save(store, run.validation, checked.stored)
 
     counts, failures, limit = batch.counts, checked.failures, stream.settings.validation.max_quarantined_share

@@ -1,7 +1,7 @@
 """Every key in a stream's part of the store.
 
-`live.json`, `models/VERSION/model.onnx` and `card.json`, a request's `labels.csv`, and all under `scores/`
-and `rows/` are public.
+`live.json`, `models/VERSION/model.onnx` and `card.json`, a request's `labels.csv`, and the manifests
+under `scores/` and `rows/` with the files that they list, are public.
 """
 
 import re
@@ -62,6 +62,11 @@ def manifest(area: str, day: date) -> str:
 def part(run_id: str, number: int) -> str:
     """A Parquet file as a manifest lists it: below the day's folder."""
     return f"{run_id}/part-{number}.parquet"
+
+
+def sparse_part(run_id: str, number: int) -> str:
+    """The same rows without their empty cells. No manifest lists it, and query engines pass over its name."""
+    return f"{run_id}/_sparse-{number}"
 
 
 def digests(day: date) -> str:

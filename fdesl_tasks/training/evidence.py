@@ -16,6 +16,7 @@ from fdesl_tasks.registry.estimates import estimate_accuracy
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.serving.batch import predict
 from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.tables import read_table, write_table
 from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, Trial
@@ -72,7 +73,7 @@ def load_rival(
 
 
 def compare_estimates(
-    store: Store, card: Card, candidate: Scorer, live: Rival, today: pl.DataFrame
+    store: Store, card: Card, candidate: Scorer, live: Rival, today: Rows
 ) -> EstimatedTrial:
     own, rival = (
         estimate_accuracy(store, *model, today).accuracy
@@ -88,7 +89,7 @@ def collect_evidence(
     candidate: Scorer,
     live: Rival | None,
     rows: GateRows,
-    today: pl.DataFrame,
+    today: Rows,
     usable: Collection[str],
 ) -> GateEvidence:
     """`usable` are today's features. Both models are compared on those alone."""

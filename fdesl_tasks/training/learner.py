@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.config.stream import Training
@@ -20,6 +19,7 @@ from fdesl_tasks.registry.estimates import per_class_of
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.serving.batch import Classes
 from fdesl_tasks.serving.parity import check_parity
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.tables import matrix
 from fdesl_tasks.training.stages import Labelled, TrainingSet
 
@@ -36,7 +36,7 @@ class Exported:
     summary: dict[str, Any]
 
 
-def frame(rows: pl.DataFrame, features: Sequence[str], categories: Collection[str] = ()) -> pd.DataFrame:
+def frame(rows: Rows, features: Sequence[str], categories: Collection[str] = ()) -> pd.DataFrame:
     """Training has to be told the `categories`. A fitted model knows its own."""
     numbers = pd.DataFrame(matrix(rows, features), columns=list(features), copy=False)
     words = {name: "category" for name in categories if name in numbers}
@@ -64,26 +64,24 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Trainin
     return model.fit(previous, labels, evolving=evolving, current=current, label_accuracy=trust).to_bytes()
 
 
-def refine(carried: bytes, labelled: Labelled, current: pl.DataFrame) -> bytes:
+def refine(carried: bytes, labelled: Labelled, current: Rows) -> bytes:
     model = load_model(carried)
     features = list(model.feature_names_in_)
     rows = frame(current if current.height else labelled.rows, features)
     return model.refine(frame(labelled.rows, features), labelled.labels, current=rows).to_bytes()
 
 
-def predict(weights: bytes, rows: pl.DataFrame) -> Classes:
+def predict(weights: bytes, rows: Rows) -> Classes:
     model = load_model(weights)
     return np.asarray(model.predict(frame(rows, list(model.feature_names_in_))), np.str_)
 
 
-def estimate(weights: bytes, rows: pl.DataFrame) -> Estimate:
+def estimate(weights: bytes, rows: Rows) -> Estimate:
     model = load_model(weights)
     return model.estimate(frame(rows, list(model.feature_names_in_)))
 
 
-def rank_for_labels(
-    weights: bytes, rows: pl.DataFrame, count: int, labelled: pl.DataFrame
-) -> NDArray[np.intp]:
+def rank_for_labels(weights: bytes, rows: Rows, count: int, labelled: Rows) -> NDArray[np.intp]:
     """The positions of the rows whose labels would help most, best first, beside those `labelled` already."""
     model = load_model(weights)
     features = list(model.feature_names_in_)
@@ -91,7 +89,7 @@ def rank_for_labels(
     return np.asarray(model.rows_to_label(frame(rows, features), count, labelled=known), np.intp)
 
 
-def overlap_to_test(weights: bytes, overlap: pl.DataFrame) -> Labelled | None:
+def overlap_to_test(weights: bytes, overlap: Rows) -> Labelled | None:
     """Overlap rows with the classes that the old features give them: those that training left out, if any."""
     model = load_model(weights)
     if not isinstance(model, EDMClassifier):
@@ -101,7 +99,7 @@ def overlap_to_test(weights: bytes, overlap: pl.DataFrame) -> Labelled | None:
 
 
 def export(
-    weights: bytes, row_recipe: Mapping[str, Any], rows: pl.DataFrame, held_out: Labelled | None, device: str
+    weights: bytes, row_recipe: Mapping[str, Any], rows: Rows, held_out: Labelled | None, device: str
 ) -> Exported:
     """The ONNX file, which onnxruntime checks on `rows` against the model that it was made from."""
     model = load_model(weights)

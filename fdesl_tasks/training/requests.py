@@ -17,17 +17,18 @@ from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.ingest.landing import Listing, fetch
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.row_keys import ROW_KEY, row_keys
-from fdesl_tasks.registry.days import read_scores, sample_rows
+from fdesl_tasks.registry.days import read_predictions, sample_rows
 from fdesl_tasks.registry.labels import asked_rows, labels_of
 from fdesl_tasks.registry.ledger import LabelRequest, Ledger, RequestCause, read_ledger
 from fdesl_tasks.registry.transitions import record_request
+from fdesl_tasks.sparse import Rows, as_dense, keys_of, thinned
 from fdesl_tasks.spreadsheets import to_csv
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.tables import write_table
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.tables import KEY
 
-Ranking = Callable[[pl.DataFrame, int, pl.DataFrame], NDArray[np.intp]]
+Ranking = Callable[[Rows, int, Rows], NDArray[np.intp]]
 """From rows, a number and the rows that have labels, to the positions of that many, best first."""
 
 # The rows are chosen among this many of the day's.
@@ -75,21 +76,21 @@ def publish_request(
     if (accepted := ledger.stored().get(day)) is None:
         raise FdeslError(f"{day} has no stored rows. Run `{stream.command_for(day)}` first.")
     entry = ledger.days[day]
-    rows = repair(sample_rows(store, day, accepted.rows, _POOL), accepted.faults).cast({"id": pl.String})
+    rows = thinned(repair(sample_rows(store, day, accepted.rows, _POOL), accepted.faults))
+    own = keys_of(rows).cast({"id": pl.String})
     asked = asked_rows(store, day)
-    asked = rows.select(KEY).clear() if asked is None else asked
-    known = _labelled_keys(stream, ledger, day, rows)
-    pool = rows.join(
-        pl.concat([known, asked]) if known.height else known, on=KEY, how="anti", maintain_order="left"
-    )
-    if pool.is_empty():
+    asked = own.clear() if asked is None else asked
+    known = _labelled_keys(stream, ledger, day, own)
+    pool = rows.filter(~_among(own, pl.concat([known, asked]) if known.height else known))
+    if not pool.height:
         raise FdeslError(f"Every row of {day} has a label, or has been asked for.")
-    chosen = _choose(pool, min(count, pool.height), rows.join(known, on=KEY, how="semi"), rank)
+    chosen = _choose(pool, min(count, pool.height), rows.filter(_among(own, known)), rank)
 
     table = chosen.select("id", label=pl.lit(None, pl.String), seen=_local_time(stream))
     table = table.hstack(stream.kind.whereabouts(chosen))
     if predictions and entry.scores and not entry.scores.pruned:
-        scores = read_scores(store, day, entry.scores, (*KEY, "prediction")).cast({"id": pl.String})
+        blocks = (block.cast({"id": pl.String}) for block in read_predictions(store, day, entry.scores))
+        scores = pl.concat(block.join(chosen.select(KEY), on=KEY, how="semi") for block in blocks)
         table = table.with_columns(
             chosen.select(KEY).join(scores, on=KEY, how="left", maintain_order="left")["prediction"]
         )
@@ -120,15 +121,21 @@ def _labelled_keys(stream: Stream, ledger: Ledger, day: date, rows: pl.DataFrame
     return pl.concat(table.select(KEY) for table in found if table is not None)
 
 
-def _choose(pool: pl.DataFrame, count: int, labelled: pl.DataFrame, rank: Ranking | None) -> pl.DataFrame:
+def _among(rows: pl.DataFrame, others: pl.DataFrame) -> NDArray[np.bool_]:
+    marked = rows.join(others.unique().with_columns(found=True), on=KEY, how="left", maintain_order="left")
+    return marked["found"].is_not_null().to_numpy()
+
+
+def _choose(pool: Rows, count: int, labelled: Rows, rank: Ranking | None) -> pl.DataFrame:
     """An id comes more than once only where there are fewer ids than rows to ask for."""
-    ids = pool["id"].n_unique()
+    ids = pool.get_column("id").n_unique()
     order = np.random.default_rng(0).permutation(pool.height)
     if rank:
         best = rank(pool, min(pool.height, count if ids == pool.height else _SPARE * count), labelled)
         order = np.concatenate([best, order[~np.isin(order, best)]])
     is_repeat = pl.int_range(pl.len()).over("id") >= math.ceil(count / ids)
-    return pool[order].sort(is_repeat, maintain_order=True).head(count)
+    ranked = keys_of(pool).with_row_index("row")[order].sort(is_repeat, maintain_order=True)
+    return as_dense(pool[ranked["row"].head(count).to_numpy()]).cast({"id": pl.String})
 
 
 def _local_time(stream: Stream) -> pl.Expr:

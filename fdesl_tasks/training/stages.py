@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.overlap import find_overlap
@@ -15,18 +16,20 @@ from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.serving.batch import Classes, predict
-from fdesl_tasks.tables import KEY, feature_names, observed
+from fdesl_tasks.sparse import Rows, affordable, as_dense, stack, thinned
+from fdesl_tasks.tables import feature_names, observed
 
 # Of each class on the held-out day, the gate keeps this share, unless that makes too few rows to tell by.
 _HELD_OUT = 0.25
 _MIN_HELD_OUT = 20
+_KEPT_OF_A_CLASS = 10
 # No feature can be called this, since a feature's name is never empty.
 _LABEL = ""
 
 
 @dataclass(frozen=True)
 class Labelled:
-    rows: pl.DataFrame
+    rows: Rows
     labels: Classes
 
     @classmethod
@@ -34,7 +37,15 @@ class Labelled:
         return cls(table.drop(_LABEL), np.array(table.get_column(_LABEL).to_list(), np.str_))
 
     def to_table(self) -> pl.DataFrame:
-        return self.rows.hstack([pl.Series(_LABEL, self.labels, pl.String)])
+        return as_dense(self.rows).hstack([pl.Series(_LABEL, self.labels, pl.String)])
+
+    def thinned(self) -> Self:
+        """No more than a model can be given at once, but with the last few rows of each class."""
+        if len(kept := affordable(self.rows)) == self.rows.height:
+            return self
+        last = (np.flatnonzero(self.labels == name)[-_KEPT_OF_A_CLASS:] for name in np.unique(self.labels))
+        kept = np.unique(np.concatenate([kept, *last]))
+        return type(self)(self.rows[kept], self.labels[kept])
 
 
 @dataclass(frozen=True)
@@ -45,8 +56,8 @@ class TrainingSet:
     """The features of the previous stage that training uses."""
     new: Sequence[str] = ()
     """The features that the model will read."""
-    overlap: pl.DataFrame = field(default_factory=pl.DataFrame)
-    current: pl.DataFrame = field(default_factory=pl.DataFrame)
+    overlap: Rows = field(default_factory=pl.DataFrame)
+    current: Rows = field(default_factory=pl.DataFrame)
     refinement: Labelled | None = None
     """The labels since the change."""
     held_out: Labelled | None = None
@@ -63,12 +74,12 @@ def gather(
     if plan.refined:
         refinement, held_out = _labelled(history, plan.refined, plan.held_out, most, one_each=one_each)
         if plan.base:
-            new = _present(refinement.rows, features)
+            new, current = _present(refinement.rows, features), thinned(current)
             return TrainingSet(
                 new=new, current=current, refinement=refinement, held_out=held_out, categories=kind.categories
             )
     if plan.stand_in:
-        rows = _days(history, plan.previous, most)
+        rows = thinned(_days(history, plan.previous, most))
         previous = Labelled(rows, predict(load_scorer(history.store, plan.stand_in, "cpu"), rows))
     else:
         previous, kept = _labelled(history, plan.previous, plan.held_out, most, one_each=one_each)
@@ -86,10 +97,10 @@ def gather(
             # Unless a thing may just be out of range, rows without them need a model without them.
             without_old = not kind.silence_is_a_reading and (~observed(overlap, old)).mean() >= share
             features -= window.old.keys() if without_old else found.stopped
-        current = _stack([overlap.filter(found.after), current])
+        current = stack([overlap.filter(found.after), current])
         overlap = overlap.filter(~found.after)
-    new = _present(_stack([overlap, current]), features)
-    overlap, current = (rows.filter(observed(rows, new)) for rows in (overlap, current))
+    overlap, current = (thinned(rows.filter(observed(rows, features))) for rows in (overlap, current))
+    new = sorted({*_present(overlap, features), *_present(current, features)})
     old_features = _present(previous.rows, old)
     return TrainingSet(previous, old_features, new, overlap, current, refinement, held_out, kind.categories)
 
@@ -98,44 +109,41 @@ def _labelled(
     history: History, days: Sequence[date], held_day: date | None, most: int, *, one_each: bool
 ) -> tuple[Labelled, Labelled | None]:
     """The rows to learn from and those held out. With `one_each`, an id is one example on all its days."""
+    taught: list[Rows] = []
     tables: list[pl.DataFrame] = []
     held_out = None
     for day in days:
-        if (labels := history.labels(day)) is None:
+        if (found := history.labelled(day, most // len(days))) is None:
             continue
-        table = history.sample(day, most // len(days), only=labels.rename({"label": _LABEL}))
+        rows, table = found
         if day == held_day:
             # Rows that were asked for are the hardest, so they would misjudge both models.
-            fair = table.join(
-                labels.filter(history.asked(day, labels)).select(KEY),
-                on=KEY,
-                how="anti",
-                maintain_order="left",
-            )
+            fair = table.with_row_index("row").filter(~pl.col("asked"))
             if one_each and tables:
                 fair = fair.filter(
                     ~pl.col("id").is_in(pl.concat(earlier["id"] for earlier in tables).implode())
                 )
             late = fair.filter(
-                pl.int_range(pl.len()).over(_LABEL) >= (pl.len().over(_LABEL) * (1 - _HELD_OUT)).ceil()
+                pl.int_range(pl.len()).over("label") >= (pl.len().over("label") * (1 - _HELD_OUT)).ceil()
             )
             if late.height >= _MIN_HELD_OUT:
-                held_out = Labelled.from_table(late)
-                table = table.join(late.select(KEY), on=KEY, how="anti", maintain_order="left")
+                is_held = np.isin(np.arange(table.height), late["row"].to_numpy())
+                held_out = _only(rows, table, is_held)
+                rows, table = rows.filter(~is_held), table.filter(~is_held)
+        taught.append(rows)
         tables.append(table)
-    rows = _stack(tables)
-    return Labelled.from_table(
-        rows.unique("id", keep="last", maintain_order=True) if one_each else rows
-    ), held_out
+    table = pl.concat(tables)
+    kept = table["id"].is_last_distinct().to_numpy() if one_each else np.ones(table.height, bool)
+    return _only(stack(taught), table, kept), held_out
 
 
-def _days(history: History, days: Sequence[date], most: int) -> pl.DataFrame:
-    return _stack([history.sample(day, most // len(days)) for day in days])
+def _only(rows: Rows, labels: pl.DataFrame, kept: NDArray[np.bool_]) -> Labelled:
+    return Labelled(rows.filter(kept), np.array(labels["label"].filter(kept).to_list(), np.str_)).thinned()
 
 
-def _stack(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(tables, how="diagonal") if tables else pl.DataFrame()
+def _days(history: History, days: Sequence[date], most: int) -> Rows:
+    return stack([history.draw(day, most // len(days)) for day in days])
 
 
-def _present(rows: pl.DataFrame, features: Collection[str]) -> list[str]:
+def _present(rows: Rows, features: Collection[str]) -> list[str]:
     return sorted(name for name in feature_names(rows) if name in features and observed(rows, [name]).any())

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.expectations.metadata_types import FailureSeverity
 
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.text import abbreviate
 from fdesl_tasks.validation.engine import StoredResult, run_suite
 from fdesl_tasks.validation.suites import load_expectations
@@ -20,7 +20,7 @@ class Checked:
     warnings: tuple[str, ...]
 
 
-def check_rows(rows: pl.DataFrame, folder: Path, stream: str, kind: str) -> Checked:
+def check_rows(rows: Blocks, folder: Path, stream: str, kind: str) -> Checked:
     outcome = run_suite(f"{stream}.rows", load_expectations(folder, stream, kind), rows)
     unmet = [(_is_critical(result), _words(result)) for result in outcome.results if not result.success]
     return Checked(

@@ -2,19 +2,19 @@
 
 from datetime import date
 
-import polars as pl
 from great_expectations.core import ExpectationValidationResult
 
-from fdesl_tasks.features.changes import Rates
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Finding
 from fdesl_tasks.validation.engine import StoredResult, run_suite
 from fdesl_tasks.validation.expectations import ExpectFewNewFeatures, ExpectFewSilentFeatures
 
 
 def compare_features(
-    rows: pl.DataFrame, rates: Rates, day: date, state: FeatureState, share: float, stream: str
+    rows: Blocks, day: date, state: FeatureState, share: float, stream: str
 ) -> tuple[Comparison, StoredResult]:
     """On a first day the features are compared with themselves."""
+    rates = rows.profile.rates
     known, old = state.known or dict(rates), state.old or dict(rates)
     suite = [
         ExpectFewNewFeatures(

@@ -1,30 +1,33 @@
-"""Metrics over all features at once, which keep a suite's size and cost apart from their number."""
+"""Metrics over all features at once, which keep a suite's size and cost apart from their number.
 
-from collections.abc import Iterator
+They read the day's profile, or its rows one block at a time, and never the frame that the suite runs on.
+"""
+
+from collections import Counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import polars as pl
 from great_expectations.core.metric_domain_types import MetricDomainTypes
 from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
-from numpy.typing import NDArray
 
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.changes import arrivals
-from fdesl_tasks.tables import KEY
+from fdesl_tasks.sparse import keys_of, readings_of
+from fdesl_tasks.tables import feature_names, observed
 
 Kwargs = dict[str, Any]
 
+BLOCKS = "blocks"
+"""The frame's attribute that leads to the rows."""
 
-def _rows(call: Kwargs) -> pd.DataFrame:
+
+def _rows(call: Kwargs) -> Blocks:
     engine, domain = call["execution_engine"], call["metric_domain_kwargs"]
-    rows: pd.DataFrame = engine.get_compute_domain(domain, domain_type=MetricDomainTypes.TABLE)[0]
+    rows: Blocks = engine.get_compute_domain(domain, domain_type=MetricDomainTypes.TABLE)[0].attrs[BLOCKS]()
     return rows
-
-
-def _features(rows: pd.DataFrame) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    return ((str(name), column.to_numpy()) for name, column in rows.items() if name not in KEY)
 
 
 class FeatureRates(TableMetricProvider):
@@ -34,9 +37,7 @@ class FeatureRates(TableMetricProvider):
 
     @metric_value(engine=PandasExecutionEngine)
     def _pandas(cls, **call: Any) -> Kwargs:
-        rows = _rows(call)
-        counts = {name: len(rows) - np.count_nonzero(np.isnan(values)) for name, values in _features(rows)}
-        return {name: int(count) / len(rows) for name, count in counts.items() if count}
+        return _rows(call).profile.rates
 
 
 class Arrivals(TableMetricProvider):
@@ -48,13 +49,10 @@ class Arrivals(TableMetricProvider):
     @metric_value(engine=PandasExecutionEngine)
     def _pandas(cls, **call: Any) -> Kwargs:
         rows = _rows(call)
-        observed = {name: ~np.isnan(values) for name, values in _features(rows)}
-        rates = {name: np.count_nonzero(mask) / len(rows) for name, mask in observed.items() if mask.any()}
-        change = arrivals(call["metric_value_kwargs"]["known"], rates)
-        new, sides = set(change.features), np.zeros((2, len(rows)), bool)
-        for name, mask in observed.items():
-            sides[int(name in new)] |= mask
-        paired = int(sides.all(axis=0).sum())
+        change = arrivals(call["metric_value_kwargs"]["known"], rows.profile.rates)
+        new, paired = change.features, 0
+        if new and (others := rows.profile.features.keys() - new):
+            paired = sum(int((observed(block, new) & observed(block, others)).sum()) for block in rows)
         return {"share": float(change.share), "features": list(change.features), "paired_rows": paired}
 
 
@@ -69,12 +67,13 @@ class ReadingsOutside(TableMetricProvider):
         largest = float(np.finfo(np.float32).max)
         low, high = (call["metric_value_kwargs"].get(bound) for bound in ("min_value", "max_value"))
         low, high = -largest if low is None else low, largest if high is None else high
-        readings, outside = 0, {}
-        for name, values in _features(_rows(call)):
-            readings += values.size - int(np.count_nonzero(np.isnan(values)))
-            if count := int(np.count_nonzero((values < low) | (values > high))):
-                outside[name] = count
-        return {"readings": readings, "outside": outside}
+        readings, outside = 0, Counter[str]()
+        for block in _rows(call):
+            for name in feature_names(block):
+                _, values = readings_of(block, name)
+                readings += values.size
+                outside[name] += int(np.count_nonzero((values < low) | (values > high)))
+        return {"readings": readings, "outside": dict(+outside)}
 
 
 class BadKeys(TableMetricProvider):
@@ -84,5 +83,10 @@ class BadKeys(TableMetricProvider):
 
     @metric_value(engine=PandasExecutionEngine)
     def _pandas(cls, **call: Any) -> int:
-        keys = _rows(call)[list(KEY)]
-        return int((keys.isna().any(axis=1) | keys.duplicated()).sum())
+        bad, last = 0, list[pl.DataFrame]()
+        for block in _rows(call).only([]):  # rows are in order of their keys, so twins are neighbours
+            keys = pl.concat([*last, keys_of(block)])
+            is_bad = pl.any_horizontal(pl.all().is_null()) | ~pl.struct(pl.all()).is_first_distinct()
+            bad += int(keys.select(is_bad).to_series()[keys.height - block.height :].sum())
+            last = [keys.tail(1)]
+        return bad

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.profiling import profile
 from fdesl_tasks.features.repairs import apply_aliases, repair
 from fdesl_tasks.features.sensor_health import SensorHistory, find_faults
@@ -33,7 +34,7 @@ def run(*days, before=3, unchecked=()):
     for number, make in enumerate(days, before + 1):
         rows = make(room(number)).cast({pl.Float64: pl.Float32})
         history = SensorHistory(profile(past[-1]), lambda: past[-7:], faults)
-        faults = find_faults(day(number), rows, profile(rows), history, unchecked)
+        faults = find_faults(day(number), Blocks.of(rows), history, unchecked)
         found.append(" ".join(f"{fault.kind}:{fault.feature}" for fault in faults))
         past.append(repair(rows, faults))
     return found, past[-1], faults
@@ -55,7 +56,7 @@ def test_nights_weekends_and_slow_drift_are_healthy():
 def test_an_ordinary_night_reads_no_earlier_rows():
     history = SensorHistory(profile(room(1)), lambda: pytest.fail("They were read"))
     rows = room(2).drop("light")
-    assert find_faults(day(2), rows, profile(rows), history) == ()
+    assert find_faults(day(2), Blocks.of(rows), history) == ()
 
 
 @pytest.mark.parametrize(("name", "value"), [("light", 450), ("temp", 21.0), ("temp", 0), ("gas", 65535)])

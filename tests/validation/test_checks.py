@@ -7,7 +7,9 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import ConfigError
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.shipped import shipped
+from fdesl_tasks.sparse import as_dense, as_sparse, cut
 from fdesl_tasks.validation.checks import check_rows
 
 RANGE = "expectations:\n- type: expect_column_values_to_be_between\n  kwargs: {column: f0, max_value: -80}\n"
@@ -26,7 +28,7 @@ def check(tmp_path):
             file = tmp_path / ("streams/dock.yaml" if name == "dock" else f"{name}.yaml")
             file.parent.mkdir(exist_ok=True)
             file.write_text(text)
-        return check_rows(table, tmp_path, "dock", kind)
+        return check_rows(Blocks.of(table), tmp_path, "dock", kind)
 
     return check
 
@@ -113,3 +115,28 @@ def test_an_expectation_that_needs_sql_is_refused_with_the_reason(check):
     query = gx.expectations.UnexpectedRowsExpectation(unexpected_rows_query="SELECT * FROM {batch}")
     with pytest.raises(ConfigError, match="UnexpectedRowsExpectation runs a SQL query"):
         check(rows(), dock=json.dumps(gx.ExpectationSuite("dock", [query]).to_json_dict()))
+
+
+ON_THE_WHOLE_DAY = """expectations:
+- {type: expect_column_mean_to_be_between, kwargs: {column: f0, max_value: -90}}
+- {type: expect_column_unique_value_count_to_be_between, kwargs: {column: id, max_value: 3}}
+- {type: expect_table_column_count_to_equal, kwargs: {value: 1}}
+- {type: expect_table_row_count_to_equal, kwargs: {value: 1}}
+- {type: expect_column_to_exist, kwargs: {column: f2}}
+- {type: expect_column_pair_values_to_be_equal, kwargs: {column_A: f0, column_B: f1}}
+- {type: expect_readings_to_be_between, kwargs: {min_value: -70}}
+- type: expect_table_row_count_to_equal
+  kwargs: {value: 2, row_condition: "`gate:1` < -70", condition_parser: pandas}
+"""
+
+
+@pytest.mark.parametrize("form", [as_dense, as_sparse])
+def test_a_suite_judges_the_whole_day_however_it_is_held(tmp_path, form):
+    (tmp_path / "rfid.yaml").write_text(ON_THE_WHOLE_DAY)
+    day = pl.concat([rows(count=30), rows(count=40, value=-80.0)[29:]])
+    day = day.with_columns(pl.lit(-60, pl.Float32).alias("f1"), pl.col("f2").alias("gate:1"))
+    found = check_rows(Blocks.of(*cut([form(day)], 10)), tmp_path, "dock", "rfid").failures
+    evidence = ["1 rows lack", "found -65.36", "found 40.", "found 6.", "found 41.", "11 unexpected"]
+    evidence += ["33 of 164 readings", "found 11."]
+    assert len(found) == len(evidence)
+    assert [words for words in evidence if words not in " ".join(found)] == []

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator
 
-from fdesl_tasks.kinds import DayRows, Kind, Settings, Vocabulary
+from fdesl_tasks.kinds import Kind, Settings, Vocabulary
 
 if TYPE_CHECKING:
     import polars as pl
@@ -58,13 +57,10 @@ class RfidKind(Kind):
 
         return RfidReader
 
-    def build_rows(
-        self, observations: pl.DataFrame, day: date, history: Sequence[pl.DataFrame], vocabulary: Vocabulary
-    ) -> DayRows:
-        from fdesl_tasks.kinds.pivoting import pivot, window_starts
+    def row_times(self, times: pl.Series, day: date) -> pl.Series:
+        from fdesl_tasks.kinds.pivoting import window_starts
 
-        starts = window_starts(observations["time"], self.settings.day_span(day)[0], self.own.window_seconds)
-        return DayRows(pivot(observations.with_columns(starts)))
+        return window_starts(times, self.settings.day_span(day)[0], self.own.window_seconds)
 
     def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
         """The antenna that heard each tag best."""
