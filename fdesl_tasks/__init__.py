@@ -3,13 +3,18 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fdesl_tasks.file_scoring.scoring import score_files
     from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
 
-__all__ = ["EDMClassifier", "SupervisedClassifier"]
+__all__ = ["EDMClassifier", "SupervisedClassifier", "score_files"]
 
 
 def __getattr__(name: str) -> Any:
-    """Imports the estimators on first use, so that parsing a DAG or scoring never loads torch."""
+    """Imports a name on first use, so that parsing a DAG or scoring never loads torch."""
+    if name == "score_files":
+        from fdesl_tasks.file_scoring.scoring import score_files
+
+        return score_files
     if name in __all__:
         from fdesl_tasks import learning
 

@@ -1,39 +1,55 @@
 """`fdesl score`."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from fdesl_tasks.cli.common import out as terminal
-from fdesl_tasks.cli.common import say
-from fdesl_tasks.text import abbreviate, counted
+from fdesl_tasks import progress
+from fdesl_tasks.cli.common import parse_day, say
+from fdesl_tasks.cli.progress_bars import showing_progress
+from fdesl_tasks.text import counted
 
 
 def score(
-    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A model.onnx.")],
+    model: Annotated[str, typer.Argument(help="A model.onnx, or a stream's live.json.")],
     file: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="Rows, with a column for each feature.")
+        list[str],
+        typer.Argument(
+            help="Raw files or folders of the model's kind, or one file with a column for each feature."
+        ),
     ],
-    out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="The .csv or .parquet file to write.")],
+    day: Annotated[
+        date | None, typer.Option(parser=parse_day, metavar="DAY", help="Score only this day's rows.")
+    ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Read a file of rows as a night does, and set bad lines aside.")
+    ] = False,
     device: Annotated[
         Literal["auto", "cuda", "cpu"], typer.Option(help="`cuda` fails without a GPU.")
     ] = "auto",
     decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="Settles 1,234.")] = None,
+    date_order: Annotated[
+        Literal["day-first", "month-first"] | None, typer.Option(help="Settles 03/04/2026.")
+    ] = None,
     encoding: Annotated[
         str | None, typer.Option(help="Such as cp1251, if it is not found by itself.")
     ] = None,
 ) -> None:
-    """Score a wide CSV or Parquet file with one ONNX file, and no settings."""
-    with terminal.status("Scoring"):
-        from fdesl_tasks.cli.score_file import score_file
-        from fdesl_tasks.config.loading import input_settings
+    """Score files with one ONNX file, and no settings. Each path may be an s3:// address."""
+    for place in model, *file:
+        if "://" not in place and not Path(place).exists():
+            raise typer.BadParameter(f"{place!r} does not exist")
+    flags = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
+    with showing_progress(), progress.task("scoring"):
+        from fdesl_tasks.file_scoring import scoring
 
-        scored = score_file(
-            model, file, out, device, input_settings(kind="table", decimal=decimal, encoding=encoding)
-        )
-    say(f"Scored {counted(scored.rows, 'row')} on {scored.device}, into {out}.")
-    if scored.missing:
-        say(f"Not in the file, and taken as no reading: {abbreviate(scored.missing)}.", "yellow")
-    if scored.blind_rows:
-        say(f"{counted(scored.blind_rows, 'row')} had no reading that the model knows.", "yellow")
+        scoring.check_target(out, file)
+        overrides = {name: value for name, value in flags.items() if value}
+        scored = scoring.score(model, file, day, device, overrides, raw=raw)
+        scoring.write_scores(scored.table, out)
+    say(f"Scored {counted(scored.table.height, 'row')} on {scored.device}, into {out}.")
+    for note in scored.notes:
+        say(note, "yellow")

@@ -1,12 +1,15 @@
 """Files with a column for each feature: their cells, and a file of rows to score."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.errors import InputError
+from fdesl_tasks.ingest.formats import read_chunks
 from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
@@ -124,7 +127,8 @@ class _WideReader(FileReader):
         self.found: dict[str, None] = {}
 
     def layouts(self) -> LayoutSet:
-        return LayoutSet(_LAYOUTS, {}, features=self._find, verbatim=True)
+        own_names = self.settings.columns.model_dump(include={"id", "time"}, exclude_none=True)
+        return LayoutSet(_LAYOUTS, own_names, features=self._find, verbatim=True)
 
     def _find(self, columns: Sequence[str]) -> dict[int, str]:
         """A column is a feature by its exact name, or else by any spelling of it."""
@@ -145,6 +149,15 @@ class _WideReader(FileReader):
                 (without_sentinels(self.source, readings, name) - self._offsets.get(name, 0)).cast(pl.Float32)
             )
         return pl.DataFrame(kept)
+
+
+def has_features(file: LandedFile, features: Sequence[str], settings: InputSettings) -> bool:
+    """Whether the start of a file has a column for any of the features."""
+    source = InputFile(file, settings)
+    reader = _WideReader(source, features, {}, ())
+    with suppress(InputError):  # whichever reader comes next says what is wrong
+        next(read_chunks(source, reader.layouts()), None)
+    return bool(reader.found)
 
 
 def read_wide(

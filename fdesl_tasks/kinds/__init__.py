@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -125,7 +125,14 @@ class Kind(ABC):
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
         """All that it takes to turn observations into a model's rows, for the model's metadata."""
         aliases = {"aliases": self.aliases} if self.aliases else {}
-        return {"kind": self.settings.kind, "timezone": self.settings.timezone, **aliases}
+        own = self.settings.model_dump(
+            mode="json", include=set(InputSettings.model_fields), exclude_defaults=True
+        )
+        return {"kind": self.settings.kind, "timezone": self.settings.timezone, **aliases, "settings": own}
+
+    def vocabulary_of(self, recipe: Mapping[str, Any]) -> Vocabulary:
+        """The way back from `row_recipe`: what makes `build_rows` give just that model's columns."""
+        return {}
 
     @property
     def row_settings(self) -> dict[str, Any]:

@@ -143,7 +143,7 @@ def _features(
     source: InputFile, reader: HistoryReader, records: pl.DataFrame
 ) -> tuple[dict[str, str], list[str]]:
     """Each feature's column in the records, and the file's columns that are no features."""
-    features, unused = {}, []
+    features, unused = dict[str, str](), []
     for role in records.columns:
         name = role.partition(":")[2]
         if (

@@ -76,7 +76,8 @@ class Trainer:
         labels, rows = self.history.labels[stage.start : stage.stop], self.rows(stage, features)
         rows, labels = rows.filter(labels.is_not_null()), labels.drop_nulls()
         if as_examples and self.history.one_example_per_id:
-            rows, labels = (each.filter(rows["id"].is_last_distinct()) for each in (rows, labels))
+            is_last = rows["id"].is_last_distinct()
+            rows, labels = rows.filter(is_last), labels.filter(is_last)
         return Labelled(rows, np.array(labels.to_list(), np.str_))
 
     def _supervised(self, stage: range, features: Sequence[str]) -> bytes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -47,4 +47,12 @@ class DocumentsKind(Kind):
             "without spaces",
             "value": "(1 + ln count) * idf, scaled to length 1 within each language; 0 for an absent term",
             "idf": {language: known["idf"] for language, known in vocabulary.get("languages", {}).items()},
+        }
+
+    def vocabulary_of(self, recipe: Mapping[str, Any]) -> Vocabulary:
+        from fdesl_tasks.kinds.documents.rows import SETTLED_DOCUMENTS
+
+        known = recipe.get("idf", {}).items()
+        return {
+            "languages": {language: {"documents": SETTLED_DOCUMENTS, "idf": idf} for language, idf in known}
         }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -77,3 +77,6 @@ class ReviewsKind(Kind):
         from fdesl_tasks.kinds.reviews.rows import recipe
 
         return super().row_recipe(vocabulary) | recipe(self.own, vocabulary)
+
+    def vocabulary_of(self, recipe: Mapping[str, Any]) -> Vocabulary:
+        return {"reviewers": recipe.get("reviewers", []), "fixed": True}

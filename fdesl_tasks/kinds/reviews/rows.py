@@ -42,7 +42,9 @@ def product_rows(
     reviews = weighted(stacked([earlier, arrived])).filter(pl.col("id").is_in(reviewed))
     reviews = reviews.with_columns(time=pl.lit(start, reviews.schema["time"]))
 
-    panel = _panel(reviews["feature"], vocabulary.get("reviewers", []), settings.kind_settings)
+    panel = vocabulary.get("reviewers", [])
+    if not vocabulary.get("fixed"):
+        panel = _panel(reviews["feature"], panel, settings.kind_settings)
     summaries = reviews.group_by("id", "time").agg(
         summary.cast(pl.Float32).alias(name) for name, (_, summary) in _SUMMARIES.items()
     )

@@ -1,0 +1,180 @@
+"""Loads the model, tells rows from raw files, and scores either."""
+
+import io
+import json
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.config.loading import input_settings
+from fdesl_tasks.errors import FdeslError, InputError, ModelError
+from fdesl_tasks.features.repairs import apply_aliases
+from fdesl_tasks.file_scoring.locations import Locations
+from fdesl_tasks.file_scoring.raw_rows import RawRows, settings_of
+from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.wide import has_features, read_wide
+from fdesl_tasks.serving.batch import score_table
+from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.spreadsheets import to_csv
+from fdesl_tasks.tables import KEY, observed
+from fdesl_tasks.text import abbreviate, counted, printable, sentence
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Scored:
+    table: pl.DataFrame
+    device: str
+    notes: list[str]
+
+
+def score_files(
+    model: Location,
+    files: Location | Iterable[Location],
+    *,
+    day: date | str | None = None,
+    raw: bool = False,
+    device: str = "auto",
+    **settings: Any,
+) -> "pd.DataFrame":
+    """Gives `id`, `time`, `prediction` and `p_CLASS` for each row, as `fdesl score` does. It logs its doubts.
+
+    Args:
+        model: A `model.onnx`, or a stream's `live.json`. Here and in `files`, `s3://` addresses work.
+        files: One file with a column for each feature, or raw files and folders of the model's kind.
+        day: Scores only the rows of this day. It is also the day of files without times.
+        raw: Reads a file as a night does, even if it has a column for each feature.
+        settings: Any of a stream's reading settings, such as `decimal`, in place of those in the model.
+
+    Raises:
+        FdeslError: If the model or a file cannot be used. The message names the cause.
+    """
+    given = [files] if isinstance(files, str | os.PathLike) else files
+    chosen = date.fromisoformat(str(day)[:10]) if day else None
+    scored = score(os.fspath(model), list(map(os.fspath, given)), chosen, device, settings, raw=raw)
+    for note in scored.notes:
+        log.warning("%s", note)
+    return scored.table.to_pandas()
+
+
+def score(
+    model: str,
+    files: Sequence[str],
+    day: date | None,
+    device: str,
+    overrides: Mapping[str, Any],
+    *,
+    raw: bool,
+) -> Scored:
+    locations = Locations()
+    scorer = _load(locations, model, device)
+    recipe, what = scorer.row_recipe, abbreviate(files, 3)
+    kind = recipe.get("kind")
+    # Only a table's raw files are spelled like its rows.
+    wide = (
+        settings_of(recipe, overrides)
+        if kind == "table"
+        else input_settings(kind="table", **_common(overrides))
+    )
+    with locations.fetch(files) as fetched:
+        is_one_file = len(files) == len(fetched) == 1 and files[0].endswith(
+            fetched[0].file.name.rpartition("/")[2]
+        )
+        file = LandedFile(files[0], fetched[0].file.path) if is_one_file and not (raw or day) else None
+        names = [*scorer.feature_names, *recipe.get("aliases", {})]
+        if file and (kind is None or has_features(file, names, wide)):
+            return _scored(scorer, [_wide_rows(file, scorer, wide)], what, [])
+        if kind is None:
+            raise ModelError(
+                f"{model} does not say how to make rows of raw files, as it is not from a stream. "
+                "Give one file with a column for each feature, and neither --day nor --raw."
+            )
+        rows = RawRows(fetched, recipe, settings_of(recipe, overrides), day)
+        try:
+            return _scored(scorer, rows, f"{what} on {day}" if day else what, rows.notes)
+        except InputError as error:
+            if file is None or kind == "table":
+                raise
+            raise InputError(
+                f"{error}\nIt was read as a raw {kind} file, since it has no column for a feature of the "
+                f"model, such as {abbreviate(scorer.feature_names, 3)}."
+            ) from error
+
+
+def check_target(out: str, files: Sequence[str]) -> None:
+    if not out.lower().endswith((".csv", ".parquet")):
+        raise FdeslError(f"{out} must end in .csv or .parquet.")
+    if os.path.realpath(out) in map(os.path.realpath, files):
+        raise FdeslError(f"{out} is the input. Give --out another name.")
+
+
+def write_scores(table: pl.DataFrame, out: str) -> None:
+    data = io.BytesIO()
+    if out.lower().endswith(".csv"):
+        data.write(to_csv(table).encode())
+    else:
+        table.write_parquet(data)
+    Locations().write(out, data.getvalue())
+
+
+def _load(locations: Locations, model: str, device: str) -> Scorer:
+    data = locations.read(model)
+    if model.endswith(".json"):
+        try:
+            model = model[: model.rfind("/") + 1] + json.loads(data)["model"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelError(
+                f"{model} names no live model. Give a live.json that does, or a model.onnx."
+            ) from error
+        data = locations.read(model)
+    try:
+        return Scorer(data, device)
+    except ModelError as error:
+        raise ModelError(f"{model}: {error}") from error
+
+
+def _common(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in overrides.items() if key in InputSettings.model_fields}
+
+
+def _wide_rows(file: LandedFile, scorer: Scorer, settings: InputSettings) -> pl.DataFrame:
+    aliases = scorer.row_recipe.get("aliases", {})
+    names, words = (
+        [*own, *(other for other in aliases if aliases[other] in own)]
+        for own in (scorer.feature_names, scorer.categories)
+    )
+    return apply_aliases(read_wide(file, names, settings, scorer.row_recipe, words), aliases)
+
+
+def _scored(scorer: Scorer, parts: Iterable[pl.DataFrame], what: str, notes: list[str]) -> Scored:
+    tables, missing, blind = [], set(scorer.feature_names), 0
+    for rows in parts:
+        tables.append(score_table(scorer, rows))
+        missing -= set(rows.columns)
+        blind += int(np.count_nonzero(~observed(rows, scorer.feature_names)))
+    if not sum(map(len, tables)):
+        raise InputError(printable(f"There are no rows in {what}."))
+    if len(missing) == len(scorer.feature_names):
+        raise InputError(
+            printable(f"{what} has none of the model's features: {abbreviate(sorted(missing))}.")
+        )
+    table = pl.concat(tables) if len(tables) == 1 else pl.concat(tables).sort(KEY[::-1])
+    notes = list(map(sentence, notes))
+    if missing:
+        notes.append(f"Not in the file, and taken as no reading: {abbreviate(sorted(missing))}.")
+    if blind:
+        notes.append(f"{counted(blind, 'row')} had no reading that the model knows.")
+    return Scored(table, scorer.device, notes)
