@@ -20,10 +20,10 @@ from fdesl_tasks.ingest.batch import ReadSummary
 from fdesl_tasks.ingest.names import is_data_file
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.text import counted, printable
 
 _NO_DAY = date(1900, 1, 1)
-"""Stands in, while rows are made, for the day of a file that has neither times nor a day's folder."""
 _ANY_TIME = 100 * 525_600
 """Minutes of spill. A night sets rows of another day aside, and here they are that day's."""
 
@@ -45,14 +45,15 @@ class RawRows:
         self._kind = kind_of(settings)
         self._vocabulary = self._kind.vocabulary_of(recipe)
         self.notes: list[str] = []
+        self.no_time = settings.day_span(_NO_DAY)[0]
+        """What the rows of a file have for a time if it has neither times nor a day."""
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
+    def __iter__(self) -> Iterator[Rows]:
         kind = self._kind
         for day, observations, history in self._with_history() if kind.history_days else self._alone():
-            rows = apply_aliases(
-                kind.build_rows(observations, day, history, self._vocabulary).table, kind.aliases
+            yield apply_aliases(
+                kind.compact_rows(observations, day, history, self._vocabulary)[0], kind.aliases
             )
-            yield rows.with_columns(rows["time"].clear(rows.height)) if day == _NO_DAY else rows
 
     def _alone(self) -> Iterator[tuple[date, pl.DataFrame, list[pl.DataFrame]]]:
         return ((day, part, []) for day, part in self._observations() if self._day in (None, day))
@@ -93,7 +94,7 @@ class RawRows:
         if folder:
             (start, end), spill = settings.day_span(folder), timedelta(minutes=settings.spill_minutes)
             day = pl.when(time.is_between(start - spill, end + spill, "left")).then(folder).otherwise(day)
-        dated = observations.with_columns(time.fill_null(settings.day_span(_NO_DAY)[0]), day.alias(""))
+        dated = observations.with_columns(time.fill_null(self.no_time), day.alias(""))
         for (own,), part in dated.partition_by("", as_dict=True, include_key=False).items():
             yield own, part
 

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.ingest.wide import has_features, read_wide
 from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.spreadsheets import to_csv
 from fdesl_tasks.tables import KEY, observed
 from fdesl_tasks.text import abbreviate, counted, printable, sentence
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
+
+_CELLS_AT_ONCE = 16_000_000
 
 Location = str | os.PathLike[str]
 
@@ -64,7 +67,7 @@ def score_files(
     """
     given = [files] if isinstance(files, str | os.PathLike) else files
     chosen = date.fromisoformat(str(day)[:10]) if day else None
-    scored = score(os.fspath(model), list(map(os.fspath, given)), chosen, device, settings, raw=raw)
+    scored = score(os.fspath(model), [os.fspath(file) for file in given], chosen, device, settings, raw=raw)
     for note in scored.notes:
         log.warning("%s", note)
     return scored.table.to_pandas()
@@ -104,7 +107,7 @@ def score(
             )
         rows = RawRows(fetched, recipe, settings_of(recipe, overrides), day)
         try:
-            return _scored(scorer, rows, f"{what} on {day}" if day else what, rows.notes)
+            scored = _scored(scorer, rows, f"{what} on {day}" if day else what, rows.notes)
         except InputError as error:
             if file is None or kind == "table":
                 raise
@@ -112,6 +115,12 @@ def score(
                 f"{error}\nIt was read as a raw {kind} file, since it has no column for a feature of the "
                 f"model, such as {abbreviate(scorer.feature_names, 3)}."
             ) from error
+    table = scored.table.sort(KEY[::-1])
+    if table["time"].max() == rows.no_time:
+        table = table.drop("time")
+    elif table["time"].min() == rows.no_time:
+        table = table.with_columns(pl.col("time").replace(rows.no_time, None))
+    return replace(scored, table=table)
 
 
 def check_target(out: str, files: Sequence[str]) -> None:
@@ -159,9 +168,10 @@ def _wide_rows(file: LandedFile, scorer: Scorer, settings: InputSettings) -> pl.
     return apply_aliases(read_wide(file, names, settings, scorer.row_recipe, words), aliases)
 
 
-def _scored(scorer: Scorer, parts: Iterable[pl.DataFrame], what: str, notes: list[str]) -> Scored:
+def _scored(scorer: Scorer, parts: Iterable[Rows], what: str, notes: list[str]) -> Scored:
     tables, missing, blind = [], set(scorer.feature_names), 0
-    for rows in parts:
+    height = _CELLS_AT_ONCE // len(scorer.feature_names)
+    for rows in (part[start : start + height] for part in parts for start in range(0, part.height, height)):
         tables.append(score_table(scorer, rows))
         missing -= set(rows.columns)
         blind += int(np.count_nonzero(~observed(rows, scorer.feature_names)))
@@ -171,10 +181,9 @@ def _scored(scorer: Scorer, parts: Iterable[pl.DataFrame], what: str, notes: lis
         raise InputError(
             printable(f"{what} has none of the model's features: {abbreviate(sorted(missing))}.")
         )
-    table = pl.concat(tables) if len(tables) == 1 else pl.concat(tables).sort(KEY[::-1])
     notes = list(map(sentence, notes))
     if missing:
         notes.append(f"Not in the file, and taken as no reading: {abbreviate(sorted(missing))}.")
     if blind:
         notes.append(f"{counted(blind, 'row')} had no reading that the model knows.")
-    return Scored(table, scorer.device, notes)
+    return Scored(pl.concat(tables), scorer.device, notes)

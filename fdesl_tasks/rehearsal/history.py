@@ -1,7 +1,7 @@
 """The labelled rows that a change is tried on: from a file, or from a stream's stored days."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,11 +11,14 @@ from fdesl_tasks import progress
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry.history import History
+from fdesl_tasks.registry.labels import is_asked, labels_for
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.rehearsal.history_file import HistoryFile
+from fdesl_tasks.sparse import as_dense
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.tables import KEY, feature_names
 
@@ -61,7 +64,7 @@ def from_file(name: str, file: HistoryFile) -> LabelledHistory:
 
 
 def from_stream(stream: Stream) -> LabelledHistory:
-    """The days from the first labels to the last. Rows that were asked for are the hardest, and get none."""
+    """The days from the first labels to the last."""
     ledger, rules = read_ledger(stream.store), stream.settings.training
     stored = ledger.stored()
     labelled = [day for day in stored if ledger.days[day].grade]
@@ -81,12 +84,8 @@ def from_stream(stream: Stream) -> LabelledHistory:
     most = max(min(rules.max_rows, _MOST_CELLS // max(width, 1)) // len(days), 1)
     tables, labels = [], []
     for day in progress.track(days, "reading days"):
-        tables.append(rows := history.sample(day, most).cast({"id": pl.String}))
-        if (known := history.labels(day)) is None:
-            labels.append(pl.repeat(None, rows.height, dtype=pl.String, eager=True))
-        else:
-            fair = known.filter(~history.asked(day, known))
-            labels.append(rows[KEY].join(fair, on=KEY, how="left", maintain_order="left")["label"])
+        tables.append(rows := as_dense(history.sample(day, most)).cast({"id": pl.String}))
+        labels.append(_labels(history, day, rows))
     rows = pl.concat(tables, how="diagonal")
     return LabelledHistory(
         stream.name,
@@ -98,3 +97,13 @@ def from_stream(stream: Stream) -> LabelledHistory:
         device=stream.training_device,
         one_example_per_id=stream.kind.one_example_per_id,
     )
+
+
+def _labels(history: History, day: date, rows: pl.DataFrame) -> pl.Series:
+    """Rows that were asked for are the hardest, and would misjudge every model. They get no label."""
+    grade, written = history.ledger.days[day].grade, labels_for(history.store, history.ledger, day)
+    if grade is None or written is None:
+        return pl.repeat(None, rows.height, dtype=pl.String, eager=True).alias("label")
+    known = label_rows(rows[KEY], written)
+    fair = known.filter(~is_asked(history.store, day, known, grade.labelled / history.rows[day].count))
+    return rows[KEY].join(fair, on=KEY, how="left", maintain_order="left")["label"]

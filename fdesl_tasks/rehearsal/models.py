@@ -10,6 +10,7 @@ from fdesl_tasks.registry.ledger import Method
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.rehearsal.change import Change, Cut
 from fdesl_tasks.rehearsal.history import LabelledHistory
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.tables import observed
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.stages import Labelled, TrainingSet
@@ -56,11 +57,9 @@ class Trainer:
 
     def with_labels(self, carried: bytes, count: int) -> tuple[bytes, int]:
         """The carried model asks for labels, and is refined with them. Also gives how many it got."""
-        pool, current = (
-            self.labelled(self.cut.current, self.change.new),
-            self.rows(self.cut.current, self.change.new),
-        )
-        asked = learner.rank_for_labels(carried, pool.rows, min(count, pool.rows.height), pool.rows.clear())
+        pool = self.labelled(self.cut.current, self.change.new)
+        current = self.rows(self.cut.current, self.change.new)
+        asked = learner.rank_for_labels(carried, pool.rows, min(count, pool.rows.height), current.clear())
         return learner.refine(carried, Labelled(pool.rows[asked], pool.labels[asked]), current), len(asked)
 
     def fully_labelled(self) -> bytes:
@@ -91,5 +90,5 @@ class Trainer:
         return learner.fit(plan, stages, None, self.history.rules, self.history.device)
 
 
-def _present(rows: pl.DataFrame, features: Sequence[str]) -> list[str]:
+def _present(rows: Rows, features: Sequence[str]) -> list[str]:
     return [name for name in features if observed(rows, [name]).any()]

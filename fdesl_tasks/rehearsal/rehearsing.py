@@ -7,7 +7,6 @@ from datetime import timedelta
 from itertools import pairwise, takewhile
 
 import numpy as np
-import polars as pl
 
 from fdesl_tasks import progress
 from fdesl_tasks.config.stream import Labelling
@@ -19,6 +18,7 @@ from fdesl_tasks.rehearsal.findings import Honesty, OverlapLength, Period, Rehea
 from fdesl_tasks.rehearsal.grading import Figures, Graded, Measure, grade
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rehearsal.models import Trainer
+from fdesl_tasks.sparse import Rows
 from fdesl_tasks.text import abbreviate
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.forecast import COVERING_ROWS, HELPFUL_GAIN
@@ -135,7 +135,7 @@ def _trial(trainer: Trainer, part: range, figures: Figures | None) -> Trial:
     )
 
 
-def _honesty(carried: bytes, rows: pl.DataFrame, is_right: np.typing.NDArray[np.bool_]) -> Honesty:
+def _honesty(carried: bytes, rows: Rows, is_right: np.typing.NDArray[np.bool_]) -> Honesty:
     said, measured = learner.estimate(carried, rows), round(float(is_right.mean()), 4)
     low, high = (round(end, 4) for end in said.interval)
     return Honesty(
@@ -158,7 +158,7 @@ def _periods(carried: bytes, later: Labelled, graded: Mapping[Scenario, Graded])
         periods.append(
             Period(
                 rows=rows.height,
-                first=rows["time"][0],
+                first=rows.get_column("time")[0],
                 accuracy={name: round(float(right.mean()), 4) for name, right in is_right.items()},
                 estimate=_honesty(carried, rows, is_right["carried"]),
             )

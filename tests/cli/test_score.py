@@ -113,6 +113,9 @@ def test_a_model_of_the_first_release_reads_raw_files(stored):
         raw=True,
     )
     assert (len(found), str(found["time"][0].date())) == (150, str(day(9)))
+    undated = stored.folder.joinpath(f"landing/{day(9)}/rows.csv").rename(stored.folder / "rows.csv")
+    again = fdesl_tasks.score_files(stored.folder / "store/site/live.json", undated, raw=True)
+    assert again.equals(found.drop(columns="time"))
 
 
 def test_the_model_the_files_and_the_scores_may_be_in_buckets(site, fdesl, s3, monkeypatch):
