@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -118,6 +118,9 @@ class Shape:
             sum(shape.height for shape in shapes),
             sum(shape.readings for shape in shapes),
         )
+
+    def sorted(self) -> Self:
+        return replace(self, features=sorted(self.features))
 
     @property
     def width(self) -> int:

@@ -1,6 +1,6 @@
 """Gathers a day's files, and accounts for every row: accepted, quarantined or a duplicate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
@@ -47,9 +47,15 @@ class BatchReader:
     """The records of all files, in the order of their names. `file` is a record's place in `names`."""
 
     def __init__(
-        self, reader: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
+        self,
+        reader: type[FileReader],
+        files: Iterable[LandedFile],
+        settings: InputSettings,
+        day: date | None,
+        divert: Callable[[pl.DataFrame], pl.DataFrame] = lambda records: records,
     ) -> None:
-        self.reader, self._settings = reader, settings
+        """`divert` may take records away as they are read. It gives back the others, and only those count."""
+        self.reader, self._settings, self._divert = reader, settings, divert
         data = sorted((f for f in files if is_data_file(f.name) and not f.is_manifest), key=lambda f: f.name)
         self.names = [file.name for file in data]
         self.sources: dict[int, InputFile] = {}
@@ -68,7 +74,8 @@ class BatchReader:
         with progress.task("reading files", len(self.names)) as task:
             for members, records in read_bundled(self.reader, sources):
                 own = np.array([numbers[member.file.name] for member in members], np.uint32)
-                chunks |= {number: [] for number in own.tolist()} | dict(_runs(records, own))
+                chunks |= {number: [] for number in own.tolist()}
+                chunks |= {number: list(map(self._divert, run)) for number, run in _runs(records, own)}
                 task.done += len(members)
             for source in sources:
                 if (first := numbers[source.file.name]) not in chunks:
@@ -77,10 +84,13 @@ class BatchReader:
         return [chunk for number in sorted(chunks) for chunk in chunks[number]]
 
     def _read_alone(self, source: InputFile, numbers: Sequence[int]) -> list[pl.DataFrame]:
-        records, rejected = self.reader(source).read()
+        reader, files = self.reader(source), pl.Series(numbers, dtype=pl.UInt32)
+        reader.hand_on = lambda chunk: self._divert(_placed(chunk, source, files))
+        records, rejected = reader.read()
         if len(rejected):
             self._quarantine.append(_placed(rejected, source, pl.Series(source.names))[QUARANTINE.names()])
-        return [_placed(chunk, source, pl.Series(numbers, dtype=pl.UInt32)) for chunk in records]
+        # A reader with a `read` of its own may not have handed its records on.
+        return [chunk if "file" in chunk.columns else _placed(chunk, source, files) for chunk in records]
 
     def absorb(
         self, names: Sequence[str], records: pl.DataFrame, quarantine: pl.DataFrame, warnings: Sequence[str]

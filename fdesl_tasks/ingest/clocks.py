@@ -8,6 +8,7 @@ import polars as pl
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.batch import BatchReader
 from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.ingest.partitions import Scatter
 from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.text import abbreviate, counted, printable
 
@@ -16,10 +17,27 @@ _JITTER = timedelta(minutes=5)
 
 
 def read_records(
-    reader: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
+    reader: type[FileReader],
+    files: Iterable[LandedFile],
+    settings: InputSettings,
+    day: date | None,
+    scatter: Scatter | None = None,
 ) -> BatchReader:
-    """Reads the files, whose order makes no difference, and checks their times."""
-    batch = BatchReader(reader, files, settings, day)
+    """Reads the files, whose order makes no difference, and checks their times.
+
+    Once it is due, `scatter` takes the records whose times need no such check, as they are read.
+    """
+
+    def divert(records: pl.DataFrame) -> pl.DataFrame:
+        if scatter is None or day is None or not scatter.is_due(records):
+            return records
+        doubtful = _is_outside(records["time"], settings, day)
+        if "second_time" in records.columns:
+            doubtful |= records["second_time"].is_not_null()
+        scatter.add(records.drop("second_time", strict=False).filter(~doubtful))
+        return records.filter(doubtful) if doubtful.any() else records.schema.to_frame()
+
+    batch = BatchReader(reader, files, settings, day, divert)
     if len(batch.records):
         settle_repeated_hour(batch, settings, one_row_a_time="time" in reader.key)
         reject_wrong_times(batch, settings, day)
@@ -57,13 +75,17 @@ def settle_repeated_hour(batch: BatchReader, settings: InputSettings, *, one_row
         )
 
 
+def _is_outside(times: pl.Series, settings: InputSettings, day: date) -> pl.Series:
+    start, end = settings.day_span(day)
+    spill = timedelta(minutes=settings.spill_minutes)
+    return ~times.is_between(start - spill, end + spill, closed="left")
+
+
 def reject_wrong_times(batch: BatchReader, settings: InputSettings, day: date | None) -> None:
     """Quarantines what lies too far outside the day, and names the readers or files that it came from."""
     times = batch.records["time"]
     if day is not None:
-        start, end = settings.day_span(day)
-        spill = timedelta(minutes=settings.spill_minutes)
-        wrong, fault = ~times.is_between(start - spill, end + spill, closed="left"), f"outside {day}"
+        wrong, fault = _is_outside(times, settings, day), f"outside {day}"
     elif earliest := batch.reader.earliest:
         wrong, fault = times < earliest, f"before {earliest.year}"
     else:

@@ -1,7 +1,7 @@
 """What the readers of all kinds share: the way through a file, and the handling of its times."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from typing import ClassVar
 
@@ -58,6 +58,8 @@ class FileReader(ABC):
     def __init__(self, source: InputFile) -> None:
         self.source, self.settings = source, source.settings
         self.own = source.settings.kind_settings
+        self.hand_on: Callable[[pl.DataFrame], pl.DataFrame] = lambda records: records
+        """Is given each chunk's records, and gives back those that are to stay in memory."""
         self._times, self.number_reader = TimeReader(source), NumberReader(source)
 
     def layouts(self) -> LayoutSet:
@@ -110,7 +112,7 @@ class FileReader(ABC):
                 cells = cells.with_columns(**constants) if constants else cells
                 cells = self.prepare(cells)
                 quarantine = QuarantineFilter(cells)
-                records.append(quarantine.accepted(self.parse(cells, quarantine)))
+                records.append(self.hand_on(quarantine.accepted(self.parse(cells, quarantine))))
                 rejected.append(quarantine.rejected())
         if not records and not any(map(len, rejected)):
             self.source.warn("holds no rows" if "format" in self.source.assumed else "is empty")

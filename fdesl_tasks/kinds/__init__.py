@@ -18,7 +18,9 @@ from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.config.kinds import kind_class
 
 if TYPE_CHECKING:
+    import numpy as np
     import polars as pl
+    from numpy.typing import NDArray
 
     from fdesl_tasks.sparse import Rows
 
@@ -50,6 +52,8 @@ class Kind(ABC):
     """Whether features are sensors, which can be stuck, change their unit or be renamed."""
     one_example_per_id: ClassVar[bool] = False
     """Whether an id's rows on different days repeat each other, and so count as one example."""
+    can_be_partitioned: ClassVar[bool] = False
+    """Whether an id's records give the same rows alone as among the others, so tasks can share a day."""
     label_settings: ClassVar[frozenset[str]] = frozenset()
     """Those of its own settings that shape only labels, and leave rows as they are."""
 
@@ -101,6 +105,14 @@ class Kind(ABC):
             return pivot_compactly(observations.with_columns(self.row_times(observations["time"], day))), {}
         built = self.build_rows(observations, day, history, vocabulary)
         return built.table, built.vocabulary
+
+    def partition_hashes(self, records: pl.DataFrame, day: date) -> NDArray[np.uint32]:
+        """Records that may make one row have the same."""
+        from fdesl_tasks.ingest.partitions import hash_ids
+
+        return hash_ids(
+            records["id"], self.row_times(records["time"], day) if self.has_default_rows else None
+        )
 
     def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
         """Columns that help a person to find the things in some rows, besides their ids and times."""

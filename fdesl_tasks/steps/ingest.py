@@ -2,17 +2,17 @@
 
 import logging
 from datetime import date, timedelta
+from functools import partial
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.features.repairs import apply_aliases
 from fdesl_tasks.registry.days import Vocabulary, read_observations, read_vocabulary, source_names, write_rows
 from fdesl_tasks.registry.ledger import Counts, Ledger
 from fdesl_tasks.registry.results import Delivery, IngestResult
 from fdesl_tasks.registry.row_settings import adopt_settings
 from fdesl_tasks.registry.transitions import record_no_data
-from fdesl_tasks.sparse import Shape
+from fdesl_tasks.steps.partitions import build_rows, join
 from fdesl_tasks.steps.reject import reject
-from fdesl_tasks.steps.shards import DayFiles, open_day
+from fdesl_tasks.steps.shards import DayFiles, ScatteredDay, open_day
 from fdesl_tasks.steps.wait import check_ready
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.storage.tables import write_table
@@ -62,22 +62,20 @@ def _make_rows(
     history = read_observations(store, ledger, day - timedelta(days=kind.history_days), day)
     earlier = ((past, entry.rows) for past, entry in ledger.accepted(day).items() if entry.state_run)
     vocabulary = next((read_vocabulary(store, *found) for found in earlier), {})
-    reader, tables, chosen = files.read(), [], vocabulary
-    for observations in kind.observations(reader, day):
-        table, chosen = kind.compact_rows(observations, day, history, vocabulary)
-        tables.append(apply_aliases(table, kind.aliases))
-        if kind.history_days:
-            write_table(store, run.observations, observations)
-    shape, summary = Shape.stacked([Shape.of(table) for table in tables]), reader.summary()
-    if summary.quarantined:
-        write_table(store, run.quarantine, summary.quarantine)
-    records.save(store, run.vocabulary, Vocabulary(entries=chosen))
+    keep = partial(write_table, store, run.observations) if kind.history_days else None
+    build = partial(build_rows, kind, day, history, vocabulary, keep=keep)
+    read = files.read()
+    built = join(read, build) if isinstance(read, ScatteredDay) else build(read)
+    account = built.account
+    if len(built.quarantine):
+        write_table(store, run.quarantine, built.quarantine)
+    records.save(store, run.vocabulary, Vocabulary(entries=account.vocabulary))
     counts = delivery.counts.replace(
-        read=summary.read,
-        accepted=summary.accepted,
-        quarantined=summary.quarantined,
-        duplicates=summary.duplicates,
-        rows=shape.height,
+        read=account.read,
+        accepted=account.accepted,
+        quarantined=len(built.quarantine),
+        duplicates=account.duplicates,
+        rows=account.shape.height,
     )
-    rows = write_rows(store, run, tables, shape, sources[0], stream.settings.split.score_cells)
-    return IngestResult(**dict(delivery.replace(counts=counts, warnings=summary.warnings)), rows=rows)
+    rows = write_rows(store, run, built.tables, account.shape, sources[0], stream.settings.split.score_cells)
+    return IngestResult(**dict(delivery.replace(counts=counts, warnings=account.warnings)), rows=rows)

@@ -10,6 +10,7 @@ from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.score_files import ScoreWriter
 from fdesl_tasks.registry.scoring import ScoringJob, job_due, publish_scores
 from fdesl_tasks.steps.report import close_night
+from fdesl_tasks.steps.sharing import parts_of, tasks_for
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training.requests import publish_request, request_due
@@ -23,14 +24,16 @@ _NO_SURVIVORS = 0.95
 def scoring_shards(stream: Stream, day: date) -> list[tuple[str, int]]:
     """The arguments of `score_part` for each task of a big day. A day of one part needs none."""
     job, run_id = job_due(read_ledger(stream.store), day), keys.new_id()
-    return [(run_id, number) for number in range(job.rows.parts)] if job and job.rows.parts > 1 else []
+    return [(run_id, number) for number in tasks_for(job.rows.parts)] if job else []
 
 
 def score_part(stream: Stream, day: date, run_id: str, number: int) -> None:
     ledger = read_ledger(stream.store)
     job = job_due(ledger, day)
-    if job and number < job.rows.parts and not _is_published(ledger.days[day], run_id):
-        ScoreWriter(stream, job, run_id).write_shard(number)
+    if job and not _is_published(ledger.days[day], run_id):
+        writer = ScoreWriter(stream, job, run_id)
+        for part in parts_of(number, job.rows.parts):
+            writer.write_shard(part)
 
 
 def score(stream: Stream, day: date, sharded_as: str | None = None) -> Scores | None:

@@ -117,6 +117,9 @@ class Run:
         """What one of the tasks that share a big day leaves for the task that joins them."""
         return f"{self.folder}shard-{number}/{name}"
 
+    def partition(self, number: int, count: int, name: str) -> str:
+        return f"{self.folder}partition-{number}-of-{count}/{name}"
+
     def gate_rows(self, name: str) -> str:
         """Rows that training leaves for the gate."""
         return f"{self.folder}gate/{name}.parquet"

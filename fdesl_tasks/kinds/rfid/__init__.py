@@ -51,6 +51,7 @@ class RfidKind(Kind):
     settings_class = RfidSettings
     own: RfidSettings
     silence_is_a_reading = True
+    can_be_partitioned = True
 
     def reader(self) -> type[FileReader]:
         from fdesl_tasks.kinds.rfid.reader import RfidReader

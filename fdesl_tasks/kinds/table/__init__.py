@@ -24,6 +24,7 @@ class TableSettings(Settings):
 class TableKind(Kind):
     settings_class = TableSettings
     own: TableSettings
+    can_be_partitioned = True
 
     def reader(self) -> type[FileReader]:
         from fdesl_tasks.kinds.table.reader import TableReader
