@@ -46,7 +46,7 @@ class Lifecycle(Settings):
     window_days: int = Field(default=14, ge=1)
     """Days with data after which a window closes although its old features remain."""
     retire_after_days: int = Field(default=7, ge=1)
-    """Degraded days in a row after which the silent features are retired."""
+    """Degraded days, in a row or with the same features, after which the silent ones are retired."""
     min_paired_rows: int = Field(default=30, ge=1)
     """Rows with both old and new features that an overlap needs in order to bridge a change."""
     drift_threshold: float = Field(default=0.35, gt=0)

@@ -43,6 +43,8 @@ class FeatureState(Frozen):
     """New features too slight to open a window. While they stay they are not known, so they add up."""
     degraded_days: int = 0
     window: Window | None = None
+    recurring: bool = False
+    """The stream has come back to these features from others."""
 
     @property
     def open_window(self) -> Window | None:
@@ -207,7 +209,7 @@ def _stable(state: FeatureState, today: Comparison) -> Outcome:
             known[name] = round(rate, 6)
     reasons = ("The silent features are back.",) if state.degraded_days else ()
     return Outcome(
-        Verdict.STABLE, reasons, FeatureState(known=known, newcomers=newcomers, window=_closed(state).window)
+        Verdict.STABLE, reasons, _closed(state).replace(known=known, newcomers=newcomers, degraded_days=0)
     )
 
 

@@ -49,6 +49,8 @@ def forget(stream: Stream, day: date) -> Forgetting:
 
 def _without_its_model(stream: Stream, ledger: Ledger, day: date) -> Ledger:
     own = ledger.accepted().get(day)
+    if (displaced := ledger.displaced_on(day)) and not ledger.pinned:
+        return ledger.moved("recall", displaced, f"{day} was forgotten.")
     if not (own and own.attempt and own.attempt.version == ledger.live):
         return ledger
     if ledger.pinned:

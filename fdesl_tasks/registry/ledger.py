@@ -6,6 +6,7 @@ makes it count, so there is no lock, and a run that dies leaves only files that 
 
 from collections.abc import Callable
 from datetime import UTC, date, datetime
+from itertools import pairwise, takewhile
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -216,7 +217,7 @@ class Move(Frozen):
     at: datetime
     day: date | None
     """The day being processed, or None for a person's command."""
-    action: Literal["promote", "rollback", "pin", "unpin", "revert"]
+    action: Literal["promote", "rollback", "pin", "unpin", "revert", "recall"]
     version: str | None
     reason: str
 
@@ -302,7 +303,9 @@ class Ledger(ledger_file.MirroredRecord):
         """The versions that led up to the live one, without those that were withdrawn on the way."""
         lineage: list[str] = []
         for move in self.history:
-            if move.version in lineage:
+            if move.version and move.action == "recall":  # which withdraws nothing
+                lineage = [*(version for version in lineage if version != move.version), move.version]
+            elif move.version in lineage:
                 del lineage[lineage.index(move.version) + 1 :]
             elif move.version:
                 if lineage and move.action in {"rollback", "revert"}:
@@ -317,6 +320,12 @@ class Ledger(ledger_file.MirroredRecord):
             return version
         by_then = {move.version for move in self.history if move.day and move.day <= day}
         return next((earlier for earlier in reversed(lineage) if earlier in by_then), None)
+
+    def displaced_on(self, day: date) -> str | None:
+        """The version in whose place the day recalled another, unless the live one has moved on since."""
+        own = takewhile(lambda pair: pair[1].day == day, reversed(list(pairwise(self.history))))
+        displaced = [before.version for before, move in own if move.action == "recall"]
+        return displaced[-1] if displaced else None
 
     def with_day(self, day: date, entry: Day) -> "Ledger":
         forgotten = tuple(other for other in self.forgotten if other != day)

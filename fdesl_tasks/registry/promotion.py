@@ -77,7 +77,7 @@ def record_verdict(
         state_run, attempt = (own.state_run, own.attempt) if own else (None, None)
         if not detection.basis.old:
             earlier = attempt.version if attempt else None
-            state_run = run.id
+            state_run, ledger = run.id, _recall(ledger, day, detection)
             attempt = _outcome(stream, ledger, candidate, detection, earlier) if candidate else None
             ledger = _move_live(ledger, day, candidate, attempt, detection.parent, earlier)
             ledger = _reopen_later_days(ledger, day)
@@ -94,7 +94,8 @@ def record_verdict(
             attempt=attempt,
             postponed=postponed,
         )
-        live = ledger.live_on(day) if detection.basis.old else ledger.live
+        live = detection.parent if detection.recalled else ledger.live_on(day)
+        live = live if detection.basis.old else ledger.live
         entry = entry.replace(accepted=accepted, run=run.id, warnings=notes, live=live, pruned=False)
         return reevaluated(
             stream.store, with_labels(stream.store, ledger.with_day(day, entry), intake.labels), [day]
@@ -102,6 +103,17 @@ def record_verdict(
 
     update_ledger(stream.store, change)
     return publish(stream.store)
+
+
+def _recall(ledger: Ledger, day: date, detection: Detection) -> Ledger:
+    """Makes the model live that the day starts from. A corrected day may so undo its own recall."""
+    if ledger.pinned or detection.parent == ledger.live:
+        return ledger
+    if detection.recalled:
+        return ledger.moved("recall", detection.parent, " ".join(detection.reasons), day)
+    if detection.parent and detection.parent == ledger.displaced_on(day):
+        return ledger.moved("recall", detection.parent, "The day's input has been corrected.", day)
+    return ledger
 
 
 def _why_old(ledger: Ledger, day: date) -> str:

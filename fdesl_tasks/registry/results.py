@@ -92,6 +92,8 @@ class Detection(StepResult):
     """A fingerprint of what the verdict rests on, besides the rows."""
     parent: str | None
     """The live version that this day starts from."""
+    recalled: bool = False
+    """The features are an earlier day's again, and `parent` is that day's model."""
     repeat: bool
     """The day was accepted before, with the same input and verdict, and owes no training."""
 

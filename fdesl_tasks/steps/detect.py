@@ -2,12 +2,10 @@
 
 import logging
 from dataclasses import replace
-from datetime import date
-from itertools import takewhile
+from datetime import date, timedelta
 
-from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.blocks import Blocks
-from fdesl_tasks.features.changes import covers
+from fdesl_tasks.features.changes import arrivals
 from fdesl_tasks.features.drift import Profile, drift
 from fdesl_tasks.features.faults import SensorFault, masked, repair_profile
 from fdesl_tasks.features.lifecycle import (
@@ -18,11 +16,13 @@ from fdesl_tasks.features.lifecycle import (
     decide_verdict,
     start_anew,
 )
+from fdesl_tasks.features.recurrence import is_a_return
 from fdesl_tasks.features.sensor_health import find_faults
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.recall import Precedents, Recall
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
@@ -37,9 +37,13 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     ledger = history.ledger
     before, own = ledger.state_before(day), ledger.accepted().get(day)
     state = Detection.load(store, before).state if before else FeatureState()
+    precedents, recall = Precedents({}, []), None
+    if not (stream.kind.turns_over or batch.missing):
+        precedents = Precedents.of(history, day, state, rules.change_share)
+        recall = precedents.recall(history, day, rules.change_share)
 
     rows = open_rows(store, day, batch.rows)
-    faults = _sensor_faults(stream, history, day, rows, state)
+    faults = _sensor_faults(stream, history, day, rows, state, recall)
     renames = [fault for fault in faults if fault.kind == "renamed"]  # which are no change of the features
     rows = rows.repaired(renames)
     today, result = compare_features(rows, day, state, rules.change_share, stream.name)
@@ -51,15 +55,14 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     if own and (own.rows.source, own.grounds) == (batch.rows.source, grounds):
         earlier = Detection.load(store, keys.Run(day, own.run))
         outcome = Outcome(earlier.verdict, earlier.reasons, earlier.state)
+        recalled = earlier.parent if earlier.recalled else None
     else:
-        outcome = decide_verdict(state, today, rules, turns_over=stream.kind.turns_over)
-        if outcome.verdict == Verdict.DEGRADED and _has_own_labels(history, today, stream.settings):
-            outcome = start_anew(today)
+        outcome, recalled = _decide(stream, ledger, state, today, precedents, recall)
     log.info("%s is %s. %s", day, outcome.verdict, " ".join(outcome.reasons))
     for fault in faults:
         log.warning("%s %s", fault.finding, fault.remedy)
 
-    parent = _parent(ledger, day)
+    parent = recalled or _parent(ledger, day)
     return Detection(
         verdict=outcome.verdict,
         reasons=outcome.reasons,
@@ -76,9 +79,32 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         basis=Preconditions.of(ledger, day),
         grounds=grounds,
         parent=parent,
+        recalled=recalled is not None,
         repeat=own is not None
         and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
     ).save(store, run)
+
+
+def _decide(
+    stream: Stream,
+    ledger: Ledger,
+    state: FeatureState,
+    today: Comparison,
+    precedents: Precedents,
+    recall: Recall | None,
+) -> tuple[Outcome, str | None]:
+    """The outcome and, if the features are an earlier day's again, that day's model."""
+    rules, degraded = stream.settings.features, precedents.degraded
+    state = state.replace(degraded_days=max(state.degraded_days, len(degraded)))
+    usual = decide_verdict(state, today, rules, turns_over=stream.kind.turns_over)
+    arrived = arrivals(state.known, today.rates).share >= rules.change_share
+    if recall and is_a_return(state, usual, arrived, precedents.verdicts, precedents.alike):
+        return recall.outcome, recall.version
+    if usual.verdict == Verdict.DEGRADED and not (today.survivors or ledger.is_old(today.day)):
+        labelled = sum(grade.labelled for day in degraded if (grade := ledger.days[day].grade))
+        if labelled >= stream.settings.training.min_labelled_rows:
+            return start_anew(today), None
+    return usual, None
 
 
 def _reference(stream: Stream, version: str) -> Profile:
@@ -88,9 +114,11 @@ def _reference(stream: Stream, version: str) -> Profile:
 
 
 def _sensor_faults(
-    stream: Stream, history: History, day: date, rows: Blocks, state: FeatureState
+    stream: Stream, history: History, day: date, rows: Blocks, state: FeatureState, recall: Recall | None
 ) -> tuple[SensorFault, ...]:
-    past = history.sensors(day) if stream.kind.has_sensors else None
+    """Sensors that have come back are compared with themselves, and not with those in between."""
+    until = recall.day + timedelta(days=1) if recall else day
+    past = history.sensors(until) if stream.kind.has_sensors else None
     if past is None:
         return ()
     unchecked = {stream.kind.feature_name(name) for name in stream.settings.features.unchecked}
@@ -102,19 +130,6 @@ def _sensor_faults(
 def _parent(ledger: Ledger, day: date) -> str | None:
     """A day that is done again starts from where it started before, not from its own model."""
     live, own = ledger.live_for(day), ledger.accepted().get(day)
+    if not ledger.is_old(day) and (displaced := ledger.displaced_on(day)):
+        return displaced
     return own.attempt.parent if own and own.attempt and own.attempt.version == live else live
-
-
-def _has_own_labels(history: History, today: Comparison, settings: StreamSettings) -> bool:
-    """Whether no known feature is left, and the degraded days since have labels for the new ones."""
-    ledger = history.ledger
-    if today.survivors or not today.complete or ledger.is_old(today.day):
-        return False
-    earlier = ledger.accepted(today.day)
-    labelled = sum(
-        grade.labelled
-        for day in takewhile(lambda day: earlier[day].verdict == Verdict.DEGRADED, earlier)
-        if (grade := ledger.days[day].grade)
-        and covers(history.profile(day).rates, today.rates, settings.features.change_share)
-    )
-    return labelled >= settings.training.min_labelled_rows

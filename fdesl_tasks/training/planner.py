@@ -10,6 +10,7 @@ from fdesl_tasks.features.changes import Rates, covers
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict, Window
+from fdesl_tasks.features.recurrence import is_alike
 from fdesl_tasks.registry.cards import Card
 from fdesl_tasks.registry.labels import copies_for
 from fdesl_tasks.registry.ledger import Attempt, Ledger, StoredRows
@@ -74,8 +75,10 @@ class Planner:
     def _on_a_stable_day(self, window: Window | None) -> Plan | None:
         ledger, live, settings = self.ledger, self.live, self.settings
         attempts = ((day, found.attempt) for day, found in ledger.accepted(self.day).items() if found.attempt)
-        last_day, last = next(attempts, (date.min, None))
-        fresh = freshly_labelled(ledger, last_day, self.day)
+        last_day, last = next(
+            ((day, each) for day, each in attempts if self._concerns(day)), (date.min, None)
+        )
+        fresh = [day for day in freshly_labelled(ledger, last_day, self.day) if self._concerns(day)]
         causes = Causes(label_cause(ledger, live, fresh, last_day, last))
         if live and not self.turns_over:
             sick, share = masked(self.detection.faults), settings.features.change_share
@@ -94,6 +97,13 @@ class Planner:
         if causes.sensors:
             return self._adapt(causes.sensors)
         return self._under_drift(causes.drift, live, labelled, last_day) if live and causes.drift else None
+
+    def _concerns(self, day: date) -> bool:
+        """In a stream that goes back and forth between sets of features, each set minds its own days."""
+        share = self.settings.features.change_share
+        return not self.detection.state.recurring or is_alike(
+            self.profile(day).rates, self.profile(self.day), share
+        )
 
     def _under_drift(self, cause: str, live: Card, labelled: tuple[date, ...], last_day: date) -> Plan | None:
         """Drift alone is no reason to give up a model that learnt from labels: it must be failing."""
@@ -143,6 +153,10 @@ class Planner:
         cause = causes.labels or causes.sensors or causes.drift or "The current stage has grown."
         across, live = self._across(window, cause), self.live
         grown = across and last and across.current_rows >= _GROWTH * last.current_rows
+        if self.detection.state.recurring and covers(
+            self._today, window.old, self.settings.features.change_share
+        ):
+            grown = False  # the old features are still there, so more days teach nothing about the change
         if live and live.method != "supervised" and fresh and min(fresh) > window.days[-1]:
             if not (across and (grown or causes.sensors or causes.drift)):
                 plan = self._refine_live(live, cause, window.days[0])
