@@ -72,8 +72,10 @@ def build_dag(config: Config, name: str) -> DAG:
         )
         detect, plan = task(tasks.detect), task(tasks.plan, BranchPythonOperator)
         ingest = task(tasks.ingest, trigger_rule=_JOIN)
+        partition = task(tasks.partition)  # on a small day, it is skipped with the mapped tasks around it
+        chain(mapped(tasks.ingest_part, wait), partition)
         chain(
-            [wait, mapped(tasks.ingest_part, wait)],
+            [wait, mapped(tasks.build_part, partition)],
             ingest,
             task(tasks.validate),
             task(tasks.take_labels),

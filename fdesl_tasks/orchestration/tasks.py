@@ -85,6 +85,7 @@ def _make_candidate(step: Callable[..., T], stream: Stream) -> T:
 
 def wait_for_files(stream: Stream) -> PokeReturnValue:
     """Waits, without a worker slot, for the day's files and the days before it. Divides a big day."""
+    from fdesl_tasks.steps.sharing import count_shards
     from fdesl_tasks.steps.wait import check_ready
 
     log.info("This run handles %s of %s.", day := _day(stream), stream.name)
@@ -93,19 +94,32 @@ def wait_for_files(stream: Stream) -> PokeReturnValue:
     except NotReadyError as waiting:
         log.info("%s", waiting)
         return PokeReturnValue(is_done=False)
-    count = len(listing.shards(stream.settings.split.ingest_mb))
-    return PokeReturnValue(True, [{"shard": [number]} for number in range(count) if count > 1])
+    return PokeReturnValue(True, [{"shard": [number]} for number in range(count_shards(stream, listing))])
 
 
 def ingest_part(stream: Stream, number: int) -> None:
-    """Reads one shard of a big day's files."""
+    """Reads one shard of a big day's files, and divides its records by id."""
     from fdesl_tasks.steps.shards import ingest_part
 
     ingest_part(stream, _day(stream), number)
 
 
+def partition(stream: Stream) -> Shards:
+    """Counts the partitions of a big day, from what its shards held."""
+    from fdesl_tasks.steps.partitions import partition_tasks
+
+    return [{"shard": [number]} for number in partition_tasks(stream, _day(stream))]
+
+
+def build_part(stream: Stream, number: int) -> None:
+    """Makes the rows of one partition of a big day."""
+    from fdesl_tasks.steps.partitions import build_part
+
+    build_part(stream, _day(stream), number)
+
+
 def ingest(stream: Stream) -> str:
-    """Reads the day's files into rows."""
+    """Reads the day's files into rows or, on a big day, merges the partitions' rows."""
     from fdesl_tasks.steps.ingest import ingest
 
     ingested = ingest(stream, _day(stream), force=_forced())

@@ -56,14 +56,15 @@ class Airflow:
         self._settings |= _ON_A_BUSY_MACHINE | {"AIRFLOW__API__PORT": str(port)}
         self._client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
 
-    def start(self):
+    def start(self, services=SERVICES):
         self.processes.finish("migrate", **self._machine("migrate", ["db", "migrate"]))
-        for service in SERVICES:
+        self._services = services
+        for service in services:
             self.start_service(service)
         self.wait_until(self._log_in, "the API server")
 
     def start_service(self, service, name=None):
-        name, command = name or service, SERVICES[service]
+        name, command = name or service, self._services[service]
         if command[0] in _SERVE_LOGS:
             command = [*command, "--skip-serve-logs"]
         if command[0] == "celery":

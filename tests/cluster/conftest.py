@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.cluster.airflow import Airflow, run_path
+from tests.cluster.airflow import SERVICES, Airflow, run_path
 from tests.cluster.backends import postgres, redis
 from tests.cluster.processes import Processes
 from tests.cluster.warehouse import Warehouse
@@ -62,13 +62,18 @@ def warehouse(minio, user, folder):
 
 
 @pytest.fixture(scope="module")
-def started(folder, user, warehouse):
+def wanted_services():
+    return SERVICES
+
+
+@pytest.fixture(scope="module")
+def started(folder, user, warehouse, wanted_services):
     with ExitStack() as stack:
         backends = stack.enter_context(Processes(folder))
         database, broker = stack.enter_context(postgres(backends)), redis(backends)
         services = stack.enter_context(Processes(folder))
         airflow = Airflow(services, folder, database, broker, user, warehouse.airflow_settings())
-        airflow.start()
+        airflow.start(wanted_services)
         yield airflow, backends
 
 

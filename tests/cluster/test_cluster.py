@@ -66,7 +66,7 @@ def test_backfills_and_the_schedule_each_ran_their_own_days(airflow, warehouse):
     assert kinds == {"fdesl_dock": ["backfill"] * 4, "fdesl_yard": ["backfill", "scheduled"]}
 
 
-@pytest.mark.parametrize("step", ["ingest_part", "score_part"])
+@pytest.mark.parametrize("step", ["ingest_part", "build_part", "score_part"])
 def test_the_big_day_was_shared_between_mapped_tasks(airflow, warehouse, step):
     tasks = airflow.tasks(run_of(airflow, "fdesl_dock", warehouse.days[2]))
     states = [task["state"] for task in tasks if task["task_id"] == step]

@@ -25,15 +25,16 @@ _IMPATIENT = {"poll_minutes": 0.25, "retry_minutes": 0}
 class Warehouse:
     """Three streams read the same files: `dock` and `yard` under Airflow, and `plain` by `fdesl run`."""
 
-    def __init__(self, s3, user, folder):
+    def __init__(self, s3, user, folder, ingest_mb=1):
+        self._split = {"ingest_mb": ingest_mb, "score_cells": 6000}
         self._s3, self._user, self._folder = s3.client, user, folder
         today = datetime.now(UTC).date()
         self.days = [today - timedelta(days=back) for back in (4, 3, 2, 1)]
 
-    def land(self):
+    def land(self, sites=_READERS):
         for bucket in ("acme-raw", "acme-ml"):
             self._s3.create_bucket(Bucket=bucket)
-        for number, (day, readers) in enumerate(zip(self.days, _READERS, strict=True)):
+        for number, (day, readers) in enumerate(zip(self.days, sites, strict=True)):
             simulated = date(2026, 3, 1 + number)  # the same readings whenever this runs
             shift, moved = simulate(simulated, readers), pl.col(pl.Datetime) + (day - simulated)
             for (reader,), reads in shift.reads.with_columns(moved).group_by("reader"):
@@ -47,7 +48,7 @@ class Warehouse:
 
     def airflow_settings(self):
         return _settings(
-            dock={"schedule": _IMPATIENT, "split": {"ingest_mb": 1, "score_cells": 6000}},
+            dock={"schedule": _IMPATIENT, "split": self._split},
             yard={"schedule": _IMPATIENT | {"start": self.days[2]}, "gate": {"approval": True}},
         )
 

@@ -109,8 +109,9 @@ def test_a_big_day_is_shared_between_mapped_tasks(site, trigger, tmp_path):
     site.write(3, rows[:50].write_csv(), "sent-twice.csv")
     whole = site.copy(tmp_path / "whole")
     whole.run(3)
-    site.configure(split={"ingest_mb": 0.001, "score_cells": 400})
-    assert succeeded(trigger(3).check(), "ingest_part", "score_part") == ["ingest_part", "score_part"]
+    site.configure(split={"ingest_mb": 0.005, "score_cells": 400})
+    mapped = ["ingest_part", "build_part", "score_part"]
+    assert sorted(succeeded(trigger(3).check(), *mapped)) == sorted(mapped)
     assert site.day(3).counts == whole.day(3).counts
     assert len(site.manifest(3)["files"]) == 3
     assert len([key for key in site.snapshot("runs/") if key.endswith("tally.json")]) == 3
