@@ -1,6 +1,7 @@
 """`fdesl check` and `fdesl prune`."""
 
 from datetime import UTC, date, datetime, timedelta
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -25,10 +26,12 @@ def check(
     say(f"ok    {settings.path}: {counted(len(settings.streams), 'stream')}")
     faults = 0
     with out.status("Checking"):
+        from fdesl_tasks.integrations.syncing import check_mirrors
         from fdesl_tasks.monitoring.preflight import preflight
 
         for stream in (Stream(settings, each) for each in ([name] if name else settings.streams)):
-            for found in preflight(stream, day or stream.settings.last_ended_day(datetime.now(UTC))):
+            own = preflight(stream, day or stream.settings.last_ended_day(datetime.now(UTC)))
+            for found in chain(own, check_mirrors(stream)):
                 faults += not found.ok
                 say(
                     f"{'ok  ' if found.ok else 'FAIL'}  {stream.name} {found.subject}: {found.detail}",

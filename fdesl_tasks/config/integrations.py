@@ -50,3 +50,6 @@ class Mlflow(Settings):
         if re.fullmatch(r"latest|v\d+", alias, re.IGNORECASE):
             raise ValueError("is reserved by MLflow; use a word such as live or champion")
         return alias
+
+    def name_for(self, stream: str) -> str:
+        return self.name or f"fdesl_{stream}"

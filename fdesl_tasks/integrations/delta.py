@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
-from deltalake.exceptions import CommitFailedError
+from deltalake.exceptions import CommitFailedError, TableNotFoundError
 
 from fdesl_tasks.errors import ConfigError, ConflictError, StoreError
 from fdesl_tasks.monitoring import patience
@@ -38,6 +38,10 @@ _SCHEMA = pa.schema(
 )
 
 
+def check(stream: Stream) -> str:
+    return f"{stream.delta_location} {'holds the table' if _find(stream) else 'has no table yet'}"
+
+
 def sync(stream: Stream) -> str:
     """Gives each day that differs from the ledger one commit.
 
@@ -45,7 +49,7 @@ def sync(stream: Stream) -> str:
     is repeated until nothing differs. So a slow writer cannot leave old scores behind.
     """
     for _ in range(_ROUNDS):
-        table = _open(stream)
+        table = _find(stream) or _create(stream)
         held = {(date.fromisoformat(part["day"]), part["run"]) for part in table.partitions()}
         due = _differences(read_ledger(stream.store), held)
         if not due:
@@ -72,17 +76,18 @@ def _differences(ledger: Ledger, held: set[tuple[date, str]]) -> dict[date, Scor
     return due
 
 
-def _open(stream: Stream) -> DeltaTable:
-    location, name = str(stream.delta_location), f"fdesl_{stream.name}_scores"
+def _find(stream: Stream) -> DeltaTable | None:
+    location = str(stream.delta_location)
     if f"{location}/".startswith(f"{stream.store.url().rstrip('/')}/"):
         raise ConfigError(f"{location} is inside the stream's store. Give `publish.delta` another place.")
-    options = _s3_options(stream) if location.startswith("s3://") else None
-    if options is None:  # a hung mount has no time-out of its own
-        patience.begin(lambda: Path(location).mkdir(parents=True, exist_ok=True), location)()
-    table = DeltaTable.create(
-        location, _SCHEMA, mode="ignore", partition_by=["day", "run"], name=name, storage_options=options
-    )
-    if table.metadata().name != name:
+    # A hung mount has no time-out of its own.
+    if "://" not in location and not patience.begin(Path(location).is_dir, location)():
+        return None
+    try:
+        table = DeltaTable(location, storage_options=_s3_options(stream))
+    except TableNotFoundError:
+        return None
+    if table.metadata().name != _name(stream):
         raise ConfigError(
             f"{location} holds another table ({table.metadata().name or 'without a name'}), which is left "
             "as it is. Give `publish.delta` a place of its own."
@@ -90,8 +95,24 @@ def _open(stream: Stream) -> DeltaTable:
     return table
 
 
+def _create(stream: Stream) -> DeltaTable:
+    return DeltaTable.create(
+        str(stream.delta_location),
+        _SCHEMA,
+        partition_by=["day", "run"],
+        name=_name(stream),
+        storage_options=_s3_options(stream),
+    )
+
+
+def _name(stream: Stream) -> str:
+    return f"fdesl_{stream.name}_scores"
+
+
 def _s3_options(stream: Stream) -> dict[str, str]:
     """The server and keys of the stream's own client, which may come from an Airflow connection."""
+    if "://" not in str(stream.delta_location):
+        return {}
     client = stream.client
     credentials = client._get_credentials()  # type: ignore[attr-defined]
     if credentials is None:

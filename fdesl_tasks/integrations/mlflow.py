@@ -40,9 +40,15 @@ _VERSION, _OUTCOME = "fdesl.version", "fdesl.outcome"
 _ROUNDS = 10
 
 
-def sync(stream: Stream, settings: Mlflow) -> str:
+def check(stream: Stream) -> str:
+    settings = _settings(stream)
+    MlflowClient(settings.tracking_uri).get_experiment_by_name(settings.name_for(stream.name))
+    return f"{settings.tracking_uri} answers"
+
+
+def sync(stream: Stream) -> str:
     """The ledger is read again after the alias has moved, so a slow writer cannot undo a rollback."""
-    mirror = _Mirror(stream, settings)
+    mirror = _Mirror(stream, settings := _settings(stream))
     ledger = read_ledger(stream.store)
     for _ in range(_ROUNDS):
         number = mirror.follow(ledger)
@@ -53,9 +59,14 @@ def sync(stream: Stream, settings: Mlflow) -> str:
     raise ConflictError("The live model keeps changing under this run.")
 
 
+def _settings(stream: Stream) -> Mlflow:
+    assert stream.settings.mlflow
+    return stream.settings.mlflow
+
+
 class _Mirror:
     def __init__(self, stream: Stream, settings: Mlflow) -> None:
-        self.name, self._alias = settings.name or f"fdesl_{stream.name}", settings.alias
+        self.name, self._alias = settings.name_for(stream.name), settings.alias
         self._stream = stream
         self._client = client = MlflowClient(settings.tracking_uri, settings.tracking_uri)
         experiment = client.get_experiment_by_name(self.name)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ import pandas as pd
 from fdesl_tasks.errors import ConflictError, FdeslError, LedgerError, StoreError
 from fdesl_tasks.ingest.landing import Landing, Listing
 from fdesl_tasks.learning import SupervisedClassifier
+from fdesl_tasks.monitoring.problems import CheckResult
 from fdesl_tasks.registry import ledger_file
 from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
@@ -25,13 +25,6 @@ from fdesl_tasks.text import counted
 from fdesl_tasks.validation.suites import load_expectations
 
 _RACERS = 8
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    subject: str
-    ok: bool
-    detail: str
 
 
 def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:

@@ -1,4 +1,4 @@
-"""What a health rule finds."""
+"""What a health rule or a check finds."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -29,3 +29,10 @@ class Problem:
     @property
     def detail(self) -> str:
         return " ".join(map(sentence, self.reasons))
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    subject: str
+    ok: bool
+    detail: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from airflow.sdk.definitions.mappedoperator import MappedOperator
 from fdesl_tasks.config import Config, StreamSettings, load_config
 from fdesl_tasks.orchestration import tasks
 from fdesl_tasks.orchestration.alerting import counting_failure, on_failure
+from fdesl_tasks.orchestration.connections import task_client
 from fdesl_tasks.orchestration.operators import StepOperator
 from fdesl_tasks.orchestration.placement import placed
 from fdesl_tasks.orchestration.runbook import runbook
@@ -53,6 +55,8 @@ def build_dag(config: Config, name: str) -> DAG:
         body: Callable[[Stream], Any], kind: type[BaseOperator] = StepOperator, **options: Any
     ) -> BaseOperator:
         options = {"task_id": body.__name__, "doc_md": body.__doc__, **options}
+        if kind is StepOperator:
+            options["stream"] = partial(Stream, config, name, task_client)
         return kind(python_callable=tasks.bound(body, config, name), **options)
 
     def mapped(body: Callable[..., Any], over: BaseOperator, **options: Any) -> MappedOperator:

@@ -5,8 +5,10 @@ Airflow takes its settings as it is imported and logs a great deal, so it gets a
 
 import json
 import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -61,6 +63,7 @@ class DagRunner:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
+                start_new_session=True,
             )
 
     def run(self, stream: str, day: date | None = None, **options: Any) -> DagRunResult:
@@ -82,5 +85,6 @@ class DagRunner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
+        with suppress(ProcessLookupError):  # the whole group, since a listener may have forked
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.communicate()

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from fdesl_tasks.config.stream import Placement, Pod
-from fdesl_tasks.errors import ConfigError
+from fdesl_tasks.extras import require_extra
 
 
 def placed(place: Placement, *, needs_gpu: bool) -> dict[str, Any]:
@@ -20,12 +20,8 @@ def placed(place: Placement, *, needs_gpu: bool) -> dict[str, Any]:
 
 
 def _pod_override(pod: Pod, gpu_count: int) -> Any:
-    try:
-        from kubernetes.client import models as k8s
-    except ImportError:
-        raise ConfigError(
-            "The setting `kubernetes` needs apache-airflow-providers-cncf-kubernetes."
-        ) from None
+    require_extra("kubernetes", "The setting `kubernetes`")
+    from kubernetes.client import models as k8s
 
     gpus = {pod.gpu_resource: str(gpu_count)} if gpu_count else {}
     resources = k8s.V1ResourceRequirements(requests=pod.requests | gpus, limits=gpus)

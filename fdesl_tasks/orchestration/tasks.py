@@ -17,6 +17,7 @@ from fdesl_tasks.errors import FdeslError, NotReadyError, StoreError
 from fdesl_tasks.orchestration.alerting import after_night
 from fdesl_tasks.orchestration.connections import task_client
 from fdesl_tasks.orchestration.days import day_of
+from fdesl_tasks.orchestration.operators import warn_of_missing_provider
 from fdesl_tasks.storage.keys import Run
 from fdesl_tasks.stream import Stream
 
@@ -270,6 +271,7 @@ def report(stream: Stream) -> str:
 
     model, scores = _pull("announce_model") or {}, _pull("announce_scores") or {}
     record_announcements(stream.store, _day(stream), model.get("version"), scores.get("run"))
+    warn_of_missing_provider()
     ask(stream, _day(stream))
     entry = report(stream, _day(stream))
     after_night(stream, _day(stream))

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from fdesl_tasks.integrations.syncing import sync_mirrors
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
@@ -21,7 +22,10 @@ def new_scores(stream: Stream, day: date) -> Event | None:
     if entry.scores is None or entry.scores.run == entry.announced:
         return None
     manifest = stream.store.url(keys.manifest(keys.SCORES, day))
+    # A consumer that the event starts must find the day in the table, or be able to tell that it is not.
+    in_table = any(result.ok for result in sync_mirrors(stream, ["delta"]))
     return {
+        **({"delta": str(stream.delta_location)} if in_table else {}),
         "day": str(day),
         "manifest": manifest,
         "model_version": entry.scores.version,
