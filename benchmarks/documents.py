@@ -7,12 +7,8 @@ No page is in more than one stage, and no label is given after the second day.
 
 import argparse
 import gzip
-import json
 import re
-import subprocess
-import sys
 import tempfile
-from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -22,24 +18,19 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
+from benchmarks import languages
+from benchmarks.languages import DAYS
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.steps.night import run_day
 
 Matrix = NDArray[np.float32]
 
 FOLDERS = {"en": ".", "de": "de", "fr": "fr", "zh": "zh_CN"}
 SECTIONS = "23457"
-DAYS = [date(2026, 3, 1) + timedelta(days=n) for n in range(5)]
 STAGES = {"previous": DAYS[:2], "evolving": DAYS[2:3], "current": DAYS[3:]}
 OVERLAP = 100
-CONFIG = """store: store
-streams:
-  manuals:
-    kind: documents
-    input: landing/{day}/
-    labels: labels/{day}/
-"""
 
 # Comments, the title line, which holds the section, then the names of requests and the escapes of roff.
 _ROFF = re.compile(
@@ -69,35 +60,18 @@ def land(folder: Path, old: pl.DataFrame, new: pl.DataFrame, seed: int) -> None:
     for day, batch in zip(
         DAYS, (previous[::2], previous[1::2], evolving, current[::2], current[1::2]), strict=True
     ):
-        for area in ("landing", "labels"):
-            (folder / area / str(day)).mkdir(parents=True)
-        batch.drop("label").write_ndjson(folder / f"landing/{day}/pages.jsonl")
-        if day in STAGES["previous"]:
-            batch.select("id", "label").write_csv(folder / f"labels/{day}/labels.csv")
-    (folder / "fdesl.yaml").write_text(CONFIG)
+        languages.land(folder, day, batch, labelled=day in STAGES["previous"])
 
 
-def last_estimate(folder: Path) -> dict[str, float]:
-    """What the live model's card says of its accuracy, from no labels."""
-    store = folder / "store/manuals"
-    version = json.loads((store / "live.json").read_text())["version"]
-    metrics = json.loads((store / "models" / version / "card.json").read_text())["metrics"]
-    low, high = metrics["interval"]
-    return {"estimate": 100 * metrics["estimated_accuracy"], "low": 100 * low, "high": 100 * high}
-
-
-def run_fdesl(folder: Path) -> pl.DataFrame:
-    """The predictions for the current stage, read as a consumer reads them."""
-    fdesl = str(Path(sys.executable).with_name("fdesl"))
-    command = [fdesl, "run", "manuals", f"--from={DAYS[0]}", f"--to={DAYS[-1]}"]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise SystemExit(result.stdout + result.stderr)
-    days = [folder / f"store/manuals/scores/day={day}" for day in STAGES["current"]]
-    files = [day / name for day in days for name in json.loads((day / "_SUCCESS").read_text())["files"]]
-    return pl.concat(
-        pl.read_parquet(file, columns=["id", "prediction"], hive_partitioning=False) for file in files
-    )
+def run_fdesl(folder: Path, encoder: str | None) -> tuple[dict[str, str], dict[str, float]]:
+    """The predictions for the current stage, and what the last day says of them."""
+    stream = languages.open_stream(folder, encoder)
+    for day in DAYS:
+        run_day(stream, day)
+    scored = {
+        page: label for day in STAGES["current"] for page, label in languages.predictions(stream, day).items()
+    }
+    return scored, languages.shown(stream, DAYS[-1])
 
 
 def stage_rows(folder: Path) -> list[pl.DataFrame]:
@@ -106,7 +80,7 @@ def stage_rows(folder: Path) -> list[pl.DataFrame]:
     vocabulary: dict[str, Any] = {}
     tables = {}
     for day in DAYS:
-        batch = kind.read_batch([LandedFile("pages", folder / f"landing/{day}/pages.jsonl")], day)
+        batch = kind.read_batch([LandedFile("pages", folder / f"landing/{day}/texts.jsonl")], day)
         rows = kind.build_rows(batch.observations, day, [], vocabulary)
         tables[day], vocabulary = rows.table, rows.vocabulary
     return [pl.concat([tables[day] for day in days], how="diagonal") for days in STAGES.values()]
@@ -132,10 +106,10 @@ def importance(source: Matrix, target: Matrix) -> Matrix:
     return weights
 
 
-def evolve(old: pl.DataFrame, new: pl.DataFrame, seed: int) -> dict[str, float]:
+def evolve(old: pl.DataFrame, new: pl.DataFrame, seed: int, encoder: str | None) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         land(Path(folder), old, new, seed)
-        scored, estimate = dict(run_fdesl(Path(folder)).rows()), last_estimate(Path(folder))
+        scored, estimate = run_fdesl(Path(folder), encoder)
         before, both, after = stage_rows(Path(folder))
     section = dict(pl.concat([old, new]).select("id", "label").rows())
     labels, truth = (np.array([section[page] for page in rows["id"]]) for rows in (before, after))
@@ -165,10 +139,16 @@ def main() -> None:
         "--change", action="append", metavar="OLD-NEW", help="default: en-fr, en-de and en-zh"
     )
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--encoder", nargs="?", const=languages.ENCODER, help="default: none")
     args = parser.parse_args()
+    languages.encode_each_text_once()
     for change in args.change or ["en-fr", "en-de", "en-zh"]:
         old, new = (pages(args.manual, language) for language in change.split("-"))
-        means = pl.DataFrame([evolve(old, new, seed) for seed in range(args.seeds)]).mean().row(0, named=True)
+        means = (
+            pl.DataFrame([evolve(old, new, seed, args.encoder) for seed in range(args.seeds)])
+            .mean()
+            .row(0, named=True)
+        )
         print(change, *(f"{name} {mean:.1f}" for name, mean in means.items()), sep="  ", flush=True)
 
 

@@ -39,7 +39,9 @@ class Stream:
 
     @cached_property
     def kind(self) -> Kind:
-        return kind_of(self.settings)
+        kind = kind_of(self.settings)
+        kind.base_folder, kind.device = self.config.path.parent, self.scoring_device
+        return kind
 
     @cached_property
     def store(self) -> Store:

@@ -39,10 +39,16 @@ class RawRows:
     """Gives the rows a part at a time. Once all are taken, `notes` says what the user should know."""
 
     def __init__(
-        self, files: Sequence[Fetched], recipe: Mapping[str, Any], settings: InputSettings, day: date | None
+        self,
+        files: Sequence[Fetched],
+        recipe: Mapping[str, Any],
+        settings: InputSettings,
+        day: date | None,
+        device: str,
     ) -> None:
         self._files, self._settings, self._day = files, settings, day
         self._kind = kind_of(settings)
+        self._kind.device = device
         self._vocabulary = self._kind.vocabulary_of(recipe)
         self.notes: list[str] = []
         self.no_time = settings.day_span(_NO_DAY)[0]

@@ -105,7 +105,7 @@ def score(
                 f"{model} does not say how to make rows of raw files, as it is not from a stream. "
                 "Give one file with a column for each feature, and neither --day nor --raw."
             )
-        rows = RawRows(fetched, recipe, settings_of(recipe, overrides), day)
+        rows = RawRows(fetched, recipe, settings_of(recipe, overrides), day, device)
         try:
             scored = _scored(scorer, rows, f"{what} on {day}" if day else what, rows.notes)
         except InputError as error:

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from fdesl_tasks import ingest
@@ -60,6 +61,8 @@ class Kind(ABC):
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
         self.own: Any = settings.kind_settings
+        self.base_folder, self.device = Path(), "auto"
+        """Where the settings' relative paths start, and where a pretrained model runs."""
 
     @abstractmethod
     def reader(self) -> type[ingest.FileReader]:
@@ -74,6 +77,15 @@ class Kind(ABC):
     def label_delay_days(self) -> int | None:
         """The days to wait before `derive_labels` is called. None if the kind derives no labels."""
         return None
+
+    @property
+    def pretrained(self) -> str | None:
+        """The name of a pretrained model that `build_rows` runs. Reading is then placed like scoring."""
+        return None
+
+    def load_pretrained(self, pins: Vocabulary) -> Vocabulary:
+        """Loads that model, and gives the entries that hold it to its revision. Every vocabulary has them."""
+        return pins
 
     def derive_labels(self, observations: Sequence[pl.DataFrame], ids: pl.Series) -> pl.DataFrame:
         """`id`, `label`, `start` and `end` for a stream without label files."""

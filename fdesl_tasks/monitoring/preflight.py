@@ -16,6 +16,7 @@ from fdesl_tasks.monitoring.problems import CheckResult
 from fdesl_tasks.registry import ledger_file
 from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
+from fdesl_tasks.registry.pins import find_pins
 from fdesl_tasks.registry.retention import check_whole
 from fdesl_tasks.registry.row_settings import check_settings
 from fdesl_tasks.serving.runtime import Scorer
@@ -36,6 +37,7 @@ def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:
         "ledger": partial(_ledger, stream),
         "settings": partial(_settings, stream),
         "store": lambda: _conditional_writes(stream.store),
+        **({"encoder": partial(_encoder, stream)} if stream.kind.pretrained else {}),
         "training": lambda: f"runs on {_toy_model(stream.training_device).device_}",
         "scoring": lambda: (
             f"runs on {Scorer(_toy_model('cpu').to_onnx_bytes(), stream.scoring_device).device}"
@@ -73,6 +75,11 @@ def _ledger(stream: Stream) -> str:
 def _settings(stream: Stream) -> str:
     check_settings(stream, read_ledger(stream.store))
     return "give rows of the same meaning as those stored"
+
+
+def _encoder(stream: Stream) -> str:
+    stream.kind.load_pretrained(find_pins(stream) or {})
+    return f"{stream.kind.pretrained} loads"
 
 
 def _conditional_writes(store: Store) -> str:

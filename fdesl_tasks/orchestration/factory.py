@@ -74,8 +74,11 @@ def build_dag(config: Config, name: str) -> DAG:
             poke_interval=timedelta(minutes=timing.poll_minutes),
             timeout=timedelta(hours=settings.complete.deadline_hours) + _PATIENCE,
         )
+        stream = Stream(config, name)
+        on_gpu = placed(settings.training, needs_gpu=stream.training_device != "cpu")
+        at_scoring = placed(settings.scoring, needs_gpu=stream.scoring_device == "cuda")
         detect, plan = task(tasks.detect), task(tasks.plan, BranchPythonOperator)
-        ingest = task(tasks.ingest, trigger_rule=_JOIN)
+        ingest = task(tasks.ingest, trigger_rule=_JOIN, **(at_scoring if stream.kind.pretrained else {}))
         partition = task(tasks.partition)  # on a small day, it is skipped with the mapped tasks around it
         chain(mapped(tasks.ingest_part, wait), partition)
         chain(
@@ -87,9 +90,6 @@ def build_dag(config: Config, name: str) -> DAG:
             plan,
         )
 
-        stream = Stream(config, name)
-        on_gpu = placed(settings.training, needs_gpu=stream.training_device != "cpu")
-        at_scoring = placed(settings.scoring, needs_gpu=stream.scoring_device == "cuda")
         # The night outlives these tasks, and `report` says what became of them.
         spared = {"on_failure_callback": counting_failure(name)}
         training = [

@@ -66,6 +66,8 @@ class Card(Record):
     """The rows against which drift is measured."""
     without: tuple[str, ...] = ()
     """The sensors that it leaves out because they were sick."""
+    encoder: dict[str, str] | None = None
+    """The `name` and `revision` of the pretrained model that made its rows."""
 
 
 def find_card(store: Store, version: str) -> Card | None:

@@ -33,6 +33,5 @@ def export(
     )
     store.create(files.onnx, model.onnx)
     model = replace(model, onnx=store.read(files.onnx))  # a racing run may have written it first
-    store.create(
-        files.card, make_card(history, run.day, plan, detection.parent, model, stream.settings).encode()
-    )
+    card = make_card(history, run.day, plan, detection.parent, model, stream.settings)
+    store.create(files.card, card.replace(encoder=recipe.get("encoder")).encode())

@@ -7,6 +7,7 @@ from functools import partial
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.registry.days import Vocabulary, read_observations, read_vocabulary, source_names, write_rows
 from fdesl_tasks.registry.ledger import Counts, Ledger
+from fdesl_tasks.registry.pins import pinned
 from fdesl_tasks.registry.results import Delivery, IngestResult
 from fdesl_tasks.registry.row_settings import adopt_settings
 from fdesl_tasks.registry.transitions import record_no_data
@@ -61,7 +62,7 @@ def _make_rows(
 
     history = read_observations(store, ledger, day - timedelta(days=kind.history_days), day)
     earlier = ((past, entry.rows) for past, entry in ledger.accepted(day).items() if entry.state_run)
-    vocabulary = next((read_vocabulary(store, *found) for found in earlier), {})
+    vocabulary = next((read_vocabulary(store, *found) for found in earlier), {}) | pinned(stream)
     keep = partial(write_table, store, run.observations) if kind.history_days else None
     build = partial(build_rows, kind, day, history, vocabulary, keep=keep)
     read = files.read()

@@ -51,6 +51,10 @@ def draft(name: str) -> str:
     return f"{RUNS}draft-{name}/"
 
 
+def pins(name: str) -> str:
+    return f"pins/{name}.json"
+
+
 def day_folder(area: str, day: date) -> str:
     return f"{area}day={day}/"
 

@@ -74,3 +74,16 @@ class DocumentReader(FileReader):
             .cast({"feature": pl.Categorical})
             for some in records.iter_slices(_DOCUMENTS_AT_ONCE)
         )
+
+
+class TextReader(DocumentReader):
+    """For an encoder. The first observation of each document also bears its text, which is never stored."""
+
+    schema = pl.Schema({**DocumentReader.schema, "text": pl.String()})
+
+    @classmethod
+    def observations(cls, records: pl.DataFrame) -> pl.DataFrame:
+        key = list(cls.key)
+        texts = records.select(*key, "text").unique(key)
+        counts = super().observations(records).join(texts, key, "left", maintain_order="left")
+        return counts.with_columns(pl.when(pl.struct(key).is_first_distinct()).then("text"))
