@@ -1,15 +1,17 @@
-"""Times RFID reads from CSV to rows, checks included, beside the pandas code that a user would write.
+"""Times RFID reads from CSV to rows, checks included, beside what a user would write for pandas or DuckDB.
 
 Each try runs in a process of its own, so that its peak memory can be told. Imports are not timed.
 """
 
 import argparse
 import tempfile
+import time
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -28,6 +30,7 @@ SLICE = 1_000_000
 class Result(NamedTuple):
     seconds: float
     peak_gb: float
+    cpu_seconds: float
     shape: tuple[int, int]
     mean_rssi: float
 
@@ -63,6 +66,19 @@ def with_pandas(path: Path) -> pd.DataFrame:
     return reads.groupby(["window", "epc", "reader", "antenna"])["rssi"].mean().unstack(["reader", "antenna"])
 
 
+def with_duckdb(path: Path) -> pl.DataFrame:
+    database = duckdb.connect()
+    database.execute("set enable_progress_bar = false")
+    database.execute(
+        """create table means as
+        select epoch_us(timestamp) // 60000000 as minute, epc, reader, antenna, avg(rssi) as rssi
+        from read_csv(?, types = {'epc': 'varchar'}) group by all""",
+        [str(path)],
+    )
+    rows = database.sql("pivot means on reader || ':' || antenna using first(rssi) order by minute, epc")
+    return rows.pl().drop("minute", "epc")
+
+
 def with_fdesl(path: Path) -> pl.DataFrame:
     kind = kind_of(SETTINGS)
     stretches = kind.observations(kind.read_records([LandedFile(path.name, path)], DAY), DAY)
@@ -71,9 +87,13 @@ def with_fdesl(path: Path) -> pl.DataFrame:
 
 
 def measure(ingest: Callable[[Path], pd.DataFrame | pl.DataFrame], path: Path) -> Result:
-    made = []
+    with path.open("rb") as file, tempfile.NamedTemporaryFile() as few:  # all three import on first use
+        Path(few.name).write_bytes(b"".join(file.readlines(1000)))
+        ingest(Path(few.name))
+    made, started = [], time.process_time()
     taken = cost(lambda: made.append(ingest(path)))
-    return Result(*taken, made[0].shape, float(np.nanmean(made[0].to_numpy(), dtype=np.float64)))
+    cpu = time.process_time() - started
+    return Result(*taken, cpu, made[0].shape, float(np.nanmean(made[0].to_numpy(), dtype=np.float64)))
 
 
 def main() -> None:
@@ -82,7 +102,11 @@ def main() -> None:
     parser.add_argument("--tries", type=int, default=3, help="the quickest counts")
     parser.add_argument("--without-pandas", action="store_true", help="for sizes that pandas cannot hold")
     args = parser.parse_args()
-    ways = {"fdesl": with_fdesl} | ({} if args.without_pandas else {"pandas": with_pandas})
+    ways: dict[str, Callable[[Path], pd.DataFrame | pl.DataFrame]] = {
+        "fdesl": with_fdesl,
+        "DuckDB": with_duckdb,
+    }
+    ways |= {} if args.without_pandas else {"pandas": with_pandas}
     tries: dict[str, list[Result]] = {name: [] for name in ways}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "reads.csv")
@@ -93,13 +117,13 @@ def main() -> None:
     best = {name: min(results) for name, results in tries.items()}
     for name, result in best.items():
         peak = max(each.peak_gb for each in tries[name])
-        print(
-            f"{name:<7} {result.seconds:6.2f} s {peak:5.2f} GB  {result.shape[0]:,} rows × {result.shape[1]}"
-        )
-    if peer := best.get("pandas"):
-        if peer.shape != best["fdesl"].shape or abs(peer.mean_rssi - best["fdesl"].mean_rssi) > 1e-3:
-            raise SystemExit("The two results differ.")
-        print(f"{peer.seconds / best['fdesl'].seconds:.1f} times as fast as pandas")
+        times = f"{result.seconds:6.2f} s {result.cpu_seconds:6.2f} CPU s"
+        print(f"{name:<7}{times} {peak:5.2f} GB  {result.shape[0]:,} rows × {result.shape[1]}")
+    ours = best.pop("fdesl")
+    for name, peer in best.items():
+        if peer.shape != ours.shape or abs(peer.mean_rssi - ours.mean_rssi) > 1e-3:
+            raise SystemExit(f"The result differs from that of {name}.")
+        print(f"{peer.seconds / ours.seconds:.1f} times as fast as {name}")
 
 
 if __name__ == "__main__":

@@ -198,6 +198,12 @@ def _runs(records: pl.DataFrame, numbers: NDArray[np.uint32]) -> Iterator[tuple[
 
 def _sharing_a_hash(frame: pl.DataFrame) -> NDArray[np.intp]:
     """The rows that may have a twin. Sorting hashes takes a fraction of the time and memory of `unique`."""
+    if "time" in frame.columns and frame["time"].is_sorted():
+        times = frame["time"].to_physical().to_numpy()
+        repeats = np.flatnonzero(times[1:] == times[:-1])
+        if len(repeats) < len(frame) // 8 and not frame["time"].has_nulls():  # twins have the same time
+            alike = np.union1d(repeats, repeats + 1)
+            return alike[_sharing_a_hash(frame[alike])] if len(alike) else alike
     hashes = frame.select(pl.exclude(pl.Categorical), pl.col(pl.Categorical).to_physical()).hash_rows()
     ordered = np.sort(hashes.to_numpy())
     shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from fdesl_tasks.ingest.values.text import numbered
 from fdesl_tasks.sparse import Rows, SparseRows, as_dense, is_mostly_empty
 
 Places = NDArray[np.int32]
@@ -64,7 +65,8 @@ def _dense_means(
         names = features[first : first + at_once]
         inside = (feature_of >= first) & (feature_of < first + len(names))
         chosen = slice(None) if inside.all() else np.flatnonzero(inside)
-        cell_of = (feature_of[chosen] - first) * len(keys) + row_of[chosen]
+        cell_of = (feature_of[chosen] - first) * np.intp(len(keys))
+        cell_of += row_of[chosen]
         sums = np.bincount(cell_of, values[chosen], minlength=len(names) * len(keys))
         with np.errstate(invalid="ignore"):
             means = (sums / np.bincount(cell_of, minlength=len(sums))).astype(np.float32)
@@ -76,25 +78,37 @@ def _dense_means(
 def _rows(observations: pl.DataFrame) -> tuple[pl.DataFrame, Places]:
     """The distinct times and ids in order, and each observation's place among them."""
     ids, id_of = _numbered_names(observations["id"])
-    times, time_of = _numbered(observations["time"].to_physical().to_numpy())
-    pairs, row_of = _numbered(time_of * np.int64(len(ids)) + id_of)
+    times, time_of = _numbered_runs(observations["time"].to_physical().to_numpy())
+    pair_of = time_of * np.int64(len(ids))
+    pair_of += id_of
+    pairs, row_of = _numbered_below(pair_of, len(times) * len(ids))
     time_at, id_at = np.divmod(pairs, max(len(ids), 1))
     time = pl.Series(times[time_at]).cast(observations.schema["time"])
     return pl.DataFrame({"id": ids.gather(id_at), "time": time}), row_of
 
 
 def _numbered_names(names: pl.Series) -> tuple[pl.Series, Places]:
-    """The distinct names in order, and each name's place among them, which is -1 for null."""
-    coded = names.cast(pl.Categorical)
-    distinct = coded.unique().drop_nulls().cast(pl.String).sort()
-    codes = distinct.cast(pl.Categorical).to_physical().to_numpy()
-    places = np.full(codes.max(initial=0) + 2, -1, np.int32)
-    places[codes] = np.arange(len(codes))
-    return distinct, places[coded.to_physical().fill_null(len(places) - 1).to_numpy()]
+    return numbered(names.cast(pl.Categorical), by_name=True)
 
 
 def _numbered(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], Places]:
     """Like `np.unique` with its inverse, but by hashing, which is several times quicker than sorting."""
     encoded = pa.array(values).dictionary_encode()
     distinct, places = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
-    return distinct, places.astype(np.int32)[encoded.indices.to_numpy()]
+    return distinct, places.astype(np.int32).take(encoded.indices.to_numpy())
+
+
+def _numbered_runs(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], Places]:
+    """The same for values that mostly repeat the one before, as the windows of reads in order of time do."""
+    starts = np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
+    distinct, places = _numbered(values[starts])
+    return distinct, places.repeat(np.diff(starts, append=len(values)))
+
+
+def _numbered_below(values: NDArray[np.int64], bound: int) -> tuple[NDArray[np.int64], Places]:
+    """The same for values from 0 to `bound`. If that is small, a table takes the place of hashing."""
+    if bound > 4 * len(values):
+        return _numbered(values)
+    is_used = np.zeros(bound, bool)
+    is_used[values] = True
+    return np.flatnonzero(is_used), (is_used.cumsum(dtype=np.int32) - 1).take(values)

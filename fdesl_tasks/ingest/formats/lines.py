@@ -162,7 +162,9 @@ class LineCutter:
                 if any((table[str(at)].str.strip_chars() != "").any() for at in padding):
                     return None
                 lines = np.arange(line, line + len(table) + len(ragged), dtype=np.uint32)
-                numbers = pl.Series("line", np.delete(lines, [number - line for number, _ in ragged]))
+                numbers = pl.Series(
+                    "line", np.delete(lines, [n - line for n, _ in ragged]) if ragged else lines
+                )
                 return pl.DataFrame(
                     [numbers, *(table[str(at)].alias(r) for r, at in self.roles.items())]
                 ), ragged
@@ -183,6 +185,10 @@ class LineCutter:
         """Drops empty rows, and the same header again."""
         if self._keep_empty or not self.roles:
             return cells
+        if any(
+            cells[r].dtype not in (pl.String, pl.Categorical) and not cells[r].has_nulls() for r in self.roles
+        ):
+            return cells  # every row has a number or a time
         role, at = next(iter(self.roles.items()))
         first = distinct(cells[role]) if cells[role].dtype == pl.Categorical else cells[role].cast(pl.String)
         if not first.str.contains(r"^(\s|$)").any() and self.names[at] not in first:

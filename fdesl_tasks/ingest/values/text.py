@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 _PADDING = " \t\r\n\x00"
 _INVISIBLE = "[\u00ad\u200b\u200e\u200f\u2060\ufeff]"
@@ -41,8 +42,33 @@ def _spelled(cell: object) -> str | None:
 
 def distinct(coded: pl.Series) -> pl.Series:
     """The different names in a categorical column, in the order of their codes."""
-    used = np.flatnonzero(np.bincount(coded.drop_nulls().to_physical().to_numpy()))
-    return pl.Series(used, dtype=pl.UInt32).cat.to(coded.dtype).cast(pl.String)
+    return _spelled_codes(np.flatnonzero(np.bincount(_codes(coded))), coded)
+
+
+def _codes(coded: pl.Series) -> NDArray[np.intp]:
+    """Those of the cells that are not null."""
+    return (coded.drop_nulls() if coded.has_nulls() else coded).to_physical().to_numpy().astype(np.intp)
+
+
+def _spelled_codes(codes: NDArray[np.intp], like: pl.Series) -> pl.Series:
+    return pl.Series(codes.astype(np.uint32)).cat.to(like.dtype).cast(pl.String)
+
+
+def numbered(coded: pl.Series, *, by_name: bool = False) -> tuple[pl.Series, NDArray[np.int32]]:
+    """The different names in a categorical column, and each cell's place among them, which is -1 for null."""
+    codes = _codes(coded)
+    counts = np.bincount(codes)
+    spelled = _spelled_codes(used := np.flatnonzero(counts), coded)
+    if by_name:
+        order = spelled.arg_sort().to_numpy()
+        spelled, used = spelled.gather(order), used[order]
+    by_code = np.empty(len(counts), np.int32)
+    by_code[used] = np.arange(len(used))
+    if not coded.has_nulls():
+        return spelled, by_code.take(codes)
+    places = np.full(len(coded), -1, np.int32)
+    places[coded.is_not_null().to_numpy()] = by_code.take(codes)
+    return spelled, places
 
 
 def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -58,10 +84,14 @@ def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.
 def joined(first: pl.Series, separator: str, second: pl.Series) -> pl.Series:
     """Joins two categorical columns. Where they have few names, each pair is spelled only once."""
     if len(first) >= _FEW_ROWS:
-        left, right = distinct(first), distinct(second)
+        (left, left_of), (right, right_of) = numbered(first), numbered(second)
         if 0 < len(left) * len(right) < len(first):
-            pairs = pl.Series([f"{a}{separator}{b}" for a in left for b in right], dtype=pl.Categorical)
-            return pairs.gather(_places(first, left) * len(right) + _places(second, right))
+            ends = right.to_list()
+            pairs = pl.Series([f"{a}{separator}{b}" for a in left for b in ends], dtype=pl.Categorical)
+            places = pl.Series((left_of * len(right) + right_of).view(np.uint32))
+            if first.has_nulls() or second.has_nulls():
+                places = places.set(first.is_null() | second.is_null(), None)
+            return pairs.gather(places)
     return pl.select(pl.concat_str(first, second, separator=separator).cast(pl.Categorical)).to_series()
 
 
