@@ -16,7 +16,7 @@ from fdesl_tasks.learning.estimation.accuracy import Baseline, from_held_out, su
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.judging import fit_judges
-from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered, with_noise
+from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, lengthened, tapered, with_noise
 from fdesl_tasks.learning.trees import as_forest
 from fdesl_tasks.progress import track
 from fdesl_tasks.serving.blueprint import Expert, Floats, Forest, Indices, Mixture
@@ -82,11 +82,12 @@ def _networks(
     )
     network = Ensemble([pool.shape[1], tuning.WIDTH, len(boost)], tuning.MEMBERS, generator)
     optimiser = torch.optim.AdamW(network.parameters(), tuning.RATE, weight_decay=0.3, fused=True)
+    steps, size = lengthened(tuning.STEPS, tuning.BATCH, rows)
     noise = min(0.5, 2 * rows**-0.4)
-    batches = draw_batches(chances, tuning.STEPS, tuning.BATCH, generator)
-    for step, batch in zip(track(range(1, tuning.STEPS + 1), "training networks"), batches, strict=True):
+    batches = draw_batches(chances, steps, size, generator)
+    for step, batch in zip(track(range(1, steps + 1), "training networks"), batches, strict=True):
         logits = network(with_noise(inputs[batch], noise, generator)) + boosted
-        descend(optimiser, cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, tuning.STEPS))
+        descend(optimiser, cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, steps))
 
     hidden, last = layers = network.layers()
     held_out = inference.logits(Expert(encoding, layers), pool[:rows])[fold, np.arange(rows)]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
@@ -131,18 +132,25 @@ def class_array(classes: Sequence[Any]) -> NDArray[Any]:
     return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
 
 
+def check_max_rows(max_rows: int) -> None:
+    """Refuses a limit that is no number of rows to learn from."""
+    if not isinstance(max_rows, Integral) or max_rows < tuning.FEWEST_PAIRS:
+        raise TrainingError(f"max_rows must be a whole number, {tuning.FEWEST_PAIRS} or more, not {max_rows!r}.")
+
+
 def bounded_sample(
     frame: pd.DataFrame,
     rng: np.random.Generator,
     codes: Indices | None = None,
     half_life: float | None = None,
+    most: int | None = None,
 ) -> Indices:
-    """Picks, in order, as many rows as training has use for.
+    """Picks, in order, up to `most` rows, by default `MOST_ROWS`, and fewer of a very wide frame.
 
     With `codes`, every class keeps some rows. With `half_life`, a row's chance halves for every that many
     rows after it, so that whatever trains on the sample obeys the decay.
     """
-    limit = max(1000, min(tuning.MOST_ROWS, tuning.MOST_CELLS // max(1, frame.shape[1])))
+    limit = min(most or tuning.MOST_ROWS, max(1000, tuning.MOST_CELLS // max(1, frame.shape[1])))
     chosen = np.arange(len(frame))
     if half_life is not None:
         chosen = chosen[rng.random(len(chosen)) < np.exp2(-chosen[::-1] / half_life)]

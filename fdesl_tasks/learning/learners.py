@@ -6,6 +6,7 @@ Each is an ensemble in which a member leaves out one fold, so every row gets a h
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
@@ -35,8 +36,9 @@ def fit_linear(inputs: Floats, codes: Indices, class_count: int) -> tuple[Layer,
     fold = folds_of(codes)
     weight = np.zeros((tuning.MEMBERS, inputs.shape[1], class_count), np.float32)
     bias = np.full((tuning.MEMBERS, 1, class_count), UNSEEN_LOGIT, np.float32)
+    sample = _spread_sample(codes)
     for member in range(tuning.MEMBERS):
-        kept = fold != member
+        kept = sample & (fold != member)
         seen = np.unique(codes[kept])
         bias[member, 0, seen] = 0
         if len(seen) > 1:
@@ -44,6 +46,13 @@ def fit_linear(inputs: Floats, codes: Indices, class_count: int) -> tuple[Layer,
             free = seen[-len(model.coef_) :]  # of two classes, only the second has weights
             weight[member][:, free], bias[member, 0, free] = model.coef_.T, model.intercept_
     return Layer(weight, bias), (inputs @ weight + bias)[fold, np.arange(len(codes))]
+
+
+def _spread_sample(codes: Indices) -> NDArray[np.bool_]:
+    """Marks about `MOST_ROWS` rows, evenly spread. Each class gives the same share, and a rare one all."""
+    stride = max(1, round(len(codes) / tuning.MOST_ROWS))
+    is_rare = np.bincount(codes)[codes] < stride * tuning.ROWS_KEPT_OF_A_CLASS
+    return np.asarray(is_rare | (codes.argsort(kind="stable").argsort() % stride == 0))
 
 
 def fit_forest(

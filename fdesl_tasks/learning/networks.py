@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from fdesl_tasks.learning import tuning
 from fdesl_tasks.serving.blueprint import Layer
 
 
@@ -51,6 +52,15 @@ def draw_batches(odds: Tensor, steps: int, batch: int, generator: torch.Generato
         generator = torch.Generator().manual_seed(int(seed))
     drawn = odds.cpu().multinomial(steps * batch, replacement=True, generator=generator)
     return drawn.to(odds.device).chunk(steps, dim=-1)
+
+
+def lengthened(steps: int, batch: int, rows: int) -> tuple[int, int]:
+    """Gives steps and a batch that draw each of many rows as often as each of `MOST_ROWS`.
+
+    Both grow alike. More steps fit a more intricate border, and larger batches cost a GPU little.
+    """
+    growth = max(1.0, rows / tuning.MOST_ROWS) ** 0.5
+    return round(growth * steps), round(growth * batch)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:

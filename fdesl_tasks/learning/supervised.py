@@ -21,11 +21,13 @@ class SupervisedClassifier(Model):
     Args:
         random_state: The same seed gives the same model.
         device: "auto", "cuda" or "cpu".
+        max_rows: More rows are sampled.
     """
 
-    def __init__(self, *, random_state: int | None = None, device: str = "auto") -> None:
+    def __init__(self, *, random_state: int | None = None, device: str = "auto", max_rows: int = 200_000) -> None:
         self.random_state = random_state
         self.device = device
+        self.max_rows = max_rows
 
     def fit(
         self, rows: frames.Frame, labels: frames.Labels, *, label_accuracy: LabelAccuracy | None = None
@@ -40,11 +42,12 @@ class SupervisedClassifier(Model):
         """
         device = devices.choose_device(self.device)
         check_label_accuracy(label_accuracy)
+        frames.check_max_rows(self.max_rows)
         rng = np.random.default_rng(self.random_state)
         rows = frames.as_pandas(rows, "rows")
         names = frames.column_names(rows, "rows")
         classes, codes = frames.encode_labels(labels, len(rows))
-        taken = frames.bounded_sample(rows, rng, codes)
+        taken = frames.bounded_sample(rows, rng, codes, most=self.max_rows)
         sample = rows.iloc[taken]
         columns = fit_columns(names, word_columns({"rows": sample}, names), [sample])
         readings, codes = columns.readings(sample, "rows"), codes[taken]

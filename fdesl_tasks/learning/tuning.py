@@ -4,7 +4,7 @@
 FEWEST_LABELS = 8  # Two for each fold.
 FEWEST_PAIRS = 20  # With fewer overlap rows, agreement cannot be told from chance.
 PAIRS_A_CLASS = 3  # The fewest that give a class a mean once one is held out.
-MOST_ROWS = 10_000  # Of a stage. The networks draw about 25,000 rows in all, so more would go unseen.
+MOST_ROWS = 10_000  # For all but the networks, whose training grows beyond it. More gain the others nothing.
 MOST_CELLS = 30_000_000  # Keeps a wide stage near 120 MB.
 ROWS_KEPT_OF_A_CLASS = 10  # Sampling must not lose a rare class.
 SAMPLE_ROWS = 2000  # Bounds the time of a search for neighbours, and of a model that tells stages apart.
