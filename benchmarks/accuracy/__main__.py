@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.accuracy import comparison, cost, daily, diagnostics, few_labels
+from benchmarks.accuracy import comparison, cost, daily, diagnostics, few_labels, own_model
 from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES
 from benchmarks.accuracy.field import FIELD
@@ -16,8 +16,20 @@ from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.learning import PRESETS
 from fdesl_tasks.learning.devices import one_thread
 
-EXPERIMENTS = ("compare", "daily", "labels", "label-cost", "ablation", "shifts", "curves", "speed", "history")
-GROUPS = {"plain": FAMILIES, "field": FIELD, "held-out": HELD_OUT}
+EXPERIMENTS = (
+    "compare",
+    "own-model",
+    "daily",
+    "labels",
+    "label-cost",
+    "ablation",
+    "shifts",
+    "curves",
+    "speed",
+    "history",
+)
+DENSE = [name for name in FAMILIES | FIELD if name not in ("reuters", "reviews", "sib_topics")]
+GROUPS = {"plain": [*FAMILIES], "field": [*FIELD], "dense": DENSE, "held-out": [*HELD_OUT]}
 REAL = FAMILIES | FIELD | HELD_OUT
 
 
@@ -58,6 +70,8 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
     }
     if arguments.experiment == "ablation":
         return comparison.ablate(families, seeds, empty_current=arguments.empty_current)
+    if arguments.experiment == "own-model":
+        return own_model.compare(families, seeds)
     if arguments.experiment == "labels":
         return few_labels.gains(families, seeds)
     if arguments.experiment == "speed":

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import ModelError, TrainingError
@@ -17,8 +18,10 @@ from fdesl_tasks.learning.edm.theory import Theory, Trace, evaluate, training_cu
 from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy, check_label_accuracy
 from fdesl_tasks.learning.estimation.loading import unpack
 from fdesl_tasks.learning.model import Model
+from fdesl_tasks.learning.padding import with_all_classes
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.learning.supervised import SupervisedClassifier
+from fdesl_tasks.learning.teacher import Teacher, ask_teacher, assess_teacher, stated_accuracy
 from fdesl_tasks.serving.blueprint import Expert, Indices
 
 ROWS_IN_A_CHUNK = 10_000
@@ -76,6 +79,55 @@ class EDMClassifier(Model):
             TrainingError: If the stages cannot give a model, as with too little overlap.
             DeviceError: If the device is "cuda" and there is no GPU.
         """
+        return self._fit(previous, labels, evolving, current, label_accuracy)
+
+    def fit_from(
+        self,
+        model: Teacher,
+        *,
+        evolving: frames.Frame,
+        current: frames.Frame | None = None,
+        teacher_accuracy: float | LabelAccuracy | None = None,
+    ) -> Self:
+        """Carries a classifier that is already fitted across, with no labelled rows. It is left unchanged.
+
+        Args:
+            model: Anything with `predict_proba` and `feature_names_in_`.
+            evolving: Rows with all of its columns, and the new ones.
+            current: As for `fit`. None stands for the columns of `evolving` that `model` does not read.
+            teacher_accuracy: The accuracy of `model` on rows like the overlap's, or (accuracy, low, high).
+                Without it, that is estimated from its answers.
+
+        Raises:
+            TrainingError: If it cannot classify the overlap, or as for `fit`.
+        """
+        stated = None if teacher_accuracy is None else stated_accuracy(teacher_accuracy)
+        evolving = frames.as_pandas(evolving, "evolving")
+        current = None if current is None else frames.as_pandas(current, "current")
+        answers = ask_teacher(model, evolving, current, np.random.default_rng(self.random_state))
+        with devices.one_thread():
+            accuracy = stated or assess_teacher(answers.rows, answers.probabilities)
+        classes = frames.class_array(frames.label_codes(answers.classes, len(answers.classes))[0])
+        self._fit(answers.rows, answers.labels, evolving, current, accuracy, classes)
+        self._summary["teacher"] = {
+            "kind": type(model).__name__,
+            "rows": len(answers.rows),
+            "estimated_accuracy": accuracy[0],
+            "accuracy_interval": list(accuracy[1:]),
+            "missing_classes": classes[~np.isin(classes, self._trained_classes)].tolist(),
+        }
+        return self
+
+    def _fit(
+        self,
+        previous: frames.Frame,
+        labels: frames.Labels,
+        evolving: frames.Frame,
+        current: frames.Frame | None,
+        label_accuracy: LabelAccuracy | None,
+        classes: NDArray[Any] | None = None,
+    ) -> Self:
+        """`classes` are sorted, and may hold more than the labels do."""
         device, recipe = devices.choose_device(self.device), recipe_of(self.preset)
         if self.half_life is not None and not self.half_life > 0:
             raise TrainingError(f"half_life must be a positive number of rows, not {self.half_life}.")
@@ -85,11 +137,14 @@ class EDMClassifier(Model):
         current = None if current is None else frames.as_pandas(current, "current")
         stages = read_stages(previous, labels, evolving, current, rng, self.half_life)
         adapted, device = devices.train_on(device, self.device, rng, partial(adapt, stages, recipe))
+        classes = stages.classes if classes is None else classes
+        if len(classes) > len(stages.classes):
+            adapted = with_all_classes(adapted, np.searchsorted(classes, stages.classes), len(classes))
         with devices.one_thread():
             overlap_codes = _classify(adapted.teacher, evolving, stages.old)
 
         baseline = adapted.baseline.given_labels(label_accuracy)
-        summary = self._common_facts("edm", stages.classes, adapted.mixture, baseline, device) | {
+        summary = self._common_facts("edm", classes, adapted.mixture, baseline, device) | {
             "preset": self.preset if isinstance(self.preset, str) else "custom",
             "recipe": asdict(recipe),
             "rows": {
@@ -118,6 +173,7 @@ class EDMClassifier(Model):
         self._adopt(adapted.mixture, stages.new, summary, extras, device.type)
         self._adopt_overlap()
         self._trace: Trace | None = adapted.trace
+        self._trained_classes = stages.classes
         return self
 
     def theory(self, loss: str = "hinge", delta: float = 0.05) -> Theory:
@@ -141,7 +197,7 @@ class EDMClassifier(Model):
         """
         checkpoints = self._require_trace().checkpoints
         codes = {one.step: one.new.target.argmax(dim=1).cpu().numpy() for one in checkpoints}
-        return pd.DataFrame({step: self._mixture_classes[column] for step, column in codes.items()})
+        return pd.DataFrame({step: self._trained_classes[column] for step, column in codes.items()})
 
     def summary(self) -> dict[str, Any]:
         """Describes the model in plain JSON. The first call computes "theory" and "curves"."""

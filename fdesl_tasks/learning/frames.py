@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,8 @@ Frame = pd.DataFrame | Convertible
 
 def as_pandas(frame: Frame, what: str, error: type[FdeslError] = TrainingError) -> pd.DataFrame:
     """Takes a caller's frame. `what` names it in an error."""
-    converted = frame.to_pandas() if hasattr(type(frame), "to_pandas") else frame
+    is_foreign = not isinstance(frame, pd.DataFrame) and hasattr(frame, "to_pandas")
+    converted = cast(Convertible, frame).to_pandas() if is_foreign else frame
     if not isinstance(converted, pd.DataFrame):
         raise error(
             f"{what} must be a pandas frame or a polars one, with named columns, "

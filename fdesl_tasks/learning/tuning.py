@@ -99,6 +99,14 @@ DAILY_REACH = (0.03, 0.4)  # Fixed, and by error. Days differ by this much in wa
 BALANCED_MARGIN = 0.05  # Of a model of two classes, this asks that it finds a tenth of the rare one.
 UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.
 
+# The user's own model
+TEACHER_CEILING = 0.94  # Some mistakes are made with confidence, and copied with ease. Fitted on 9 families.
+TEACHER_REACH = (
+    0.15,
+    0.07,
+    0.3,
+)  # Below, above, and by error. Nothing shows how far it is from its training.
+
 # Refining with labels
 PIECES = 8  # Of an input's range. With this many, a Euclidean distance is as good as the city-block one.
 OUTLYING_SHARE = 0.005  # Of rows at each end, which must not stretch that range.

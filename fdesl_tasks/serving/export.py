@@ -34,7 +34,7 @@ IR_VERSION = 10
 FORMAT_VERSION = 1
 
 
-class _Graph:
+class Graph:
     """Collects nodes and constants, and names their values."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ def to_onnx_bytes(
     words: Words | None = None,
 ) -> bytes:
     """Gives a graph from `features` [rows, columns] to `probabilities` [rows, classes] and `label` [rows]."""
-    graph = _Graph()
+    graph = Graph()
     width = len(feature_names)
     if words is not None and len(words.codes):
         graph.readings, width = _with_indicators(graph, words), width + len(words.codes)
@@ -75,36 +75,36 @@ def to_onnx_bytes(
     if correction is not None:
         votes = _corrected(graph, correction, graph.node("Sum", *votes), width)
     graph.node("Sum", *votes, output="probabilities")
-    graph.node("ArgMax", "probabilities", output="label", axis=1, keepdims=0)
+    opsets = {"": OPSET}
+    if any(node.domain == TREE_DOMAIN for node in graph.nodes):
+        opsets[TREE_DOMAIN] = TREE_OPSET
+    categories = [] if words is None else [feature_names[at] for at in words.categories]
+    onnx_bytes = assemble(graph, opsets, feature_names, classes, row_recipe, categories)
+    onnx.checker.check_model(onnx_bytes)
+    return onnx_bytes
 
+
+def assemble(
+    graph: Graph,
+    opsets: Mapping[str, int],
+    feature_names: Sequence[str],
+    classes: Sequence[object],
+    row_recipe: Mapping[str, Any] | None,
+    categories: Sequence[str],
+) -> bytes:
+    """Finishes a graph that makes `probabilities`, with the metadata that says how to feed and read it."""
+    graph.node("ArgMax", "probabilities", output="label", axis=1, keepdims=0)
     inputs = [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["rows", len(feature_names)])]
     outputs = [
         helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
         helper.make_tensor_value_info("label", TensorProto.INT64, ["rows"]),
     ]
-    opsets = [helper.make_opsetid("", OPSET)]
-    if any(node.domain == TREE_DOMAIN for node in graph.nodes):
-        opsets.append(helper.make_opsetid(TREE_DOMAIN, TREE_OPSET))
     model = helper.make_model(
         helper.make_graph(graph.nodes, "fdesl", inputs, outputs, graph.constants),
-        opset_imports=opsets,
+        opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
         ir_version=IR_VERSION,
         producer_name="fdesl",
     )
-    categories = [] if words is None else [feature_names[at] for at in words.categories]
-    describe(model, feature_names, classes, row_recipe, categories)
-    onnx.checker.check_model(model)
-    return bytes(model.SerializeToString(deterministic=True))
-
-
-def describe(
-    model: onnx.ModelProto,
-    feature_names: Sequence[str],
-    classes: Sequence[object],
-    row_recipe: Mapping[str, Any] | None,
-    categories: Sequence[str],
-) -> None:
-    """Writes the metadata that says how to feed the model, and how to read its output."""
     metadata = {
         "format_version": FORMAT_VERSION,
         "feature_names": list(feature_names),
@@ -114,9 +114,10 @@ def describe(
     if categories:
         metadata |= {"categories": list(categories), "category_encoding": RULE}
     helper.set_model_props(model, {key: json.dumps(value, sort_keys=True) for key, value in metadata.items()})
+    return bytes(model.SerializeToString(deterministic=True))
 
 
-def _with_indicators(graph: _Graph, words: Words) -> str:
+def _with_indicators(graph: Graph, words: Words) -> str:
     cells = graph.node("Gather", "features", graph.constant(words.columns, np.int64), axis=1)
     matches = graph.node(
         "Cast", graph.node("Equal", cells, graph.constant(words.codes)), to=TensorProto.FLOAT
@@ -125,7 +126,7 @@ def _with_indicators(graph: _Graph, words: Words) -> str:
     return graph.node("Concat", "features", graph.node("Add", matches, gaps), axis=1)
 
 
-def _expert(graph: _Graph, expert: Expert, column_count: int) -> str:
+def _expert(graph: Graph, expert: Expert, column_count: int) -> str:
     parts = [_block(graph, block, column_count) for block in expert.blocks]
     inputs = parts[0] if len(parts) == 1 else graph.node("Concat", *parts, axis=1)
     members = len(expert.layers[0].weight)
@@ -141,7 +142,7 @@ def _expert(graph: _Graph, expert: Expert, column_count: int) -> str:
     return graph.node("Mul", graph.node("Sum", *votes), graph.constant(expert.share / members))
 
 
-def _forest(graph: _Graph, forest: Forest, column_count: int) -> str:
+def _forest(graph: Graph, forest: Forest, column_count: int) -> str:
     value, columns = graph.readings, forest.columns
     used, among_used = np.unique(columns, return_inverse=True)
     if len(used) < WIDE_SHARE * column_count:
@@ -171,7 +172,7 @@ def _forest(graph: _Graph, forest: Forest, column_count: int) -> str:
     )
 
 
-def _corrected(graph: _Graph, correction: Correction, carried: str, column_count: int) -> list[str]:
+def _corrected(graph: Graph, correction: Correction, carried: str, column_count: int) -> list[str]:
     """Gives the two terms whose sum is the refined probabilities."""
     carried = graph.node("MatMul", carried, graph.constant(correction.placement))
     parts = [_block(graph, block, column_count) for block in correction.blocks]
@@ -185,7 +186,7 @@ def _corrected(graph: _Graph, correction: Correction, carried: str, column_count
     return [graph.node("Mul", value, graph.constant(share)) for value, share in shares]
 
 
-def _regression(graph: _Graph, regression: Regression, inputs: str, carried: str) -> str:
+def _regression(graph: Graph, regression: Regression, inputs: str, carried: str) -> str:
     """Gives the squared scores, which need no normalising here."""
     metric, landmarks = regression.metric, regression.landmarks
     points = graph.node("Concat", *[inputs] * len(metric.scale), axis=1)
@@ -214,11 +215,11 @@ def _regression(graph: _Graph, regression: Regression, inputs: str, carried: str
     return graph.node("Mul", scores, scores)
 
 
-def _normalised(graph: _Graph, scores: str) -> str:
+def _normalised(graph: Graph, scores: str) -> str:
     return graph.node("Div", scores, graph.node("ReduceSum", scores, graph.constant([1], np.int64)))
 
 
-def _block(graph: _Graph, block: Block, column_count: int) -> str:
+def _block(graph: Graph, block: Block, column_count: int) -> str:
     value = graph.readings
     if not np.array_equal(block.columns, np.arange(column_count)):
         value = graph.node("Gather", value, graph.constant(block.columns, np.int64), axis=1)

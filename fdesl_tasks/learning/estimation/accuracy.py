@@ -54,13 +54,13 @@ class Baseline:
         return replace(self, accuracy=accuracy, low=low, high=high)
 
 
-def check_label_accuracy(labels: LabelAccuracy | None) -> None:
+def check_label_accuracy(labels: LabelAccuracy | None, name: str = "label_accuracy") -> None:
     """Raises TrainingError unless `labels` is None or an estimate within its interval."""
     if labels is not None and not (
         np.shape(labels) == (3,) and 0 <= labels[1] <= labels[0] <= labels[2] <= 1
     ):
         raise TrainingError(
-            f"label_accuracy must be (estimate, low, high) from 0 to 1, and the estimate must lie "
+            f"{name} must be (estimate, low, high) from 0 to 1, and the estimate must lie "
             f"between the other two. It is {labels}."
         )
 

@@ -1,0 +1,152 @@
+"""Reads a classifier that another tool wrote as ONNX: its inputs, its classes and its probabilities."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import NodeProto, TensorProto, compose, helper, numpy_helper
+
+from fdesl_tasks.errors import ModelError
+
+NUMBERS = (TensorProto.FLOAT, TensorProto.DOUBLE)
+WHOLE_NUMBERS = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
+_PREFIX = "imported/"
+_TEXT_OPERATORS = {"Tokenizer", "TfIdfVectorizer", "StringSplit"}
+_CONVERT = "Convert the classifier with skl2onnx.to_onnx or onnxmltools.convert_lightgbm."
+
+
+@dataclass(frozen=True)
+class Input:
+    """One input of the graph, of `width` columns. `value` is its name inside `ForeignModel.proto`."""
+
+    name: str
+    value: str
+    element: int
+    width: int
+    is_flat: bool
+    """Whether it is [rows] and not [rows, 1]."""
+
+
+@dataclass(frozen=True)
+class ForeignModel:
+    """A graph whose names are prefixed, so that it can be joined to another."""
+
+    proto: onnx.ModelProto
+    inputs: tuple[Input, ...]
+    probabilities: str
+    """The value that holds them as [rows, classes], before any ZipMap."""
+    classes: tuple[str, ...]
+    """Empty if the file does not say."""
+    names: tuple[str, ...]
+    """The columns of all inputs, in order. Empty if the file does not say."""
+    coded: tuple[str, ...]
+    """Those of them that take words' codes, as in a file that fdesl exported."""
+
+    @property
+    def elements(self) -> list[int]:
+        """The type of each column."""
+        return [each.element for each in self.inputs for _ in range(each.width)]
+
+
+def read_foreign(data: bytes) -> ForeignModel:
+    """Raises `ModelError` with a cause that reads on from the file's name."""
+    original = _parse(data)
+    proto = compose.add_prefix(original, _PREFIX)
+    constants = {tensor.name for tensor in proto.graph.initializer}
+    inputs = tuple(_input(value) for value in proto.graph.input if value.name not in constants)
+    metadata = {entry.key: entry.value for entry in original.metadata_props}
+    names = _listed(metadata.get("feature_names", ""))
+    if not names and all(each.width == 1 for each in inputs):
+        names = tuple(each.name for each in inputs)
+    classes = _classes(proto) or _listed(metadata.get("classes", ""))
+    return ForeignModel(
+        proto, inputs, _probabilities(proto), classes, names, _listed(metadata.get("categories", ""))
+    )
+
+
+def ancestors(proto: onnx.ModelProto, value: str) -> Iterator[NodeProto]:
+    """Gives the nodes that a value depends on, the last first."""
+    needed = {value}
+    for node in reversed(proto.graph.node):
+        if needed.intersection(node.output):
+            needed.update(_read_by(node))
+            yield node
+
+
+def _read_by(node: NodeProto) -> Iterator[str]:
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from _read_by(inner)
+
+
+def _parse(data: bytes) -> onnx.ModelProto:
+    if data.startswith((b"\x80", b"PK\x03\x04")):
+        raise ModelError(
+            f"is a pickle or an archive. Loading one can run any code, so fdesl never does. {_CONVERT}"
+        )
+    try:
+        proto = onnx.load_model_from_string(data)
+    except DecodeError:
+        proto = onnx.ModelProto()
+    if not proto.graph.node:
+        raise ModelError(f"is damaged or not an ONNX file. {_CONVERT}")
+    if any(tensor.data_location == TensorProto.EXTERNAL for tensor in proto.graph.initializer):
+        raise ModelError("keeps its weights in other files. Save it as one file, without external data.")
+    if _TEXT_OPERATORS.intersection(node.op_type for node in proto.graph.node):
+        raise ModelError("reads free text, and a stream's rows hold only numbers and categories.")
+    return proto
+
+
+def _input(value: onnx.ValueInfoProto) -> Input:
+    name, tensor = value.name.removeprefix(_PREFIX), value.type.tensor_type
+    sizes = [size.dim_value for size in tensor.shape.dim]
+    if tensor.elem_type not in (*NUMBERS, *WHOLE_NUMBERS, TensorProto.STRING) or len(sizes) not in (1, 2):
+        raise ModelError(f"has an input {name!r} that is not rows of numbers or words. {_CONVERT}")
+    if sizes[1:] == [0]:
+        raise ModelError(
+            f"does not say how many columns its input {name!r} has. Convert it with that number."
+        )
+    return Input(name, value.name, tensor.elem_type, sizes[1] if sizes[1:] else 1, is_flat=not sizes[1:])
+
+
+def _probabilities(proto: onnx.ModelProto) -> str:
+    for node in proto.graph.node:
+        if node.op_type == "ZipMap":
+            return str(node.input[0])
+    found = [value.name for value in proto.graph.output if value.type.tensor_type.elem_type in NUMBERS]
+    named = [name for name in found if "prob" in name.lower()] or found
+    if len(named) != 1:
+        raise ModelError(
+            "has no one output that holds the probabilities of all classes. "
+            "Convert it with the option zipmap set to True or False."
+        )
+    return str(named[0])
+
+
+def _classes(proto: onnx.ModelProto) -> tuple[str, ...]:
+    """They stand in the node that makes the label, or in the constant that it is picked from."""
+    constants = {tensor.name: tensor for tensor in proto.graph.initializer}
+    labels = (value for value in proto.graph.output if value.type.tensor_type.elem_type not in NUMBERS)
+    for node in (node for value in labels for node in ancestors(proto, value.name)):
+        listed = [helper.get_attribute_value(a) for a in node.attribute if a.name.startswith("classlabels_")]
+        if node.op_type == "ArrayFeatureExtractor" and node.input[0] in constants:
+            listed.append(numpy_helper.to_array(constants[node.input[0]]).ravel().tolist())
+        if found := next(filter(None, listed), None):
+            return tuple(name.decode() if isinstance(name, bytes) else _spelled(name) for name in found)
+    return ()
+
+
+def _listed(text: str) -> tuple[str, ...]:
+    """Reads a JSON list, or names with commas between them."""
+    with suppress(ValueError):
+        if isinstance(found := json.loads(text), list):
+            return tuple(map(_spelled, found))
+    return tuple(name.strip() for name in text.split(",")) if text else ()
+
+
+def _spelled(name: object) -> str:
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)

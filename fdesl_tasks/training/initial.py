@@ -1,0 +1,140 @@
+"""Makes the user's own ONNX model a version, which is live until a better one exists."""
+
+import hashlib
+import logging
+from datetime import date
+
+from fdesl_tasks.errors import ModelError
+from fdesl_tasks.features.figures import balanced_accuracy, named
+from fdesl_tasks.ingest.landing import Listing, SourceFile, fetch
+from fdesl_tasks.registry.cards import Card, Metrics, is_initial, read_card
+from fdesl_tasks.registry.days import read_profile, read_vocabulary, sample_rows
+from fdesl_tasks.registry.estimates import estimate_foreign, per_class_of
+from fdesl_tasks.registry.ledger import StoredRows, read_ledger
+from fdesl_tasks.registry.transitions import record_initial_model
+from fdesl_tasks.serving.foreign import ForeignModel, read_foreign
+from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.serving.wrapping import Interface, wrap
+from fdesl_tasks.storage import keys
+from fdesl_tasks.storage.records import fingerprint
+from fdesl_tasks.stream import Stream
+from fdesl_tasks.tables import matrix
+from fdesl_tasks.text import abbreviate
+from fdesl_tasks.training.initial_inputs import match_inputs
+
+log = logging.getLogger(__name__)
+
+_SAMPLE_ROWS = 5000
+_COMPARED_FILES = 10
+
+
+def take_initial_model(stream: Stream, day: date, rows: StoredRows) -> tuple[str, ...]:
+    """Imports it if the stream has no model, or has only an earlier import of another file or order.
+
+    Gives what the user should be told tonight.
+
+    Raises:
+        ModelError: If it cannot be used, and there is no other model to score with.
+    """
+    ledger, settings = read_ledger(stream.store), stream.settings
+    live = ledger.live
+    if not settings.initial_model or ledger.is_old(day) or (live and (ledger.pinned or not is_initial(live))):
+        return ()
+    url, data = stream.read_file(settings.initial_model)
+    card = read_card(stream.store, live) if live else None
+    try:
+        if data is None and card is None:
+            raise ModelError("does not exist. A relative path starts at the settings file.")
+        if data is not None and (card is None or card.training["source"] != _source(stream, data)):
+            card = _store_version(stream, day, rows, url, data)
+            record_initial_model(stream.store, day, card.version, card.cause, replaces=live)
+    except ModelError as error:
+        problem = f"The initial model {url} {error}"
+        if live is None:
+            raise ModelError(problem) from error
+        log.warning("%s", problem)
+        return (f"{problem} {live} stays live.",)
+    return (card.cause,) if card and card.day == day else ()
+
+
+def _source(stream: Stream, data: bytes) -> str:
+    settings = stream.settings
+    digest = hashlib.sha256(data).hexdigest()
+    return fingerprint([digest, settings.initial_model_features, settings.initial_model_classes])
+
+
+def _store_version(stream: Stream, day: date, stored: StoredRows, url: str, data: bytes) -> Card:
+    """The card is written last, so a version exists once it has one."""
+    store, kind, settings = stream.store, stream.kind, stream.settings
+    model, rows = read_foreign(data), sample_rows(store, day, stored, _SAMPLE_ROWS)
+    classes = _classes(model, settings.initial_model_classes)
+    inputs = match_inputs(
+        model, settings.initial_model_features, kind, rows, lambda: _file_order(stream, day, rows.columns)
+    )
+    features, recipe = inputs.features, kind.row_recipe(read_vocabulary(store, day, stored))
+    offsets = {kind.feature_name(name): by for name, by in recipe.get("offsets", {}).items()}
+    interface = Interface(
+        features=features,
+        classes=classes,
+        categories=[name for name in features if name in kind.categories],
+        offsets=[
+            0.0 if model.proto.producer_name == "fdesl" else offsets.get(name, 0.0) for name in features
+        ],
+        row_recipe=recipe,
+    )
+    onnx, filled = wrap(model, interface, matrix(rows, features))
+    estimate, digest = estimate_foreign(Scorer(onnx, "cpu"), rows), hashlib.sha256(onnx).hexdigest()
+    gaps = [f"It takes no gaps in {abbreviate(filled)}, so those read as today's median."] if filled else []
+    card = Card(
+        version=f"{day}-initial-{fingerprint([digest, _source(stream, data)])[:8]}",
+        day=day,
+        method="initial",
+        cause=" ".join([f"The initial model is {url}.", *inputs.assumptions, *gaps]),
+        parent=None,
+        stand_in=None,
+        classes=classes,
+        features=tuple(features),
+        stages={"previous": (), "evolving": (), "current": ()},
+        labelled_days=(),
+        inputs=(SourceFile(url=url, size=len(data), sha256=hashlib.sha256(data).hexdigest()),),
+        settings=settings.model_dump(mode="json", exclude={"alerts"}),
+        seed=settings.training.seed,
+        libraries={model.proto.producer_name: model.proto.producer_version},
+        device="cpu",
+        metrics=Metrics(
+            estimated_accuracy=estimate.accuracy,
+            interval=estimate.interval,
+            overlap_agreement=None,
+            onnx_difference=0.0,  # the graph is the user's own
+            estimated_balanced_accuracy=balanced_accuracy(per_class_of(estimate)),
+            estimated_per_class=named(per_class_of(estimate)),
+        ),
+        training={"method": "initial", "source": _source(stream, data), "filled": filled},
+        onnx_sha256=digest,
+        reference=read_profile(store, day, stored).only(features),
+    )
+    files = keys.ModelFiles(card.version)
+    store.create(files.onnx, onnx)
+    store.create(files.card, card.encode())
+    return card
+
+
+def _classes(model: ForeignModel, listed: tuple[str, ...]) -> tuple[str, ...]:
+    if listed and model.classes and len(listed) != len(model.classes):
+        raise ModelError(
+            f"has the classes {abbreviate(model.classes)}, but `initial_model_classes` lists {len(listed)}."
+        )
+    if len(classes := listed or model.classes) < 2:
+        raise ModelError(
+            "names no two classes. If it is a classifier, list them in order under `initial_model_classes`."
+        )
+    return classes
+
+
+def _file_order(stream: Stream, day: date, columns: list[str]) -> list[str] | None:
+    """None unless the first files all have the day's features, and in one order."""
+    files = Listing.of(stream.input, day).files
+    with fetch(Listing(stream.input, dict(list(files.items())[:_COMPARED_FILES]))) as fetched:
+        written = (stream.kind.column_order(file, day) for file in fetched.files)
+        orders = {tuple(name for name in order if name in columns) for order in written if order}
+    return list(orders.pop()) if len(orders) == 1 else None
