@@ -49,10 +49,10 @@ def shared_settings(database, broker, api):
 
 
 class Airflow:
-    def __init__(self, processes, folder, database, broker, s3_user, fdesl_yaml):
+    def __init__(self, processes, folder, database, broker, environment, fdesl_yaml):
         self.processes, self._folder, self._fdesl_yaml = processes, folder, fdesl_yaml
         port = free_port()
-        self._settings = shared_settings(database, broker, f"127.0.0.1:{port}") | s3_user
+        self._settings = shared_settings(database, broker, f"127.0.0.1:{port}") | environment
         self._settings |= _ON_A_BUSY_MACHINE | {"AIRFLOW__API__PORT": str(port)}
         self._client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
 
@@ -75,6 +75,13 @@ class Airflow:
         answer = self._client.request(method, f"/api/v2/{path}", json=body or None)
         assert answer.is_success, f"{method} {path}: {answer.text}"
         return answer.json()
+
+    def unpause(self, dags, once_ready):
+        logs = [self.processes.logs / f"{worker}.log" for worker in once_ready]
+        self.wait_until(lambda: all(" ready." in log.read_text() for log in logs), "the workers")
+        self.wait_until(lambda: {dag["dag_id"] for dag in self.api("GET", "dags")["dags"]} >= {*dags}, "DAGs")
+        for dag in dags:
+            self.api("PATCH", f"dags/{dag}", is_paused=False)
 
     def page(self, path):
         return self._client.get(path)

@@ -67,12 +67,19 @@ def wanted_services():
 
 
 @pytest.fixture(scope="module")
-def started(folder, user, warehouse, wanted_services):
+def airflow_options():
+    return {}
+
+
+@pytest.fixture(scope="module")
+def started(folder, user, warehouse, wanted_services, airflow_options):
     with ExitStack() as stack:
         backends = stack.enter_context(Processes(folder))
         database, broker = stack.enter_context(postgres(backends)), redis(backends)
         services = stack.enter_context(Processes(folder))
-        airflow = Airflow(services, folder, database, broker, user, warehouse.airflow_settings())
+        airflow = Airflow(
+            services, folder, database, broker, user | airflow_options, warehouse.airflow_settings()
+        )
         airflow.start(wanted_services)
         yield airflow, backends
 

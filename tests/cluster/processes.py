@@ -40,12 +40,12 @@ class Processes:
         Airflow's task supervisors hide their sockets from all but root, so every new socket without a
         visible owner counts too.
         """
-        owners = {None, *(member.pid for name in self._running for member in self._family(name))}
+        owners = {None, *(member.pid for name in self._running for member in self.family(name))}
         return {each.laddr for each in _listeners() - self._listeners_before if each.pid in owners}
 
     def kill(self, name):
         """As when its machine loses power: all are frozen first, so that none can report another's end."""
-        family = self._family(name)
+        family = self.family(name)
         for end in (psutil.Process.suspend, psutil.Process.kill):
             for member in family:
                 with suppress(psutil.NoSuchProcess):
@@ -64,7 +64,7 @@ class Processes:
             with suppress(subprocess.TimeoutExpired):
                 self._running[name].wait(30)
 
-    def _family(self, name):
+    def family(self, name):
         with suppress(psutil.NoSuchProcess):
             if self._running[name].poll() is None:
                 parent = psutil.Process(self._running[name].pid)

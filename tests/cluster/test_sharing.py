@@ -30,10 +30,7 @@ def wanted_services():
 
 def test_two_workers_share_a_day_and_give_the_scores_of_one(started, warehouse):
     airflow, day = started[0], warehouse.days[3]
-    logs = [airflow.processes.logs / f"{name}.log" for name in WORKERS]
-    airflow.wait_until(lambda: all(" ready." in log.read_text() for log in logs), "the workers")
-    airflow.wait_until(lambda: airflow.api("GET", "dags?dag_id_pattern=fdesl_dock")["dags"], "the DAG")
-    airflow.api("PATCH", "dags/fdesl_dock", is_paused=False)
+    airflow.unpause(["fdesl_dock"], once_ready=WORKERS)
 
     def ended():
         return [run["state"] for run in airflow.runs("fdesl_dock") if run["end_date"]]

@@ -26,10 +26,13 @@ class Warehouse:
     """Three streams read the same files: `dock` and `yard` under Airflow, and `plain` by `fdesl run`."""
 
     def __init__(self, s3, user, folder, ingest_mb=1):
-        self._split = {"ingest_mb": ingest_mb, "score_cells": 6000}
         self._s3, self._user, self._folder = s3.client, user, folder
         today = datetime.now(UTC).date()
         self.days = [today - timedelta(days=back) for back in (4, 3, 2, 1)]
+        self.streams = {
+            "dock": {"schedule": _IMPATIENT, "split": {"ingest_mb": ingest_mb, "score_cells": 6000}},
+            "yard": {"schedule": _IMPATIENT | {"start": self.days[2]}, "gate": {"approval": True}},
+        }
 
     def land(self, sites=_READERS):
         for bucket in ("acme-raw", "acme-ml"):
@@ -47,10 +50,7 @@ class Warehouse:
         self._land("dock/backlog.parquet", file.getvalue())
 
     def airflow_settings(self):
-        return _settings(
-            dock={"schedule": _IMPATIENT, "split": self._split},
-            yard={"schedule": _IMPATIENT | {"start": self.days[2]}, "gate": {"approval": True}},
-        )
+        return _settings(**self.streams)
 
     def fdesl(self, *arguments):
         """The command, on settings with no more than the needed keys."""
