@@ -33,14 +33,15 @@ def stage(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=200_000, help="rows to score")
+    parser.add_argument("--training-rows", type=int, default=5000, help="labelled rows, and current ones")
     args = parser.parse_args()
     devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
     print(
         f"GPU: {torch.cuda.get_device_name() if 'cuda' in devices else 'none, so only the CPU is measured'}"
     )
     rng = np.random.default_rng(0)
-    previous, labels = stage(rng, 5000, "old")
-    evolving, current = stage(rng, 500, "old", "new")[0], stage(rng, 5000, "new")[0]
+    previous, labels = stage(rng, args.training_rows, "old")
+    evolving, current = stage(rng, 500, "old", "new")[0], stage(rng, args.training_rows, "new")[0]
     unseen, truth = stage(rng, args.rows, "new")
 
     speeds = {}

@@ -76,7 +76,7 @@ def with_duckdb(path: Path) -> pl.DataFrame:
         [str(path)],
     )
     rows = database.sql("pivot means on reader || ':' || antenna using first(rssi) order by minute, epc")
-    return rows.pl().drop("minute", "epc")
+    return pl.DataFrame(rows.pl()).drop("minute", "epc")
 
 
 def with_fdesl(path: Path) -> pl.DataFrame:

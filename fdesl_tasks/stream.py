@@ -80,6 +80,12 @@ class Stream:
         twin.store = store
         return twin
 
+    def read_file(self, location: str) -> tuple[str, bytes | None]:
+        """A file that the settings name: its full address, and its content if it exists."""
+        folder, _, name = (url := self.config.resolve(location)).rpartition("/")
+        blob = self._open(folder).get(name)
+        return url, blob.data if blob else None
+
     def command_for(self, day: date) -> str:
         """The command that runs a day again, as messages quote it."""
         return f"fdesl run {self.name} --day {day}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.accuracy import comparison, cost, daily, diagnostics, few_labels, own_model
+from benchmarks.accuracy import comparison, cost, daily, diagnostics, few_labels, long_stages, own_model
 from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES
 from benchmarks.accuracy.field import FIELD
@@ -26,6 +26,7 @@ EXPERIMENTS = (
     "shifts",
     "curves",
     "speed",
+    "rows",
     "history",
 )
 DENSE = [name for name in FAMILIES | FIELD if name not in ("reuters", "reviews", "sib_topics")]
@@ -63,6 +64,8 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
         return few_labels.costs()
     if arguments.experiment == "daily":
         return daily.left_alone(data_folder(arguments.data))
+    if arguments.experiment == "rows":
+        return long_stages.gains(data_folder(arguments.data), seeds)
     families = {
         name: SIMULATED[name] if name in SIMULATED else partial(REAL[name], data_folder(arguments.data))
         for chosen in arguments.family

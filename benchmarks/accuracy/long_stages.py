@@ -37,7 +37,7 @@ def ward_trials(folder: Path, seed: int) -> Evolution:
 
 
 def many_clumps(seed: int) -> Evolution:
-    """Four classes of 32 clumps each, seen through saturating sensors. Their border takes many rows to learn."""
+    """Four classes of 32 clumps each, seen through saturating sensors. Their border is intricate."""
     rng, rows = np.random.default_rng(seed), len(_SIMULATED_STAGES)
     clump = rng.integers(128, size=rows)
     state = 1.6 * rng.normal(size=(128, 6))[clump] + 0.5 * rng.normal(size=(rows, 6))
@@ -75,7 +75,7 @@ def gains(folder: Path, seeds: range) -> pd.DataFrame:
 
 
 def _measure(task: Evolution, seed: int) -> dict[str, dict[str, float]]:
-    """The supervised model learns from the earlier three quarters of the previous stage, and predicts the rest."""
+    """The supervised model learns from three quarters of the previous stage, and predicts the last."""
     end = len(task.labels) * 3 // 4
     figures: dict[str, dict[str, float]] = {"supervised": {}, "EDM": {}}
     for limit in LIMITS:

@@ -1,7 +1,7 @@
 """The settings of one stream. Only `kind` and `input` are needed."""
 
 from datetime import date, datetime, time, timedelta
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,6 +12,7 @@ from fdesl_tasks.config.integrations import Mlflow, Publish
 from fdesl_tasks.config.locations import DayLocation
 
 Device = Literal["auto", "cuda", "cpu"]
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class Completeness(Settings):
@@ -134,7 +135,7 @@ class Training(Placement):
     current_days: int = Field(default=7, ge=1)
     """How many of the latest days make the current stage."""
     max_rows: int = Field(default=200_000, ge=100)
-    """The most rows in one stage. Above it, each day is sampled."""
+    """The most labelled rows that a model learns from. Of a stage without labels it takes 10,000 at most."""
 
 
 class Gate(Settings):
@@ -181,6 +182,12 @@ class StreamSettings(InputSettings):
     """The zone of the dates and hours in the keys under `input`, if it is not `timezone`."""
     labels: str | None = None
     """Where a day's label files land, in the same form."""
+    initial_model: str | None = Field(default=None, min_length=1)
+    """Your own classifier as ONNX, in a file or at `s3://`. It is live until a better one exists."""
+    initial_model_features: tuple[Name, ...] = ()
+    """Its columns in order, if it does not name them. By default, those of the day's files."""
+    initial_model_classes: tuple[Name, ...] = ()
+    """Its classes in order, as the label files spell them. By default, its own."""
     device: Device | None = None
     """Overrides the top-level `device`."""
     complete: Completeness = Completeness()

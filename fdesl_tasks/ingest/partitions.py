@@ -43,7 +43,7 @@ def hash_ids(ids: pl.Series, times: pl.Series | None = None) -> NDArray[np.uint3
     hashes = table[coded.to_physical().to_numpy()]
     if times is not None:
         hashes += (times.to_physical() // _HOUR).to_numpy().astype(np.uint32)
-    return (hashes * _GOLDEN_RATIO) >> 8
+    return np.asarray((hashes * _GOLDEN_RATIO) >> 8)
 
 
 class Piece(Frozen):

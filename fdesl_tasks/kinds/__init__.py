@@ -130,6 +130,10 @@ class Kind(ABC):
         """Columns that help a person to find the things in some rows, besides their ids and times."""
         return []
 
+    def column_order(self, file: ingest.LandedFile, day: date) -> list[str]:
+        """The features in the order of a file's columns. Empty unless each has a column of its own."""
+        return []
+
     def feature_name(self, written: str) -> str:
         """The feature that a name in the settings stands for."""
         return written

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import ModelError, TrainingError
-from fdesl_tasks.learning import archive, devices, frames, inference
+from fdesl_tasks.learning import archive, devices, frames, inference, tuning
 from fdesl_tasks.learning.adaptation import adapt
 from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.edm.recipes import Recipe, recipe_of
@@ -35,6 +35,7 @@ class EDMClassifier(Model):
         half_life: A previous row counts half as much for every this many rows after it. None is no decay.
         random_state: The same seed gives the same model.
         device: "auto", "cuda" or "cpu".
+        max_rows: More labelled rows are sampled. The stages without labels are sampled to 10,000 at most.
 
     Attributes:
         overlap_labels_: The old-space model's class for each row of `evolving`.
@@ -50,11 +51,13 @@ class EDMClassifier(Model):
         half_life: float | None = None,
         random_state: int | None = None,
         device: str = "auto",
+        max_rows: int = tuning.MAX_ROWS,
     ) -> None:
         self.preset = preset
         self.half_life = half_life
         self.random_state = random_state
         self.device = device
+        self.max_rows = max_rows
 
     def fit(
         self,
@@ -132,10 +135,11 @@ class EDMClassifier(Model):
         if self.half_life is not None and not self.half_life > 0:
             raise TrainingError(f"half_life must be a positive number of rows, not {self.half_life}.")
         check_label_accuracy(label_accuracy)
+        frames.check_max_rows(self.max_rows)
         rng = np.random.default_rng(self.random_state)
         previous, evolving = frames.as_pandas(previous, "previous"), frames.as_pandas(evolving, "evolving")
         current = None if current is None else frames.as_pandas(current, "current")
-        stages = read_stages(previous, labels, evolving, current, rng, self.half_life)
+        stages = read_stages(previous, labels, evolving, current, rng, self.half_life, self.max_rows)
         adapted, device = devices.train_on(device, self.device, rng, partial(adapt, stages, recipe))
         classes = stages.classes if classes is None else classes
         if len(classes) > len(stages.classes):

@@ -136,7 +136,9 @@ def class_array(classes: Sequence[Any]) -> NDArray[Any]:
 def check_max_rows(max_rows: int) -> None:
     """Refuses a limit that is no number of rows to learn from."""
     if not isinstance(max_rows, Integral) or max_rows < tuning.FEWEST_PAIRS:
-        raise TrainingError(f"max_rows must be a whole number, {tuning.FEWEST_PAIRS} or more, not {max_rows!r}.")
+        raise TrainingError(
+            f"max_rows must be a whole number, {tuning.FEWEST_PAIRS} or more, not {max_rows!r}."
+        )
 
 
 def bounded_sample(

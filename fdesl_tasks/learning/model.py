@@ -162,7 +162,11 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return model
 
     def _saved_parameters(self) -> dict[str, Any]:
-        return {"random_state": self._summary["random_state"], "device": self.device}
+        return {
+            "random_state": self._summary["random_state"],
+            "device": self.device,
+            "max_rows": int(self.max_rows),
+        }
 
     def _probabilities(self, readings: Floats) -> Floats:
         carried = inference.probabilities(self._mixture, readings)

@@ -59,6 +59,7 @@ def read_stages(
     current: pd.DataFrame | None,
     rng: np.random.Generator,
     half_life: float | None = None,
+    max_rows: int = tuning.MAX_ROWS,
 ) -> StageReadings:
     """Reads the caller's frames, and raises TrainingError if they cannot carry a model across."""
     old_names = frames.column_names(previous, "previous")
@@ -70,11 +71,14 @@ def read_stages(
     classes, codes = frames.encode_labels(labels, len(previous))
     _require_pairs(len(evolving), len(classes))
 
-    taken = frames.bounded_sample(previous, rng, codes, half_life)
+    taken = frames.bounded_sample(previous, rng, codes, half_life, max_rows)
     previous = previous.iloc[taken]
     held_out = _spared(len(evolving), rng)
     evolving = evolving.iloc[np.delete(np.arange(len(evolving)), held_out)]
-    evolving, current = (frame.iloc[frames.bounded_sample(frame, rng)] for frame in (evolving, current))
+    most = min(max_rows, tuning.MOST_ROWS)
+    evolving, current = (
+        rows.iloc[frames.bounded_sample(rows, rng, most=most)] for rows in (evolving, current)
+    )
     words = word_columns(
         {"previous": previous, "evolving": evolving, "current": current}, {*old_names, *new_names}
     )

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.learning import devices, frames
+from fdesl_tasks.learning import devices, frames, tuning
 from fdesl_tasks.learning.columns import fit_columns, word_columns
 from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy, check_label_accuracy
 from fdesl_tasks.learning.experts import fit_supervised
@@ -24,7 +24,9 @@ class SupervisedClassifier(Model):
         max_rows: More rows are sampled.
     """
 
-    def __init__(self, *, random_state: int | None = None, device: str = "auto", max_rows: int = 200_000) -> None:
+    def __init__(
+        self, *, random_state: int | None = None, device: str = "auto", max_rows: int = tuning.MAX_ROWS
+    ) -> None:
         self.random_state = random_state
         self.device = device
         self.max_rows = max_rows

@@ -31,7 +31,7 @@ class Teacher(Protocol):
 
 @dataclass(frozen=True)
 class Answers:
-    """A teacher's `probabilities` [rows, classes] for the `rows` that it could answer, with its columns only."""
+    """A teacher's `probabilities` [rows, classes] for the `rows` that it could answer, in its columns."""
 
     rows: pd.DataFrame
     classes: list[Any]
@@ -39,7 +39,7 @@ class Answers:
 
     @property
     def labels(self) -> frames.Labels:
-        return frames.class_array(self.classes)[self.probabilities.argmax(axis=1)]
+        return np.asarray(frames.class_array(self.classes)[self.probabilities.argmax(axis=1)])
 
 
 def ask_teacher(

@@ -4,6 +4,7 @@
 FEWEST_LABELS = 8  # Two for each fold.
 FEWEST_PAIRS = 20  # With fewer overlap rows, agreement cannot be told from chance.
 PAIRS_A_CLASS = 3  # The fewest that give a class a mean once one is held out.
+MAX_ROWS = 200_000  # Labelled rows, by default. As `training.max_rows`.
 MOST_ROWS = 10_000  # For all but the networks, whose training grows beyond it. More gain the others nothing.
 MOST_CELLS = 30_000_000  # Keeps a wide stage near 120 MB.
 ROWS_KEPT_OF_A_CLASS = 10  # Sampling must not lose a rare class.
@@ -101,11 +102,7 @@ UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is th
 
 # The user's own model
 TEACHER_CEILING = 0.94  # Some mistakes are made with confidence, and copied with ease. Fitted on 9 families.
-TEACHER_REACH = (
-    0.15,
-    0.07,
-    0.3,
-)  # Below, above, and by error. Nothing shows how far it is from its training.
+TEACHER_REACH = (0.15, 0.07, 0.3)  # Below, above, and by error. Nothing shows how far it has drifted.
 
 # Refining with labels
 PIECES = 8  # Of an input's range. With this many, a Euclidean distance is as good as the city-block one.

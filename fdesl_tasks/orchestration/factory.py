@@ -91,7 +91,7 @@ def build_dag(config: Config, name: str) -> DAG:
         )
 
         # The night outlives these tasks, and `report` says what became of them.
-        spared = {"on_failure_callback": counting_failure(name)}
+        spared: dict[str, Any] = {"on_failure_callback": counting_failure(name)}
         training = [
             task(tasks.train, task_id=f"train_{method}", **on_gpu, **spared)
             for method in ("edm", "supervised", "refine")

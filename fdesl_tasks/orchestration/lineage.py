@@ -1,6 +1,7 @@
 """What each task reads and writes, for Airflow's OpenLineage provider. Only the provider imports this."""
 
 from datetime import date
+from typing import Any
 from urllib.parse import urlsplit
 
 from airflow.providers.openlineage.extractors import OperatorLineage
@@ -33,12 +34,12 @@ _FLOWS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 
 
-def planned(stream: Stream, task_id: str) -> OperatorLineage:
+def planned(stream: Stream, task_id: str) -> "OperatorLineage[Dataset, Any]":
     """From the settings alone. A mirror is named only once it is known to have been written."""
     return _lineage(task_id, _places(stream), {}, {})
 
 
-def completed(stream: Stream, task_id: str, day: date) -> OperatorLineage:
+def completed(stream: Stream, task_id: str, day: date) -> "OperatorLineage[Dataset, Any]":
     """With the versions and the counts of rows that the ledger knows by now."""
     ledger = read_ledger(stream.store)
     versions = {"live": ledger.live}
@@ -53,7 +54,7 @@ def completed(stream: Stream, task_id: str, day: date) -> OperatorLineage:
 
 def _lineage(
     task_id: str, places: dict[str, str], versions: dict[str, str | None], rows: dict[str, int]
-) -> OperatorLineage:
+) -> "OperatorLineage[Dataset, Any]":
     def dataset(role: str, kind: type[InputDataset | OutputDataset]) -> Dataset:
         found = kind(*_identity(places[role]), facets={})
         if version := versions.get(role):

@@ -71,15 +71,15 @@ class StepOperator(PythonOperator):
         self._stream = stream
         self.operator_extra_links = [link() for link, tasks in _LINKS.items() if self.task_id in tasks]
 
-    def get_openlineage_facets_on_start(self) -> "OperatorLineage | None":
+    def get_openlineage_facets_on_start(self) -> "OperatorLineage[Any, Any] | None":
         from fdesl_tasks.orchestration import lineage
 
         return lineage.planned(self._stream(), self.task_id) if self._stream else None
 
-    def get_openlineage_facets_on_failure(self, _: Any) -> "OperatorLineage | None":
+    def get_openlineage_facets_on_failure(self, _: Any) -> "OperatorLineage[Any, Any] | None":
         return self.get_openlineage_facets_on_start()
 
-    def get_openlineage_facets_on_complete(self, instance: Any) -> "OperatorLineage | None":
+    def get_openlineage_facets_on_complete(self, instance: Any) -> "OperatorLineage[Any, Any] | None":
         from fdesl_tasks.orchestration import lineage
 
         if self._stream is None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
@@ -42,7 +42,7 @@ class Metrics(Frozen):
 class Card(Record):
     version: str
     day: date
-    method: Method
+    method: Method | Literal["initial"]
     cause: str
     parent: str | None
     stand_in: str | None
@@ -68,6 +68,11 @@ class Card(Record):
     """The sensors that it leaves out because they were sick."""
     encoder: dict[str, str] | None = None
     """The `name` and `revision` of the pretrained model that made its rows."""
+
+
+def is_initial(version: str) -> bool:
+    """Whether it is the user's own model, which has no weights and no stages."""
+    return "-initial-" in version
 
 
 def find_card(store: Store, version: str) -> Card | None:

@@ -76,6 +76,17 @@ def record_changed_files(store: Store, compared_with: Ledger, files: Mapping[dat
     return update_ledger(store, change)
 
 
+def record_initial_model(store: Store, day: date, version: str, reason: str, replaces: str | None) -> Ledger:
+    """`replaces` is the live version: none, or an earlier import, which is withdrawn."""
+
+    def change(ledger: Ledger) -> Ledger:
+        if ledger.live != replaces:
+            return ledger
+        return ledger.moved("revert" if replaces else "promote", version, reason, day)
+
+    return update_ledger(store, change)
+
+
 def record_request(store: Store, day: date, request: LabelRequest) -> Ledger:
     return update_ledger(
         store, lambda ledger: ledger.with_day(day, ledger.days[day].replace(request=request))

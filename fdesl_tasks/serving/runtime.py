@@ -41,6 +41,8 @@ class Scorer:
             fails.
     """
 
+    _cells: int
+
     def __init__(self, model: bytes, device: str = "auto") -> None:
         if device not in ("auto", "cuda", "cpu"):
             raise DeviceError(f"Unknown device {device!r}. Use auto, cuda or cpu.")

@@ -55,7 +55,9 @@ def wrap(model: ForeignModel, interface: Interface, rows: Floats) -> tuple[bytes
         probes[:, place] = np.nan
         if not np.isfinite(scorer.probabilities(probes)).all():
             fill[place] = medians[place]
-    return _joined(model, interface, fill), [interface.features[at] for at in np.flatnonzero(~np.isnan(fill))]
+    return _joined(model, interface, fill), [
+        interface.features[at] for at in np.flatnonzero(~np.isnan(fill)).tolist()
+    ]
 
 
 def _median(column: Floats) -> float:
@@ -69,8 +71,9 @@ def _checked(onnx_bytes: bytes, rows: Floats, class_count: int) -> Scorer:
         scorer = Scorer(onnx_bytes, "cpu")
         scores = scorer.probabilities(rows)
     except Exception as error:  # onnxruntime's errors share no narrower base.
+        cause = error.__cause__ or error
         raise ModelError(
-            f"does not run in onnxruntime as a classifier of {class_count} classes. ({error.__cause__ or error})"
+            f"does not run in onnxruntime as a classifier of {class_count} classes. ({cause})"
         ) from error
     if not np.allclose(scores.sum(axis=1), 1, atol=1e-3):
         raise ModelError(

@@ -18,7 +18,7 @@ from fdesl_tasks.features.lifecycle import (
 )
 from fdesl_tasks.features.recurrence import is_a_return
 from fdesl_tasks.features.sensor_health import find_faults
-from fdesl_tasks.registry.cards import read_card
+from fdesl_tasks.registry.cards import is_initial, read_card
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
@@ -26,6 +26,7 @@ from fdesl_tasks.registry.recall import Precedents, Recall
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.initial import take_initial_model
 from fdesl_tasks.validation.detection import compare_features
 
 log = logging.getLogger(__name__)
@@ -33,10 +34,11 @@ log = logging.getLogger(__name__)
 
 def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake) -> Detection:
     store, day, rules = stream.store, run.day, stream.settings.features
+    notes = take_initial_model(stream, day, batch.rows)
     history = History.of(store, day, batch, intake)
     ledger = history.ledger
     before, own = ledger.state_before(day), ledger.accepted().get(day)
-    state = Detection.load(store, before).state if before else FeatureState()
+    state = Detection.load(store, before).state if before else _first_state(stream, _parent(ledger, day))
     precedents, recall = Precedents({}, []), None
     if not (stream.kind.turns_over or batch.missing):
         precedents = Precedents.of(history, day, state, rules.change_share)
@@ -65,7 +67,7 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     parent = recalled or _parent(ledger, day)
     return Detection(
         verdict=outcome.verdict,
-        reasons=outcome.reasons,
+        reasons=tuple(dict.fromkeys((*outcome.reasons, *notes))),
         features=tuple(
             sorted(
                 (outcome.state.known.keys() | today.rates.keys()) - {*today.silent.features, *masked(faults)}
@@ -83,6 +85,13 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         repeat=own is not None
         and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
     ).save(store, run)
+
+
+def _first_state(stream: Stream, live: str | None) -> FeatureState:
+    """The features of the user's own model count as known, so a stream can begin in its overlap."""
+    if live and is_initial(live):
+        return FeatureState(known=dict(read_card(stream.store, live).reference.rates))
+    return FeatureState()
 
 
 def _decide(

@@ -9,7 +9,14 @@ from fdesl_tasks.registry.labels import new_names
 from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, LabelIntake, Plan
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.evidence import MOST_ROWS, GateRows, collect_evidence, compare_estimates, load_rival
+from fdesl_tasks.training.evidence import (
+    MOST_ROWS,
+    GateRows,
+    collect_evidence,
+    compare_estimates,
+    compare_with_initial,
+    load_rival,
+)
 from fdesl_tasks.training.gate import Check, examine
 
 log = logging.getLogger(__name__)
@@ -36,10 +43,11 @@ def gate(
             names = new_names(history.ledger, live.scorer.classes, card.classes)
             live.scorer.classes = [names.get(name, name) for name in live.scorer.classes]
         candidate, today = load_scorer(store, card.version, device), history.sample(run.day, MOST_ROWS)
-        evidence = collect_evidence(
-            plan, card, candidate, live, GateRows.load(store, run), today, detection.features
-        )
-        if live and plan.optional and not plan.window:
+        rows = GateRows.load(store, run)
+        evidence = collect_evidence(plan, card, candidate, live, rows, today, detection.features)
+        if live and plan.optional and plan.labelled and live.card.method == "initial":
+            evidence = replace(evidence, challenge=compare_with_initial(card, live, rows.taught))
+        elif live and plan.optional and not plan.window:
             evidence = replace(evidence, challenge=compare_estimates(store, card, candidate, live, today))
         checks = examine(evidence, settings.gate.tolerance)
     passed = all(check.passed for check in checks)

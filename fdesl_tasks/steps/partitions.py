@@ -118,7 +118,7 @@ def join(scattered: ScatteredDay, build: Build) -> Built:
 def _joined(
     scattered: ScatteredDay, tables: Iterable[Rows], parts: list[Account], quarantines: list[pl.DataFrame]
 ) -> Built:
-    warned = (each.warnings for each in (*scattered.shards, *parts))
+    warned = [shard.warnings for shard in scattered.shards] + [part.warnings for part in parts]
     account = Account(
         shape=Shape.stacked([part.shape for part in parts]),
         read=sum(shard.read for shard in scattered.shards),

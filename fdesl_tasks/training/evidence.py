@@ -19,7 +19,7 @@ from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.sparse import Rows
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.tables import read_table, write_table
-from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, Trial
+from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, InitialTrial, Trial
 from fdesl_tasks.training.stages import Labelled
 
 log = logging.getLogger(__name__)
@@ -81,6 +81,11 @@ def compare_estimates(
     )
     differing = float(np.mean(predict(candidate, today) != predict(live.scorer, today)))
     return EstimatedTrial(own, rival, live.card.metrics.estimated_accuracy, differing)
+
+
+def compare_with_initial(card: Card, live: Rival, taught: Labelled) -> InitialTrial:
+    accuracy = float(np.mean(predict(live.scorer, taught.rows) == taught.labels))
+    return InitialTrial(len(taught.labels), accuracy, card.metrics.interval)
 
 
 def collect_evidence(

@@ -65,6 +65,16 @@ class EstimatedTrial:
 
 
 @dataclass(frozen=True)
+class InitialTrial:
+    """The user's own model on the labels that the candidate learnt from."""
+
+    rows: int
+    live: float
+    candidate: tuple[float, float]
+    """The interval of its accuracy, which training cross-validated."""
+
+
+@dataclass(frozen=True)
 class GateEvidence:
     classes: tuple[str, ...]
     taught: Trial
@@ -78,7 +88,7 @@ class GateEvidence:
     """Rows of the overlap, with the classes that the old features give them."""
     agreement: float | None = None
     """With those classes, as training cross-validated it. A small overlap can spare no rows for `overlap`."""
-    challenge: Trial | EstimatedTrial | None = None
+    challenge: Trial | EstimatedTrial | InitialTrial | None = None
     """For a candidate that is not needed, and so must be better."""
 
 
@@ -104,6 +114,8 @@ def examine(evidence: GateEvidence, tolerance: float) -> list[Check]:
     if not (held_out and held_out.clearly_won):
         if isinstance(evidence.challenge, EstimatedTrial):
             checks.append(_recovers(evidence.challenge))
+        elif isinstance(evidence.challenge, InitialTrial):
+            checks.append(_outdoes(evidence.challenge))
         elif evidence.challenge:
             checks += [_better(evidence.challenge, tolerance), *_lost_classes(evidence.challenge, "rows")]
         if evidence.live_today is not None:
@@ -205,6 +217,15 @@ def _recovers(trial: EstimatedTrial) -> Check:
         passed,
         f"It is {'shown' if passed else 'not shown'} to be better than the live model: today's estimates are "
         f"{trial.candidate:.0%} and {trial.live:.0%}, and they differ on {trial.differing:.0%} of the rows.",
+    )
+
+
+def _outdoes(trial: InitialTrial) -> Check:
+    low, high = trial.candidate
+    return Check(
+        passed := low > trial.live,
+        f"It is {'shown' if passed else 'not shown'} to be better than the initial model, which gets "
+        f"{trial.live:.0%} of {trial.rows:,} labels right. Its own accuracy is {low:.0%} to {high:.0%}.",
     )
 
 

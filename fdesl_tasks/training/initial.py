@@ -97,7 +97,7 @@ def _store_version(stream: Stream, day: date, stored: StoredRows, url: str, data
         stages={"previous": (), "evolving": (), "current": ()},
         labelled_days=(),
         inputs=(SourceFile(url=url, size=len(data), sha256=hashlib.sha256(data).hexdigest()),),
-        settings=settings.model_dump(mode="json", exclude={"alerts"}),
+        settings=settings.model_dump(mode="json", exclude={"alerts", "publish", "mlflow"}),
         seed=settings.training.seed,
         libraries={model.proto.producer_name: model.proto.producer_version},
         device="cpu",

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import polars as pl
 from onnx import TensorProto
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.kinds import Kind
 from fdesl_tasks.serving.foreign import ForeignModel
-from fdesl_tasks.tables import feature_names
+from fdesl_tasks.sparse import Rows
+from fdesl_tasks.tables import feature_names, matrix
 from fdesl_tasks.text import abbreviate, counted
 
 # Numbers that name things are seldom larger, and a word's code nearly always is.
@@ -29,7 +29,7 @@ def match_inputs(
     model: ForeignModel,
     listed: Sequence[str],
     kind: Kind,
-    rows: pl.DataFrame,
+    rows: Rows,
     file_order: Callable[[], list[str] | None],
 ) -> Inputs:
     """By the names that the settings list, else by the model's own, else by the order of the day's files.
@@ -72,7 +72,7 @@ def match_inputs(
 
 
 def _feature(written: str, kind: Kind, present: Sequence[str]) -> str:
-    """Converters write `_` for each sign in a name, so failing the name itself its letters and digits count."""
+    """Converters write `_` for each sign in a name, so its letters and digits count too."""
     name = kind.feature_name(written)
     if (usual := kind.aliases.get(name, name)) in present:
         return usual
@@ -85,14 +85,14 @@ def _feature(written: str, kind: Kind, present: Sequence[str]) -> str:
     return usual
 
 
-def _check_words(model: ForeignModel, features: Sequence[str], kind: Kind, rows: pl.DataFrame) -> None:
+def _check_words(model: ForeignModel, features: Sequence[str], kind: Kind, rows: Rows) -> None:
     coded = {_feature(name, kind, features) for name in model.coded}
     for name, element in zip(features, model.elements, strict=True):
         takes_words = element == TensorProto.STRING or name in coded
         if takes_words and name not in kind.categories:
             raise ModelError(f"reads words in {name!r}. List that column under `categories`.")
         is_category = name in kind.categories and name in rows.columns
-        if is_category and not takes_words and (rows.get_column(name) > _LARGEST_NAME).any():
+        if is_category and not takes_words and (matrix(rows, [name]) > _LARGEST_NAME).any():
             raise ModelError(
                 f"reads numbers in {name!r}, which holds words, and does not say how it numbered them. "
                 "Convert the whole pipeline, with its encoder and one input for each column."

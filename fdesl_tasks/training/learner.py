@@ -44,7 +44,7 @@ def frame(rows: Rows, features: Sequence[str], categories: Collection[str] = ())
 
 
 def new_edm(rules: Training, device: str) -> EDMClassifier:
-    return EDMClassifier(preset=rules.preset, random_state=rules.seed, device=device)
+    return EDMClassifier(preset=rules.preset, random_state=rules.seed, device=device, max_rows=rules.max_rows)
 
 
 def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Training, device: str) -> bytes:
@@ -55,7 +55,8 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Trainin
     assert stages.previous is not None
     previous, labels = frame(stages.previous.rows, stages.old, stages.categories), stages.previous.labels
     if plan.method == "supervised":
-        return SupervisedClassifier(random_state=rules.seed, device=device).fit(previous, labels).to_bytes()
+        plain = SupervisedClassifier(random_state=rules.seed, device=device, max_rows=rules.max_rows)
+        return plain.fit(previous, labels).to_bytes()
     evolving, current = (
         frame(stages.overlap, sorted({*stages.old, *stages.new}), stages.categories),
         frame(stages.current, stages.new, stages.categories),

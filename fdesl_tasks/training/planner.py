@@ -11,7 +11,7 @@ from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict, Window
 from fdesl_tasks.features.recurrence import is_alike
-from fdesl_tasks.registry.cards import Card
+from fdesl_tasks.registry.cards import Card, is_initial
 from fdesl_tasks.registry.labels import copies_for
 from fdesl_tasks.registry.ledger import Attempt, Ledger, StoredRows
 from fdesl_tasks.registry.results import Detection, Plan
@@ -47,6 +47,8 @@ class Planner:
     def plan(self) -> Plan | None:
         """None keeps the live model."""
         chosen = self._choose()
+        if chosen and self._initial_model_reads_today:
+            chosen = chosen.replace(optional=True)
         if chosen and not chosen.base:
             chosen = chosen.replace(without=tuple(sorted(masked(self.detection.faults))))
         return chosen and chosen.replace(version=self._version(chosen))
@@ -55,16 +57,33 @@ class Planner:
     def _today(self) -> Rates:
         return self.profile(self.day).rates
 
+    @property
+    def _initial_model_is_live(self) -> bool:
+        return self.live is not None and self.live.method == "initial"
+
+    @property
+    def _initial_model_reads_today(self) -> bool:
+        """While it does, the user's own model gives way only to a better one."""
+        if not (self.live and self._initial_model_is_live) or self.detection.verdict == Verdict.EVOLVED:
+            return False
+        sick, share = masked(self.detection.faults), self.settings.features.change_share
+        return sensor_cause(self.live, self.profile(self.day), sick, share) is None
+
     def _choose(self) -> Plan | None:
         detection, window = self.detection, self.detection.state.window
-        if detection.repeat or detection.basis.old or detection.verdict == Verdict.DEGRADED:
+        if detection.repeat or detection.basis.old:
+            return None
+        if detection.verdict == Verdict.DEGRADED:
+            # Any other model would have been replaced in the overlap, by one that reads the new features too.
+            if window and self._initial_model_is_live and not self._initial_model_reads_today:
+                return self._for_a_change(window, "Features of the initial model are gone.")
             return None
         if window and detection.verdict != Verdict.STABLE:
             return self._for_a_change(window, f"The features are {detection.verdict}.")
         owed = takewhile(lambda found: found.postponed, self.ledger.accepted(self.day).values())
         if window and any(found.verdict != Verdict.STABLE for found in owed):
             return self._for_a_change(window, "The training for the last change was put off.")
-        return self._on_a_stable_day(window)
+        return self._on_a_stable_day(None if self._initial_model_reads_today else window)
 
     def _for_a_change(self, window: Window, cause: str) -> Plan | None:
         plan = self._across(window, cause)
@@ -90,7 +109,8 @@ class Planner:
         labelled = self._labelled_days(self._today)
         if window and self._is_carried(window, labelled):
             return self._keep_carrying(window, causes, fresh, last)
-        if live and causes.labels and fresh and not (causes.sensors or self._unasked(fresh)):
+        only_asked = fresh and not (causes.sensors or self._unasked(fresh))
+        if live and causes.labels and only_asked and not self._initial_model_is_live:
             return self._refine_live(live, causes.labels, live.stages["previous"][-1] + timedelta(days=1))
         if labelled and (cause := causes.labels or causes.sensors):
             return self._supervised(cause, labelled)
@@ -157,7 +177,7 @@ class Planner:
             self._today, window.old, self.settings.features.change_share
         ):
             grown = False  # the old features are still there, so more days teach nothing about the change
-        if live and live.method != "supervised" and fresh and min(fresh) > window.days[-1]:
+        if live and live.method in {"edm", "refine"} and fresh and min(fresh) > window.days[-1]:
             if not (across and (grown or causes.sensors or causes.drift)):
                 plan = self._refine_live(live, cause, window.days[0])
                 return plan and plan.replace(current_rows=last.current_rows if last else 0)
@@ -226,6 +246,8 @@ class Planner:
             )
             if previous:
                 teacher = ledger.trusted_on(previous[-1]) if window else self.detection.parent
+            elif window and not ledger.accepted(overlap[0]):  # the stream began in the overlap
+                previous, teacher = overlap, next(filter(is_initial, ledger.lineage), None)
             if teacher is None:
                 return None
         return Plan(

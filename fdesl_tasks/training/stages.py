@@ -79,7 +79,10 @@ def gather(
                 new=new, current=current, refinement=refinement, held_out=held_out, categories=kind.categories
             )
     if plan.stand_in:
-        rows = thinned(_days(history, plan.previous, most))
+        rows = _days(history, plan.previous, most)
+        if plan.window and plan.previous == plan.overlap:
+            rows = rows.filter(observed(rows, plan.window.old))
+        rows = thinned(rows)
         previous = Labelled(rows, predict(load_scorer(history.store, plan.stand_in, "cpu"), rows))
     else:
         previous, kept = _labelled(history, plan.previous, plan.held_out, most, one_each=one_each)

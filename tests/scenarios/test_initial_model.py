@@ -18,13 +18,15 @@ def bring(site, features=OLD, *, named=True, mislabel=None, **settings):
     rows, truth = sensed(20, features, rows=400)
     frame = rows.select(features).to_pandas().astype(np.float32)
     model = LogisticRegression().fit(frame, truth["label"].replace(mislabel or {}))
-    sample = frame[:1] if named else frame[:1].to_numpy()
-    (site.folder / "model.onnx").write_bytes(to_onnx(model, sample).SerializeToString())
+    converted = to_onnx(model, frame[:1].to_numpy())
+    if named:
+        converted.metadata_props.add(key="feature_names", value=",".join(features))
+    (site.folder / "model.onnx").write_bytes(converted.SerializeToString())
     site.configure(initial_model="model.onnx", **settings)
     return model
 
 
-def test_it_scores_from_the_first_day_and_teaches_its_successor_with_no_label_at_all(site):
+def test_it_scores_from_the_first_day_and_teaches_its_successor_with_no_label_at_all(site, fdesl):
     own = bring(site, named=False)
     rows = site.land(1)
     first = site.run(1)
@@ -41,6 +43,7 @@ def test_it_scores_from_the_first_day_and_teaches_its_successor_with_no_label_at
     assert site.run(3).verdict == "evolved"
     assert (site.card()["method"], site.card()["stand_in"]) == ("edm", initial)
     assert site.accuracy(3) > 0.95
+    assert initial in fdesl("history", site.name)[1]
     assert rollback(site.stream.store).live == initial
 
 
@@ -108,3 +111,24 @@ def test_files_that_disagree_on_the_order_do_not_settle_it(site):
     site.write(1, rows.select(pl.col("id") + "b", "time", *OLD[::-1]).write_csv(), "more.csv")
     with pytest.raises(ModelError, match="do not give their features one order"):
         site.run(1)
+
+
+def test_the_commands_of_upkeep_take_it_like_any_version(site, fdesl):
+    bring(site)
+    site.land(1), site.land(2)
+    initial = site.run(1, 2).model_version
+    for command in (
+        ["status", site.name],
+        ["report", site.name, "--out", site.folder / "page.html"],
+        ["check"],
+    ):
+        code, said = fdesl(*command)
+        assert code == 0, said
+    assert initial in (site.folder / "page.html").read_text()
+    assert fdesl("ask", site.name, "--out", site.folder / "ask.csv")[0] == 0
+
+    site.stream.store.delete(entry.key for entry in site.stream.store.list("ledger"))
+    code, said = fdesl("repair", site.name, "--yes")
+    assert code == 0, said
+    site.land(3)
+    assert site.run(3).model_version == initial

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from pydantic import Field
 from fdesl_tasks.kinds import Kind, Settings, Vocabulary
 
 if TYPE_CHECKING:
-    from fdesl_tasks.ingest import FileReader
+    from fdesl_tasks.ingest import FileReader, LandedFile
 
 
 class TableSettings(Settings):
@@ -30,6 +31,14 @@ class TableKind(Kind):
         from fdesl_tasks.kinds.table.reader import TableReader
 
         return TableReader
+
+    def column_order(self, file: LandedFile, day: date) -> list[str]:
+        from fdesl_tasks.ingest.source import InputFile
+        from fdesl_tasks.kinds.table.reader import TableReader
+
+        reader, aliases = TableReader(InputFile(file, self.settings, day)), self.aliases
+        reader.read()
+        return [aliases.get(name, name) for name in reader.feature_columns]
 
     def feature_name(self, written: str) -> str:
         from fdesl_tasks.ingest.layouts import feature_name

@@ -59,6 +59,11 @@ class TableReader(FileReader):
         self._written: dict[str, str] = {}
         """The name of each feature's column."""
 
+    @property
+    def feature_columns(self) -> list[str]:
+        """Once the file is read: the columns that may be features, in its order."""
+        return [role.removeprefix(FEATURE) for role in self._written]
+
     def layouts(self) -> LayoutSet:
         return replace(super().layouts(), features=self._features)
 

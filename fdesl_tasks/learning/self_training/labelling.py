@@ -50,7 +50,7 @@ def pseudo_label(
     weight = 1 - committee.evidence.separation
     if len(current):
         taught = (evolving + weight * on_overlap.probabilities) / (1 + weight)
-        on_current = plain_vote(new, taught, mix, rng)
+        on_current = plain_vote(new, taught.astype(np.float32), mix, rng)
         evolving = _pooled(evolving, on_overlap.probabilities, weight)
         current = _pooled(current, on_current.probabilities, tuning.PLAIN_WEIGHT * weight)
     else:
