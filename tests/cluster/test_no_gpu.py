@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-import psutil
 import pytest
 
 from tests.cluster.airflow import SERVICES
@@ -55,7 +54,7 @@ def airflow(started):
     airflow.wait_until(fitting, "training to begin", pause=0.02)
     for process in airflow.processes.family("cramped"):
         if any("libtorch" in mapped.path for mapped in process.memory_maps()):
-            process.rlimit(psutil.RLIMIT_DATA, (1, 1))
+            process.kill()  # as the kernel ends one that has run out of memory. Its worker lives on
     airflow.wait_until(lambda: sum(bool(run["end_date"]) for run in airflow.runs("~")) == 3, "the runs")
     return airflow
 

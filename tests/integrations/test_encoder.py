@@ -8,7 +8,7 @@ from itertools import product
 import polars as pl
 import pytest
 
-from fdesl_tasks.errors import ConfigError
+from fdesl_tasks.errors import ConfigError, DayFailedError
 from tests.support.site import day
 
 pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("encoder")]
@@ -80,6 +80,13 @@ def test_a_language_that_the_encoder_does_not_know_is_learnt_from_an_overlap(eng
     land(english, 3, "en", "xx"), land(english, 4, "xx")
     assert [english.run(3).verdict, english.run(4).verdict] == ["evolving", "evolved"]
     assert english.accuracy(4) > 0.9
+
+
+def test_without_an_overlap_such_a_language_gets_no_scores_rather_than_wrong_ones(english):
+    land(english, 3, "xx")
+    with pytest.raises(DayFailedError, match="land labels"):
+        english.run(3)
+    assert english.scores(3) is None
 
 
 def test_a_name_that_is_no_folder_and_no_model_is_refused(site):

@@ -128,7 +128,7 @@ def test_the_commands_of_upkeep_take_it_like_any_version(site, fdesl):
     assert fdesl("ask", site.name, "--out", site.folder / "ask.csv")[0] == 0
 
     site.stream.store.delete(entry.key for entry in site.stream.store.list("ledger"))
-    code, said = fdesl("repair", site.name, "--yes")
+    code, said = fdesl("repair", site.name)
     assert code == 0, said
     site.land(3)
     assert site.run(3).model_version == initial

@@ -1,7 +1,8 @@
 """A row is a document's vector, in columns that all languages share.
 
-An overlap tests that: a language whose documents do not meet their translations gets columns of its own,
-for its terms and its vector. The stream then crosses over to it as to any new set of features.
+A language that the encoder does not know gets columns of its own, for its terms and its vector. The stream
+then crosses over to it as to any new set of features. It shows in an overlap, where its documents do not meet
+their translations. Without one, it shows in that they all look alike.
 """
 
 import logging
@@ -20,6 +21,9 @@ SHARED = "embedding"
 FEWEST_PAIRS, MOST_PAIRS = 5, 100
 LEAST_ALIGNMENT = 0.4
 """Languages that the encoder knows measure about 0.8, and a cipher about 0."""
+FEWEST_TEXTS = 20
+LEAST_SPREAD = 0.5
+"""Of the first language's. Texts on a single topic keep 0.8 of it, and a cipher 0.3."""
 
 Vectors = NDArray[np.float32]
 Encode = Callable[[Sequence[str]], Vectors]
@@ -36,7 +40,7 @@ def encoded_rows(
     rows = texts.group_by("id").agg(pl.col("time").min()).sort("time", "id")
     if rows.is_empty():
         return rows, vocabulary
-    shared, apart = _sort_languages(texts, vocabulary, encode)
+    shared, apart, spreads = _sort_languages(texts, vocabulary, encode)
     rank = pl.col("language").replace_strict(list(shared), range(len(shared)))
     firsts = texts.filter(pl.col("language").is_in(list(shared))).sort(rank).unique("id", keep="first")
     groups = {SHARED: firsts} | {language: texts.filter(language=language) for language in apart}
@@ -50,42 +54,53 @@ def encoded_rows(
     counts = observations.filter(pl.col("language").cast(pl.String).is_in(apart)).drop("text")
     terms, grown = document_rows(counts, max_terms, vocabulary)
     rows = rows.join(terms.drop("time"), "id", "left", maintain_order="left")
-    return rows, vocabulary | grown | {"shared": shared}
+    return rows, vocabulary | grown | {"shared": shared, "spreads": spreads}
 
 
 def _sort_languages(
     texts: pl.DataFrame, vocabulary: dict[str, Any], encode: Encode
-) -> tuple[dict[str, float | None], list[str]]:
-    """Those that share the columns, and those that are kept apart."""
+) -> tuple[dict[str, float | None], list[str], dict[str, float]]:
+    """Those that share the columns, those that are kept apart, and the spread of each one's first texts."""
     shared, apart = dict(vocabulary.get("shared", {})), list(vocabulary.get("languages", {}))
+    spreads = dict(vocabulary.get("spreads", {}))
     commonest = texts["language"].value_counts().sort("count", "language", descending=[True, False])
     shared |= {language: None for language in commonest["language"] if language not in {*shared, *apart}}
     if vocabulary.get("fixed"):
-        return shared, apart
+        return shared, apart, spreads
     for language in [language for language, found in shared.items() if found is None]:
-        earlier = list(shared)[: list(shared).index(language)]
-        pairs = texts.filter(language=language).join(texts.filter(pl.col("language").is_in(earlier)), "id")
+        earlier, fault = list(shared)[: list(shared).index(language)], None
+        own = texts.filter(language=language).sort("id")
+        pairs = own.join(texts.filter(pl.col("language").is_in(earlier)), "id")
         pairs = pairs.sort("id", "language_right").unique("id", keep="first", maintain_order=True)
         pairs = pairs.unique("text_right", keep="first", maintain_order=True).head(MOST_PAIRS)
-        if len(pairs) < FEWEST_PAIRS:
-            continue
-        shared[language] = found = alignment(
-            *(encode(pairs[side].to_list()) for side in ("text", "text_right"))
-        )
-        if found < LEAST_ALIGNMENT:
+        distinct = own["text"].unique(maintain_order=True)
+        if len(pairs) >= FEWEST_PAIRS:
+            sides = (encode(pairs[side].to_list()) for side in ("text", "text_right"))
+            shared[language] = found = alignment(*sides)
+            if found < LEAST_ALIGNMENT:
+                fault = f"puts them far from their translations (alignment {found:.2f})"
+        elif language not in spreads and len(distinct) >= FEWEST_TEXTS:
+            vectors = encode(distinct.gather_every(1 + len(distinct) // MOST_PAIRS).to_list())
+            spreads[language] = round(_among_strangers(1 - vectors @ vectors.T), 3)
+            if earlier and spreads[language] < LEAST_SPREAD * spreads.get(earlier[0], 0):
+                fault = "finds them all alike"
+        if fault:
             log.warning(
-                "The encoder does not put documents in %s near their translations (alignment %.2f). That "
-                "language gets columns of its own, and is learnt from the overlap.",
+                "The encoder does not know the documents in %s: it %s. That language gets columns of its "
+                "own, and is learnt from an overlap or from labels.",
                 language,
-                found,
+                fault,
             )
             del shared[language]
             apart.append(language)
-    return shared, apart
+    return shared, apart, spreads
+
+
+def _among_strangers(distances: Vectors) -> float:
+    return float(distances[~np.eye(len(distances), dtype=bool)].mean())
 
 
 def alignment(one: Vectors, other: Vectors) -> float:
     """1 if each vector is its partner's, and 0 if it is no nearer to its partner than to the others."""
     distances = 1 - one @ other.T
-    strangers = distances[~np.eye(len(one), dtype=bool)].mean()
-    return round(float(1 - distances.diagonal().mean() / max(strangers, 1e-6)), 3)
+    return round(float(1 - distances.diagonal().mean() / max(_among_strangers(distances), 1e-6)), 3)
