@@ -33,11 +33,10 @@ def matrix(rows: Rows, features: Sequence[str]) -> NDArray[np.float32]:
     """The named features side by side, with NaN for no reading and for a feature that the rows lack."""
     if not isinstance(rows, pl.DataFrame):
         return rows.matrix(features)
-    values = np.full((len(features), rows.height), np.nan, np.float32)
+    values = np.empty((len(features), rows.height), np.float32)
     columns = rows.to_dict()
     for position, name in enumerate(features):
-        if name in columns:
-            values[position] = columns[name].to_numpy()
+        values[position] = columns[name].to_numpy() if name in columns else np.nan
     return values.T
 
 

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -45,19 +47,21 @@ class ScoreWriter:
 
     def write_shard(self, number: int) -> None:
         """Scores one part for `finish` to find, in another task."""
-        store, part = self._stream.store, self._write_part(number)
+        store, part = self._stream.store, self._write_part(number, self._read(number))
         write_table(store, self._run.shard(number, "sample.parquet"), as_dense(self._samples[number]))
         records.save(store, self._run.shard(number, "tally.json"), part)
 
     def finish(self, *, sharded: bool = False) -> Scores:
         """Scores every part or, if the work was `sharded`, those that no other task has scored."""
         job, stream = self._job, self._stream
-        numbers = track(range(job.rows.parts), "scoring")
-        parts = [(sharded and self._find_shard(number)) or self._write_part(number) for number in numbers]
+        found = [self._find_shard(number) if sharded else None for number in range(job.rows.parts)]
+        due = [number for number, part in enumerate(found) if part is None]
+        parts = [*filter(None, found), *map(self._write_part, track(due, "scoring"), self._read_ahead(due))]
         card = read_card(stream.store, job.version)
         today = repair_profile(read_profile(stream.store, job.day, job.rows), job.faults)
         lost = silences(card.reference.rates, today.rates, today.rows)
-        estimate = estimate_accuracy(stream.store, card, self._scorer, stack(list(self._samples.values())))
+        samples = [self._samples[number] for number in sorted(self._samples)]
+        estimate = estimate_accuracy(stream.store, card, self._scorer, stack(samples))
         return Scores(
             run=self._run.id,
             rows=job.rows,
@@ -84,9 +88,21 @@ class ScoreWriter:
     def _earlier(self) -> Scorer:
         return load_scorer(self._stream.store, str(self._job.earlier_version), self._stream.scoring_device)
 
-    def _write_part(self, number: int) -> PartSummary:
+    def _read(self, number: int) -> Rows:
+        job = self._job
+        return repair(read_part(self._stream.store, job.day, job.rows, number), job.faults)
+
+    def _read_ahead(self, numbers: list[int]) -> Iterator[Rows]:
+        """Each part is fetched while the one before it is scored."""
+        with ThreadPoolExecutor(1) as pool:
+            reading = [pool.submit(self._read, number) for number in numbers[:1]]
+            for number in numbers[1:]:
+                reading.append(pool.submit(self._read, number))
+                yield reading.pop(0).result()
+            yield from (last.result() for last in reading)
+
+    def _write_part(self, number: int, rows: Rows) -> PartSummary:
         store, job, scorer = self._stream.store, self._job, self._scorer
-        rows = repair(read_part(store, job.day, job.rows, number), job.faults)
         # The model may read far more features than the day has.
         height = max(self._stream.settings.split.score_cells // len(scorer.feature_names), 1)
         tables, blinds, serveds = zip(*map(self._score, cut([rows], height)), strict=True)

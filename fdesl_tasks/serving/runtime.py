@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -69,21 +70,39 @@ class Scorer:
         if features.ndim != 2 or features.shape[1] != columns:
             raise ModelError(f"The model reads rows of {columns} columns, but got shape {features.shape}.")
         result = np.empty((len(features), len(self.classes)), np.float32)
+        # A chunk for each core keeps them busier than one chunk that onnxruntime shares out.
+        threads = min(host.usable_cpus(), len(features) // self._height) if self.device == "cpu" else 1
+        if threads < 2:
+            self._fill(features, result)
+            return result
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(self._fill, np.array_split(features, threads), np.array_split(result, threads)))
+        return result
+
+    @property
+    def _width(self) -> int:
+        return max(len(self.feature_names), NARROWEST_CHUNK)
+
+    @property
+    def _height(self) -> int:
+        """The rows of a chunk."""
+        return max(_FEWEST_ROWS, self._cells // self._width)
+
+    def _fill(self, features: Floats, result: Floats) -> None:
         start = 0
         while start < len(features):
-            end = start + max(_FEWEST_ROWS, self._cells // max(columns, NARROWEST_CHUNK))
+            end = start + self._height
             chunk = np.ascontiguousarray(features[start:end], np.float32)
             try:
                 self._run(chunk, result[start:end])
                 start = end
             except Exception as error:  # onnxruntime's errors share no narrower base.
                 if _OUT_OF_MEMORY.search(str(error)) and len(chunk) > _FEWEST_ROWS:
-                    self._cells = len(chunk) // 2 * max(columns, NARROWEST_CHUNK)
+                    self._cells = len(chunk) // 2 * self._width
                 elif self.device == "cuda":
                     self._leave_gpu(error)
                 else:
                     raise
-        return result
 
     def _open(self, *, try_cuda: bool) -> None:
         self._session = _open_session(self._model, try_cuda)
@@ -110,7 +129,7 @@ class Scorer:
 
 def _open_session(model: bytes, try_cuda: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = host.usable_cpus()
+    options.intra_op_num_threads = host.usable_cpus() if try_cuda else 1
     options.log_severity_level = 3
     providers: list[str | tuple[str, dict[str, str]]] = [CPU]
     if try_cuda and CUDA in onnxruntime.get_available_providers():

@@ -14,7 +14,8 @@ WORKERS = ("worker-a", "worker-b")
 @pytest.fixture(scope="module")
 def warehouse(minio, user, folder):
     """`dock` has its model from `fdesl run`, and `plain` has the last day too, undivided."""
-    warehouse = Warehouse(minio, user, folder, ingest_mb=0.25)
+    warehouse = Warehouse(minio, user, folder)
+    warehouse.streams["dock"]["split"] = {"ingest_mb": 0.25, "score_cells": 1200}
     warehouse.land([OLD] * 4)
     for stream, last in (("plain", 3), ("dock", 2)):
         warehouse.fdesl("run", stream, "--from", warehouse.days[0], "--to", warehouse.days[last])

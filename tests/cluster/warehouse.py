@@ -25,12 +25,12 @@ _IMPATIENT = {"poll_minutes": 0.25, "retry_minutes": 0}
 class Warehouse:
     """Three streams read the same files: `dock` and `yard` under Airflow, and `plain` by `fdesl run`."""
 
-    def __init__(self, s3, user, folder, ingest_mb=1):
+    def __init__(self, s3, user, folder):
         self._s3, self._user, self._folder = s3.client, user, folder
         today = datetime.now(UTC).date()
         self.days = [today - timedelta(days=back) for back in (4, 3, 2, 1)]
         self.streams = {
-            "dock": {"schedule": _IMPATIENT, "split": {"ingest_mb": ingest_mb, "score_cells": 6000}},
+            "dock": {"schedule": _IMPATIENT, "split": {"ingest_mb": 1, "score_cells": 6000}},
             "yard": {"schedule": _IMPATIENT | {"start": self.days[2]}, "gate": {"approval": True}},
         }
 

@@ -15,7 +15,7 @@ from fdesl_tasks.serving.runtime import Scorer
 without_gpu = pytest.mark.skipif(host.has_gpu(), reason="needs a machine without a GPU")
 
 
-@pytest.mark.parametrize("rows", [0, 1, 2500])
+@pytest.mark.parametrize("rows", [0, 1, 2500, 20_001])
 def test_scores_any_number_of_rows(onnx_bytes, rows):
     features = np.asfortranarray(np.random.default_rng(0).normal(size=(rows, 2)))
     np.testing.assert_allclose(
