@@ -18,6 +18,7 @@ class Chunk(NamedTuple):
     """The column `line`, and one for each role. Cells are text, unless the format has types."""
     malformed: pl.DataFrame = REJECTED.to_frame()
     """The lines that could not be cut into cells."""
+    may_hold_apostrophes: bool = True
 
 
 def rejected_lines(lines: Iterable[tuple[int, str, str]]) -> pl.DataFrame:

@@ -107,7 +107,8 @@ class FileReader(ABC):
         for chunk in read_chunks(self.source, self.layouts()):
             rejected.append(chunk.malformed)
             if len(chunk.cells):
-                cells = _unguarded(chunk.cells) if self.source.delimiter else chunk.cells
+                may_be_guarded = self.source.delimiter and chunk.may_hold_apostrophes
+                cells = _unguarded(chunk.cells) if may_be_guarded else chunk.cells
                 constants = {role: pl.lit(value, pl.String) for role, value in self.source.constants.items()}
                 cells = cells.with_columns(**constants) if constants else cells
                 cells = self.prepare(cells)

@@ -115,7 +115,7 @@ class LineCutter:
         mended = self.chunk(rows)
         if len(mended.cells):
             cells = pl.concat([cells.cast(mended.cells.schema), mended.cells]).sort("line")
-        return Chunk(cells, mended.malformed)
+        return Chunk(cells, mended.malformed, b"'" in block)
 
     def _read(self, line: int, block: bytes) -> tuple[pl.DataFrame, list[tuple[int, str]]] | None:
         """The cells, and the lines of another width. None if values lie beyond the last column."""
