@@ -16,11 +16,11 @@ demo: install  ## Run simulated streams through the real DAGs
 test: install  ## Run the tests
 	$(BIN)/pytest -n 2 --dist loadgroup
 
-integrations: install  ## Test the extras against the real tools
+integrations: install  ## The slow tests: the extras, a browser, whole servers and the public data
 	$(BIN)/pytest -n 2 --dist loadgroup -m integrations
 
-cluster: install  ## Backfill under a real scheduler with Celery workers, and kill one (docs/deployment.md)
-	FDESL_REQUIRE_TOOLS=1 $(BIN)/pytest -m cluster tests/cluster --verbose
+cluster: install  ## Run a real scheduler with Celery workers (docs/deployment.md). ONLY=backfill picks one
+	FDESL_REQUIRE_TOOLS=1 $(BIN)/pytest -m cluster tests/cluster -k '$(ONLY)' --verbose
 
 installs: install  ## Run the demo from new environments. FROM=wheel or FROM=git does only one
 	$(BIN)/pytest -m installs tests/packaging/test_installs.py -k '$(FROM)' --verbose

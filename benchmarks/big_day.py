@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks.sites import night, rfid_stream
+from benchmarks.sites import night, site_stream
 from benchmarks.timing import cost, cpu_seconds, in_fresh_process
 from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.registry.days import part_key
@@ -59,7 +59,7 @@ def land(folder: Path, day: date, reads: int) -> None:
 def task(folder: Path, step: Callable[..., Any], number: int) -> tuple[float, float]:
     """Its CPU seconds and its peak memory."""
     taken = []
-    peak = cost(lambda: taken.append(cpu_seconds(lambda: step(rfid_stream(folder), DAY, number)))).peak_gb
+    peak = cost(lambda: taken.append(cpu_seconds(lambda: step(site_stream(folder), DAY, number)))).peak_gb
     return taken[0], peak
 
 
@@ -70,7 +70,7 @@ def share(folder: Path, step: Callable[..., Any], tasks: range) -> None:
 
 
 def digest_of_scores(folder: Path) -> str:
-    store, digest = rfid_stream(folder).store, hashlib.sha256()
+    store, digest = site_stream(folder).store, hashlib.sha256()
     if (scores := read_ledger(store).days[DAY].scores) is None:
         raise SystemExit("The day has no scores.")
     for number in range(scores.rows.parts):
@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--reads", type=int, default=100_000_000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        stream = rfid_stream(folder := Path(name))
+        stream = site_stream(folder := Path(name))
         in_fresh_process(land, folder, EVE, args.reads // 50)
         in_fresh_process(land, folder, DAY, args.reads)
         in_fresh_process(night, folder, EVE)

@@ -1,4 +1,4 @@
-"""What the benchmarks of whole nights share: an RFID stream in a folder, and the cost of one night."""
+"""What the benchmarks of whole nights share: a stream in a folder, and the cost of one night."""
 
 import time
 from dataclasses import dataclass
@@ -30,21 +30,21 @@ class Night:
         return f"{self.rows:,} rows  {self.cpu_seconds:.1f} CPU s ({steps})  {self.peak_gb:.2f} GB"
 
 
-def rfid_stream(folder: Path) -> Stream:
-    settings = {"kind": "rfid", "input": "landing/{day}/", "labels": "labels/{day}/"}
+def site_stream(folder: Path, kind: str = "rfid") -> Stream:
+    settings = {"kind": kind, "input": "landing/{day}/", "labels": "labels/{day}/"}
     config = folder / "fdesl.yaml"
     config.write_text(yaml.safe_dump({"store": "store", "device": "cpu", "streams": {"site": settings}}))
     return Stream(load_config(config), "site")
 
 
-def night(folder: Path, day: date) -> Night:
+def night(folder: Path, day: date, kind: str = "rfid") -> Night:
     """As `fdesl run` does it. The slow imports come first, so they count for memory and not for time."""
     from fdesl_tasks.steps.night import run_day
 
     for module in ("learning.adaptive", "learning.supervised", "validation.checks", "serving.export"):
         import_module(f"fdesl_tasks.{module}")
     marks: list[tuple[str, float]] = []
-    stream, entries = rfid_stream(folder), []
+    stream, entries = site_stream(folder, kind), []
 
     def mark(step: str) -> None:
         marks.append((step, time.process_time()))

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.sites import night, rfid_stream
+from benchmarks.sites import night, site_stream
 from benchmarks.timing import in_fresh_process
 from fdesl_tasks.registry.days import read_scores
 from fdesl_tasks.registry.ledger import read_ledger
@@ -56,7 +56,7 @@ def land(folder: Path, number: int, rows: int, antennas: int) -> pl.DataFrame:
 
 
 def accuracy(folder: Path, day: date, truth: pl.DataFrame) -> str:
-    store = rfid_stream(folder).store
+    store = site_stream(folder).store
     if (scores := read_ledger(store).days[day].scores) is None:
         return "no scores"
     both = read_scores(store, day, scores).join(truth, on="id")

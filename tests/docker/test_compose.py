@@ -19,7 +19,7 @@ from tests.cluster.processes import Processes
 from tests.docker.files import DOCKER, read_env
 from tests.support.tools import free_port, need
 
-pytestmark = pytest.mark.xdist_group("compose")
+pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("compose")]
 
 SECRET_SETTINGS = {
     "AIRFLOW__CORE__FERNET_KEY": "FERNET_KEY",

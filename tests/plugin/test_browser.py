@@ -3,7 +3,7 @@ import pytest
 from tests.monitoring.browsing import CHARTS, marks_in, visit
 from tests.monitoring.markup import FEATURE, LABEL
 
-pytestmark = pytest.mark.xdist_group("airflow-up")
+pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("airflow-up")]
 
 
 def test_an_engineer_logs_in_and_finds_the_charts_drawn(airflow):

@@ -8,7 +8,7 @@ from fdesl_tasks import orchestration
 from fdesl_tasks.storage import keys
 from tests.support.site import day
 
-pytestmark = pytest.mark.xdist_group("airflow-up")
+pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("airflow-up")]
 
 SITE = "/fdesl/dags/fdesl_site"
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.site import day
 from tests.support.tools import wait_until
 
-pytestmark = pytest.mark.xdist_group("airflow-up")
+pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("airflow-up")]
 
 DAG = "/api/v2/dags/fdesl_other"
 

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.tools import wait_until
 
-pytestmark = pytest.mark.xdist_group("airflow-up")
+pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("airflow-up")]
 
 
 def alive(process):

@@ -12,6 +12,7 @@ from fdesl_tasks.registry.ledger import read_ledger
 
 DATA = os.environ.get("FDESL_DATA_DIR")
 pytestmark = [
+    pytest.mark.integrations,
     pytest.mark.skipif(not DATA, reason="FDESL_DATA_DIR is not set"),
     pytest.mark.xdist_group("wifi"),
 ]

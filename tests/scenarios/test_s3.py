@@ -39,6 +39,7 @@ def no_pauses(monkeypatch):
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0.0)
 
 
+@pytest.mark.integrations
 def test_eight_racing_runs_leave_one_history(site, s3, calm):
     site.move_to(s3)
     arguments = site.command("run", site.name, "--from", day(1), "--to", day(2))[1:]

@@ -84,6 +84,8 @@ def _column(source: InputFile, records: list[dict[str, Any]], key: str, *twins: 
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    if dict not in map(type, record.values()):
+        return record
     for key in [key for key, value in record.items() if type(value) is dict]:
         for inner, value in _flat(record.pop(key)).items():
             record[f"{key}.{inner}"] = value
@@ -103,12 +105,18 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
     for block in chain(filter(None, blocks), [b""]):
         is_ended = is_whole or text.endswith("\n")
         has_arrays = has_arrays if text else not is_whole and bool(_ARRAY.match(block.decode()))
-        text, at = text[at:] + (block.decode() or "\n"), 0
+        text, at, is_fresh = text[at:] + (block.decode() or "\n"), 0, not has_arrays
         while (gap := _BETWEEN.match(text, at)) and gap.end() < len(text):
             line, at = line + text.count("\n", at, gap.end()), gap.end()
             if has_arrays and text[at] in ("[]" if depth else "["):
                 depth, at = depth + (1 if text[at] == "[" else -1), at + 1
                 continue
+            if is_fresh and sound:  # once for each block
+                is_fresh, end = False, text.rfind("\n")
+                if plain := _one_to_a_line(text[at:end]):
+                    yield from enumerate(plain, line)
+                    line, at = line + len(plain) - 1, end
+                    continue
             try:
                 if not depth and (text[at] not in "{[" or text[at + 1 : at + 2] == "'"):
                     raise ValueError("it is no object")
@@ -138,6 +146,16 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
             raise source.too_long(line)
     if depth:
         raise source.truncated("the JSON is not complete", line)
+
+
+def _one_to_a_line(text: str) -> list[Any]:
+    """Decodes all lines in one call. Gives nothing unless each is a sound object."""
+    breaks = text.count("\n")
+    if text.startswith("{") and text.endswith("}") and text.count("}\n{") == breaks:
+        with suppress(ValueError):
+            values: list[Any] = _DECODER.decode("[" + text.replace("\n", ",") + "]")
+            return values if len(values) == breaks + 1 else []
+    return []
 
 
 def _next_record(text: str, at: int, sound: str) -> int:
