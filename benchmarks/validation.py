@@ -39,11 +39,11 @@ def main() -> None:
         ours = seconds(lambda: validate(stream, run, batch), 3)
         ours += seconds(lambda: detect(stream, run, batch, intake), 3)
         rows = open_rows(stream.store, DAY, batch.rows)
-    each = [
-        ExpectColumnValuesToBeBetween(column=name, min_value=-130, max_value=0)
-        for name in rows.profile.features
-    ]
-    peer = seconds(lambda: run_suite("each column", each, rows), 2)
+        each = [
+            ExpectColumnValuesToBeBetween(column=name, min_value=-130, max_value=0)
+            for name in rows.profile.features
+        ]
+        peer = seconds(lambda: run_suite("each column", each, rows), 2)
     print(f"validate and detect       {ours:6.2f} s\none expectation a column  {peer:6.2f} s")
     print(f"{peer / ours:.1f} times as fast, on {args.rows:,} rows × {args.features}")
 
