@@ -23,13 +23,13 @@ from playwright.sync_api import BrowserContext, sync_playwright
 from benchmarks.timing import seconds
 from fdesl_tasks import EDMClassifier
 from fdesl_tasks.config import load_config
-from fdesl_tasks.features.drift import Drift
+from fdesl_tasks.features.drift import Drift, Profile
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.monitoring.digests import ShownCard, keep_digests
+from fdesl_tasks.monitoring.digests import keep_digests
 from fdesl_tasks.monitoring.pages import stream_page
 from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.orchestration.server import LocalAirflow
-from fdesl_tasks.registry.cards import Metrics
+from fdesl_tasks.registry.cards import Card, Metrics
 from fdesl_tasks.registry.days import StoredProfile
 from fdesl_tasks.registry.ledger import Accepted, Attempt, Counts, Day, Evaluation, Ledger, Scores, StoredRows
 from fdesl_tasks.storage import Store, keys, records
@@ -73,13 +73,22 @@ def write_day(store: Store, day: date, number: int, names: list[str], training: 
     interval, mix = (accuracy - 0.03, accuracy + 0.03), rng.multinomial(ROWS, [0.25] * 4).tolist()
     features = {name: (count, -60.0, 5.0) for name, count in zip(names, counts, strict=True)}
     records.save(store, run.profile, StoredProfile(rows=ROWS, features=features))
-    card = ShownCard(
+    card = Card(
         version=version,
+        day=day,
+        method="edm",
         cause="New labels cover the day before.",
         parent=None,
         stand_in=None,
         classes=tuple("ABCD"),
         stages={"previous": tuple(day - timedelta(days=back) for back in range(30, 0, -1))},
+        features=tuple(names),
+        labelled_days=(),
+        inputs=(),
+        settings={"kind": "rfid"},
+        libraries={},
+        onnx_sha256="",
+        reference=Profile(rows=ROWS, features=features),
         seed=0,
         device="cpu",
         metrics=Metrics(
@@ -143,7 +152,9 @@ def opening(browser: BrowserContext, url: str) -> list[float]:
     with browser.new_page() as page:
         tools = browser.new_cdp_session(page)
         tools.send("Performance.enable", {"timeDomain": "threadTicks"})
-        page.goto(url, wait_until="commit")
+        response = page.goto(url, wait_until="commit")
+        if response is None or not response.ok:
+            raise SystemExit(f"The page was not shown: {page.inner_text('body')}")
         taken = page.evaluate(STOPWATCH)
         spent = {found["name"]: found["value"] for found in tools.send("Performance.getMetrics")["metrics"]}
         return [*taken, spent["TaskDuration"]]
