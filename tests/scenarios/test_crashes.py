@@ -84,6 +84,7 @@ def test_a_failure_at_every_write_in_turn(site, tmp_path, number):
     assert fatal > 15
 
 
+@pytest.mark.integrations
 def test_real_kills(site, tmp_path):
     site.land_a_replacement()
     calm = site.copy(tmp_path / "calm")
