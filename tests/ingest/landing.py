@@ -11,6 +11,7 @@ from fdesl_tasks.kinds import kind_of
 
 DAY = date(2026, 3, 1)
 SAMPLES = Path(__file__).parent / "samples"
+EIGHT = "2026-03-01T08:00:00Z"
 RFID_HEADER = "timestamp,reader,antenna,rssi,epc\n"
 
 
@@ -60,3 +61,11 @@ def observed(batch):
 
 def rejects(result):
     return dict(result.quarantine.select("line", "reason").rows())
+
+
+def readings(batch):
+    return sorted(batch.observations.select("feature", "value").drop_nulls().rows())
+
+
+def said(batch, *words):
+    return any(all(word in warning for word in words) for warning in batch.warnings)
