@@ -41,6 +41,14 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{target.name} has no heading for #{anchor}"
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_render_whole(page):
+    for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
+        header, rule, *rows = [re.split(r"(?<!\\)\|", line)[1:-1] for line in table.splitlines()]
+        assert all(re.fullmatch(r" :?---:? ", cell) for cell in rule), header
+        assert [row for row in [header, *rows] if len(row) != len(rule)] == []
+
+
 def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
     page = (ROOT / "docs/tutorial.md").read_text()
     write_examples(tmp_path, *re.findall(r'title="(.+)"', page))
