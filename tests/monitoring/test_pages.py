@@ -2,6 +2,7 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
 import pytest
 from bs4 import BeautifulSoup
 
@@ -61,6 +62,33 @@ def test_the_charts_hold_the_ledgers_figures(marked):
     assert [[cell is not None for cell in row] for row in cells] == [[True] * 3] * 4 + [
         [False, False, True]
     ] * 4
+
+
+def test_each_days_estimate_has_its_band(marked):
+    drawn = {one["name"]: one for one in readout(page_of(marked), "accuracy")["series"]}
+    lows, highs = zip(*(marked.day(number).interval for number in (2, 4)), strict=True)
+    assert drawn["interval"]["lows"] == pytest.approx([None, *lows], abs=1e-4)
+    assert drawn["interval"]["values"] == pytest.approx([None, *highs], abs=1e-4)
+
+
+def test_each_class_has_its_figures_as_estimated_and_by_labels(site):
+    site.start()
+    scored = site.scores(2).select("id", label="prediction")
+    site.label(2, scored.with_columns(pl.col("label").replace("west", "south")))
+    site.land(3)
+    site.run(3)
+    south, west = ((scored["label"] == name).sum() for name in ("south", "west"))
+
+    def shown(page, name):
+        row = soup(page).select_one("#classes").find("td", string=name).parent
+        return {cell["data-label"]: cell.text for cell in row.select("[data-label]")}
+
+    for number, page in ((3, page_of(site)), (2, pages.day_page(site.stream, day(2), LINKS))):
+        figures, estimated = shown(page, "south"), site.day(number).estimated_per_class["south"]
+        assert figures["recall, estimated"] == f"{estimated['recall']:.1%}"
+        assert figures["share, by labels"] == f"{(south + west) / scored.height:.1%}"
+        assert figures["recall, by labels"] == f"{south / (south + west):.1%}"
+        assert figures["precision, by labels"] == "100.0%"
 
 
 def test_a_version_shows_its_gate_its_card_its_curves_and_its_discrepancy(marked):
