@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from fdesl_tasks.config.base import Settings
-from fdesl_tasks.config.kinds import kind_class, kind_settings_class
+from fdesl_tasks.config.base import Settings, keyword
+from fdesl_tasks.config.kinds import BUILT_IN, kind_class, kind_settings_class
 
 
 class Columns(Settings):
@@ -117,6 +117,7 @@ class InputSettings(Settings):
     @field_validator("kind")
     @classmethod
     def _known_kind(cls, name: str) -> str:
+        name = keyword(name, BUILT_IN)
         kind_class(name)
         return name
 

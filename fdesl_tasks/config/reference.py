@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, get_args
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from fdesl_tasks.config.base import choices
 from fdesl_tasks.config.kinds import BUILT_IN, kind_class
 from fdesl_tasks.config.project import Config
 
@@ -18,7 +19,7 @@ _INTRODUCTION = """\
 
 `fdesl.yaml` is found by `--config`, else by `FDESL_CONFIG`, else in the working folder. Relative paths start
 at the file. An unknown key is an error that suggests the nearest one. Only `store`, and each stream's `kind`
-and `input`, are needed.
+and `input`, are needed. A built-in kind or a keyword, such as `cuda`, may be in any letter case.
 
 ```yaml
 store: s3://acme-ml/fdesl
@@ -68,12 +69,6 @@ def _group(annotation: Any) -> type[BaseModel] | None:
     return next(filter(None, map(_group, get_args(annotation))), None)
 
 
-def _choices(annotation: Any) -> list[str]:
-    if get_origin(annotation) is Literal:
-        return [f"`{choice}`" for choice in get_args(annotation)]
-    return [choice for inner in get_args(annotation) for choice in _choices(inner)]
-
-
 def _line(name: str, field: FieldInfo) -> str:
     value = field.get_default(call_default_factory=True)
     default = (
@@ -83,8 +78,8 @@ def _line(name: str, field: FieldInfo) -> str:
         if value in (None, (), {})
         else f"`{json.dumps(value).strip(chr(34))}`"
     )
-    choices = _choices(field.annotation)
-    meaning = _flat(field.description) + (f" One of {', '.join(choices)}." if choices else "")
+    keywords = ", ".join(f"`{choice}`" for choice in choices(field.annotation))
+    meaning = _flat(field.description) + (f" One of {keywords}." if keywords else "")
     return f"| `{name}` | {default} | {meaning.strip()} |"
 
 

@@ -25,6 +25,13 @@ def test_any_editor_gives_the_same_settings(load, encoding, newline):
     assert load(PLAIN.replace("\n", newline), encoding) == load(PLAIN)
 
 
+def test_keywords_may_be_in_any_letter_case_and_other_text_keeps_its_own(load):
+    typed = PLAIN.replace("rfid", "RFID") + "    decimal: Comma\n    training: {device: CUDA, queue: GPU}\n"
+    stream = load(typed).stream("dock")
+    assert (stream.kind, stream.decimal) == ("rfid", "comma")
+    assert (stream.training.device, stream.training.queue) == ("cuda", "GPU")
+
+
 def test_pasted_spaces_are_spaces(load):
     assert load(PLAIN.replace(" ", "\xa0")) == load(PLAIN)
 
