@@ -11,18 +11,21 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+from fdesl_tasks.imports import large_imports
+
 
 def main() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # all that Airflow prints goes to the log
 
-    from airflow.dag_processing.bundles.manager import DagBundlesManager
-    from airflow.dag_processing.dagbag import BundleDagBag, sync_bag_to_db
-    from airflow.utils.db import initdb
+    with large_imports():
+        from airflow.dag_processing.bundles.manager import DagBundlesManager
+        from airflow.dag_processing.dagbag import BundleDagBag, sync_bag_to_db
+        from airflow.utils.db import initdb
 
-    from fdesl_tasks.orchestration.factory import dag_id
+        from fdesl_tasks.orchestration.factory import dag_id
 
-    initdb()
+        initdb()
     DagBundlesManager().sync_bundles_to_db()
     [bundle] = DagBundlesManager().get_all_dag_bundles()
     for line in sys.stdin:  # the DAGs are parsed anew for each run, as a scheduler would

@@ -14,6 +14,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, A
 
 from fdesl_tasks.config import Config
 from fdesl_tasks.errors import FdeslError, NotReadyError, StoreError
+from fdesl_tasks.imports import large_imports
 from fdesl_tasks.orchestration.alerting import after_night
 from fdesl_tasks.orchestration.connections import task_client
 from fdesl_tasks.orchestration.days import day_of
@@ -131,7 +132,8 @@ def ingest(stream: Stream) -> str:
 
 def validate(stream: Stream) -> None:
     """Checks the rows with Great Expectations."""
-    from fdesl_tasks.steps.validate import validate
+    with large_imports():
+        from fdesl_tasks.steps.validate import validate
 
     _call(validate, stream)
 
@@ -145,7 +147,8 @@ def take_labels(stream: Stream) -> None:
 
 def detect(stream: Stream) -> str:
     """Compares the day's features with the known ones, and gives the verdict."""
-    from fdesl_tasks.steps.detect import detect
+    with large_imports():
+        from fdesl_tasks.steps.detect import detect
 
     return _call(detect, stream).verdict.value
 
