@@ -1,5 +1,6 @@
 """The pipeline under Airflow's real scheduler, with Celery, PostgreSQL, Redis and MinIO."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -10,6 +11,13 @@ from tests.cluster.airflow import run_path
 pytestmark = pytest.mark.cluster
 
 GPU_WORKERS = ("gpu-worker", "new-gpu-worker")
+
+
+@pytest.fixture(scope="module")
+def airflow_options():
+    """The workers import the large libraries once, not in each of some eighty tasks."""
+    large = ["fdesl_tasks.orchestration.factory", "great_expectations", "sklearn.ensemble", "torch"]
+    return {"AIRFLOW__CELERY__EXTRA_CELERY_CONFIG": json.dumps({"imports": large})}
 
 
 def tasks_run_on(airflow, worker):

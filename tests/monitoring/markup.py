@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 import yaml
 
-from tests.support.site import NEW, OLD, Site, remember_fits, sensed
+from tests.support.fits import remember_fits
+from tests.support.site import NEW, OLD, Site, sensed
 
 FEATURE = "<img/src=x/onerror=window.hit=1>{{7*7}}"
 LABEL = "<b>north</b>"
