@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLER ?= $(BIN)/pip
 
 export GX_ANALYTICS_ENABLED := false
 export ORT_DISABLE_TELEMETRY := 1
@@ -13,8 +14,8 @@ export AWS_EC2_METADATA_DISABLED := true
 demo: install  ## Run simulated streams through the real DAGs
 	$(BIN)/fdesl demo
 
-test: install  ## Run the tests
-	$(BIN)/pytest -n 2 --dist loadgroup
+test: install  ## Run the tests. On their small tables, more polars threads only cost time
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 integrations: install  ## The slow tests: the extras, a browser, whole servers and the public data
 	$(BIN)/pytest -n 2 --dist loadgroup -m integrations
@@ -37,7 +38,7 @@ install: .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fdesl needs Python 3.11: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv. The first time takes a few minutes."
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALLER) install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 docker/.env:  ## Make the secrets of the Compose stack

@@ -22,6 +22,7 @@ def installed(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "installed")
 
 
+@pytest.mark.integrations
 @pytest.mark.usefixtures("installed")
 def test_a_kind_from_another_package_is_read_trained_and_scored(site, tmp_path):
     site.configure(kind="meters", standby_watts=9)

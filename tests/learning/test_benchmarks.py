@@ -15,6 +15,7 @@ def test_every_baseline_solves_an_evolution_without_shift():
     assert min(reached.values()) > 93
 
 
+@pytest.mark.integrations
 @pytest.mark.skipif(not os.environ.get("FDESL_DATA_DIR"), reason="set FDESL_DATA_DIR to the real data sets")
 @pytest.mark.parametrize(("family", "floor"), [("wifi_replaced", 80), ("reuters", 65), ("reviews", 72)])
 def test_real_evolutions_are_carried_across(family, floor):

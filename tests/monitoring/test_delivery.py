@@ -14,7 +14,7 @@ from tests.monitoring.markup import CELL
 from tests.support.site import NEW, OLD, Site, day
 from tests.support.tools import free_port
 
-pytestmark = pytest.mark.xdist_group("alerts")
+pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("alerts")]
 
 
 class Inbox:

@@ -56,6 +56,7 @@ def assert_whole(site, number):
     assert site.live is None or site.stream.store.get(site.read_json("live.json")["model"])
 
 
+@pytest.mark.integrations
 @pytest.mark.parametrize("number", [2, 3, 4], ids=["labelled", "evolving", "evolved"])
 def test_a_failure_at_every_write_in_turn(site, tmp_path, number):
     site.land_a_replacement()
