@@ -46,6 +46,7 @@ def succeeded(result, *tasks):
     return [name for name in tasks if result.tasks[name] == "success"]
 
 
+@pytest.mark.integrations
 def test_through_s3_and_a_connection_it_gives_what_fdesl_run_gives(site, trigger, s3, tmp_path):
     site.land_a_replacement()
     twin = site.copy(tmp_path / "twin")

@@ -209,6 +209,7 @@ class Nights(RuleBasedStateMachine):
                 assert all(seen < str(day(number)) for seen in self.site.card(version)["labelled_days"])
 
 
+@pytest.mark.integrations
 def test_the_rules_hold_in_any_order_of_events(monkeypatch):
     remember_fits(monkeypatch)
     quick = settings(
