@@ -25,21 +25,14 @@ import pytest  # noqa: E402
 
 from fdesl_tasks.cli import main  # noqa: E402
 from fdesl_tasks.imports import large_imports  # noqa: E402
-from tests.support.fits import remember_fits, share_fits  # noqa: E402
 from tests.support.s3 import S3Server  # noqa: E402
-from tests.support.site import Site  # noqa: E402
+from tests.support.site import Site, remember_fits  # noqa: E402
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     with large_imports():
         return (yield)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _shared_fits(tmp_path_factory, worker_id):
-    own = tmp_path_factory.getbasetemp()
-    share_fits((own if worker_id == "master" else own.parent) / "fits")
 
 
 @pytest.fixture(scope="session")

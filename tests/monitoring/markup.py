@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 import yaml
 
-from tests.support.fits import remember_fits
-from tests.support.site import NEW, OLD, Site, sensed
+from tests.support.site import NEW, OLD, Site, remember_fits, sensed
 
 FEATURE = "<img/src=x/onerror=window.hit=1>{{7*7}}"
 LABEL = "<b>north</b>"

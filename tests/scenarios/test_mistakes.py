@@ -10,8 +10,7 @@ from fdesl_tasks.monitoring.preflight import preflight
 from fdesl_tasks.registry.labels import labels_of
 from fdesl_tasks.registry.row_settings import changed_settings, reading_of
 from tests.monitoring import ledgers
-from tests.support.fits import remember_fits
-from tests.support.site import NEW, OLD, Site, day
+from tests.support.site import NEW, OLD, Site, day, remember_fits
 
 
 @pytest.fixture(scope="module")

@@ -21,8 +21,7 @@ from fdesl_tasks.registry.repair import repair
 from fdesl_tasks.registry.retention import prune
 from fdesl_tasks.steps.rebuild import rebuild
 from fdesl_tasks.storage import keys
-from tests.support.fits import remember_fits
-from tests.support.site import NEW, OLD, Site, day, sensed
+from tests.support.site import NEW, OLD, Site, day, remember_fits, sensed
 
 ROWS = 60
 KEPT_DAYS = 2

@@ -1,5 +1,6 @@
 """A small simulated `table` stream, whose files a test lands one day at a time."""
 
+import hashlib
 import io
 import json
 import shutil
@@ -171,3 +172,26 @@ class Site:
         if not prefixes:
             entries += [entry for entry in store.list("rows/") if entry.key.endswith("_SUCCESS")]
         return {entry.key: store.read(entry.key) for entry in entries}
+
+
+_FITS = {}
+
+
+def remember_fits(monkeypatch):
+    """Real training, but only once for the same data and settings, which always give the same model."""
+    from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
+
+    def remembering(fit):
+        def remembered(self, rows, labels, **stages):
+            digest = hashlib.sha256(repr((type(self), self.get_params(), list(labels))).encode())
+            digest.update(repr(stages.get("label_accuracy")).encode())
+            for frame in (rows, *(stages[name] for name in ("evolving", "current") if name in stages)):
+                digest.update(repr(list(frame.columns)).encode() + frame.to_numpy().tobytes())
+            if digest.digest() not in _FITS:
+                _FITS[digest.digest()] = fit(self, rows, labels, **stages)
+            return _FITS[digest.digest()]
+
+        return remembered
+
+    for estimator in (EDMClassifier, SupervisedClassifier):
+        monkeypatch.setattr(estimator, "fit", remembering(estimator.fit))
