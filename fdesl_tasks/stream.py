@@ -11,6 +11,9 @@ from zoneinfo import ZoneInfo
 from fdesl_tasks.config import Config, S3Settings, StreamSettings
 from fdesl_tasks.config.locations import DayLocation
 from fdesl_tasks.config.stream import Device
+from fdesl_tasks.errors import ConfigError
+from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.features.maintenance import declared
 from fdesl_tasks.ingest.landing import Landing
 from fdesl_tasks.kinds import Kind, kind_of
 from fdesl_tasks.storage import Store, open_store
@@ -61,6 +64,27 @@ class Stream:
     def label_reading(self) -> str:
         """A fingerprint of the settings that label files are read with."""
         return fingerprint([self.settings.reading, self.settings.validation.max_quarantined_share])
+
+    @cached_property
+    def maintenance(self) -> list[SensorFault]:
+        """The setting, as repairs of the stored rows."""
+        kind, entries = self.kind, self.settings.maintenance
+        if not entries:
+            return []
+        if not kind.has_sensors:
+            raise ConfigError(f"`maintenance` is about sensors, and a {self.settings.kind} stream has none.")
+        aliases, offsets = kind.aliases, kind.row_recipe({}).get("offsets", {})
+        faults = declared(
+            entries,
+            self.settings.zone,
+            lambda written: aliases.get(name := kind.feature_name(written), name),
+            {kind.feature_name(name): by for name, by in offsets.items()},
+        )
+        if words := [
+            fault.feature for fault in faults if fault.conversion and fault.feature in kind.categories
+        ]:
+            raise ConfigError(f"`maintenance` cannot scale {words[0]}, which holds words.")
+        return faults
 
     @property
     def training_device(self) -> Device:

@@ -64,6 +64,10 @@ def status(
         say(f"Can the old hardware be switched off yet? {found.forecast.answer}", "bold cyan")
         for reason in found.forecast.reasons:
             say(f"  {reason}")
+    if "sensor_fault" not in every[-1].flags:  # else they are under what needs attention
+        for fault in every[-1].sensor_faults:
+            say("")
+            say(f"{fault.finding} {fault.remedy}", "cyan")
     if found.request:
         say("")
         say(found.request.headline, "bold cyan")

@@ -1,9 +1,11 @@
 """What all groups of settings share."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 def choices(annotation: Any) -> list[Any]:

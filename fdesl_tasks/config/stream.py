@@ -1,18 +1,18 @@
 """The settings of one stream. Only `kind` and `input` are needed."""
 
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from fdesl_tasks.config.alerts import Alerts
-from fdesl_tasks.config.base import Settings
+from fdesl_tasks.config.base import Name, Settings
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.config.integrations import Mlflow, Publish
 from fdesl_tasks.config.locations import DayLocation
+from fdesl_tasks.config.maintenance import Maintenance
 
 Device = Literal["auto", "cuda", "cpu"]
-Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class Completeness(Settings):
@@ -53,7 +53,7 @@ class Lifecycle(Settings):
     drift_threshold: float = Field(default=0.35, gt=0)
     """The shift from the model's reference, in standard deviations, that counts as drift."""
     unchecked: tuple[str, ...] = ()
-    """Features that are never taken to be stuck, to have jumped or to have been renamed."""
+    """Features that are never suspected of being stuck, of having jumped or of having been renamed."""
 
 
 class Toleration(Settings):
@@ -190,6 +190,7 @@ class StreamSettings(InputSettings):
     """Its classes in order, as the label files spell them. By default, its own."""
     device: Device | None = None
     """Overrides the top-level `device`."""
+    maintenance: tuple[Maintenance, ...] = ()
     complete: Completeness = Completeness()
     validation: Validation = Validation()
     features: Lifecycle = Lifecycle()

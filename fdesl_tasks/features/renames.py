@@ -1,8 +1,9 @@
-"""Finds columns that stop just as others start, which is no overlap."""
+"""Finds columns that stop just as others start, which is no overlap. Readings cannot prove a rename."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
 from difflib import SequenceMatcher
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,9 @@ _MIN_RATE = 0.1
 _MOST_PAIRS = 32
 # Only features in this share of the rows are matched by their readings alone. Others must keep their port.
 _DENSE = 0.8
-# One sensor under two names: its mean moves by less than this many standard deviations, its spread grows and
-# its peak falls by less than these factors, and its correlations with the other features point the same way.
-_SHIFT, _SPREAD, _DWARFED, _COSINE = 3.0, 5.0, 100.0, 0.5
-# Correlations whose product is below this say little either way.
-_WEAK = 0.1
-_MOST_WITNESSES = 50
+# It may be one sensor under two names if its mean moves by less than this many standard deviations, and its
+# spread grows and its peak falls by less than these factors.
+_SHIFT, _SPREAD, _DWARFED = 3.0, 5.0, 100.0
 
 
 def find_renames(
@@ -44,23 +42,17 @@ def find_renames(
     if any(name in table.columns for table in days for name in started):  # it has only come back
         return []
     past = Blocks.of(stack(days))
-    witnesses = sorted(now.keys() & before.keys() - {*stopped, *started}, key=lambda name: (-now[name], name))
-    witnesses = witnesses[:_MOST_WITNESSES]
-    then, since = _frame(past, [*stopped, *witnesses]), _frame(rows, [*started, *witnesses])
+    then, since = _frame(past, stopped), _frame(rows, started)
 
-    pairs = _pair_up(then[stopped], since[started])
+    pairs = _pair_up(then, since)
     if not all(min(before[old], now[new]) >= _DENSE or _port(old) == _port(new) for old, new in pairs):
         return []
     alike = all(_distance(then[old], since[new]) < 1 for old, new in pairs)
     if len(pairs) > 1 and not alike:
         return []
-    # One pair is taken for a rename unless the other features speak against it. Several need their support.
-    likeness = min(_likeness(then[old], then[witnesses], since[new], since[witnesses]) for old, new in pairs)
-    same = alike and bool(witnesses) and likeness > (_COSINE if len(pairs) > 1 else -_COSINE / 2)
-    kind = "renamed" if same else "replaced"
+    kind: Literal["renamed", "replaced"] = "renamed" if alike else "replaced"
     return [
-        SensorFault.model_validate({"feature": old, "new_name": new, "kind": kind, "since": day})
-        for old, new in pairs
+        SensorFault(feature=old, new_name=new, kind=kind, since=day, basis="suspicion") for old, new in pairs
     ]
 
 
@@ -91,11 +83,3 @@ def _distance(old: pd.Series, new: pd.Series) -> float:
     distance = max(abs(old.mean() - new.mean()) / spread / _SHIFT, new.std() / spread / _SPREAD)
     is_dwarfed = 0 < new.abs().max() * _DWARFED < old.abs().max()
     return np.inf if is_dwarfed or np.isnan(distance) else float(distance)
-
-
-def _likeness(old: pd.Series, others_then: pd.DataFrame, new: pd.Series, others_now: pd.DataFrame) -> float:
-    """The cosine between the two columns' correlations with the other features."""
-    with np.errstate(all="ignore"):
-        pairs = (others_then, old), (others_now, new)
-        then, now = (np.nan_to_num(others.corrwith(own).to_numpy(float)) for others, own in pairs)
-    return float(then @ now / max(float(np.linalg.norm(then) * np.linalg.norm(now)), _WEAK))

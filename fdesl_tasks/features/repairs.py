@@ -1,13 +1,14 @@
-"""Gives features their usual names and units back, and leaves out those that cannot be corrected."""
+"""Gives features their usual names and units back, and leaves out readings that cannot be corrected."""
 
 from collections.abc import Mapping, Sequence
 from typing import overload
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from fdesl_tasks.features.faults import SensorFault
-from fdesl_tasks.sparse import Rows, SparseRows
+from fdesl_tasks.features.faults import SensorFault, is_partial
+from fdesl_tasks.sparse import Column, Rows, SparseRows, readings_of
 
 
 @overload
@@ -33,23 +34,47 @@ def repair(rows: pl.DataFrame, faults: Sequence[SensorFault]) -> pl.DataFrame: .
 @overload
 def repair(rows: SparseRows, faults: Sequence[SensorFault]) -> SparseRows: ...
 def repair(rows: Rows, faults: Sequence[SensorFault]) -> Rows:
-    if not faults:
+    """Suspicions change nothing. Of two conversions of one reading, the later stands."""
+    if not (applied := [fault for fault in faults if fault.is_applied]):
         return rows
-    renamed = {
-        fault.new_name: fault.feature for fault in faults if fault.kind == "renamed" and fault.new_name
+    rows = apply_aliases(rows, {fault.new_name: fault.feature for fault in applied if fault.new_name})
+    changed = {
+        name: _repaired(rows, name, own)
+        for name in rows.columns
+        if (own := [fault for fault in applied if fault.feature == name and not fault.new_name])
     }
-    if isinstance(rows := apply_aliases(rows, renamed), SparseRows):
-        return _sparse_repaired(rows, faults)
+    gone = {name for name, (places, _) in changed.items() if not places.size}
+    if isinstance(rows, SparseRows):
+        found = rows.by_feature | changed
+        return SparseRows.from_columns(rows.keys, {name: found[name] for name in found if name not in gone})
     columns = rows.to_dict()
+    for name, (places, values) in changed.items():
+        columns[name] = pl.repeat(None, rows.height, dtype=pl.Float32, eager=True).scatter(places, values)
+    return pl.DataFrame({name: column for name, column in columns.items() if name not in gone})
+
+
+def concerned(rows: Rows, fault: SensorFault) -> NDArray[np.bool_]:
+    """The rows of the time and the things that a fault is about."""
+    found = np.ones(rows.height, bool)
+    if fault.start:
+        found &= (rows.get_column("time") >= fault.start).to_numpy()
+    if fault.until:
+        found &= (rows.get_column("time") < fault.until).to_numpy()
+    if fault.ids:
+        found &= rows.get_column("id").cast(pl.String).is_in(fault.ids).to_numpy()
+    return found
+
+
+def _repaired(rows: Rows, name: str, faults: Sequence[SensorFault]) -> Column:
+    places, read = readings_of(rows, name)
+    values, is_kept = read.astype(np.float32), np.ones(places.size, bool)
     for fault in faults:
-        if fault.is_masked:
-            columns.pop(fault.feature, None)
-        elif (to := fault.conversion) and (read := columns.get(fault.feature)) is not None:
-            converted = (read * to.scale + to.offset).cast(read.dtype)
-            columns[fault.feature] = (
-                converted.zip_with(rows["time"] >= fault.start, read) if fault.start else converted
-            )
-    return pl.DataFrame(columns)
+        chosen = concerned(rows, fault)[places] if is_partial(fault) else slice(None)
+        if to := fault.conversion:
+            values[chosen] = read[chosen].astype(np.float64) * to.scale + to.offset
+        else:
+            is_kept[chosen] = False
+    return places[is_kept], values[is_kept]
 
 
 def _sparse_with_aliases(rows: SparseRows, aliases: Mapping[str, str]) -> SparseRows:
@@ -61,16 +86,4 @@ def _sparse_with_aliases(rows: SparseRows, aliases: Mapping[str, str]) -> Sparse
             places, values = map(np.concatenate, zip(*both, strict=True))
             places, first = np.unique(places, return_index=True)
             columns[usual] = places, values[first]
-    return SparseRows.from_columns(rows.keys, columns)
-
-
-def _sparse_repaired(rows: SparseRows, faults: Sequence[SensorFault]) -> SparseRows:
-    columns = dict(rows.by_feature)
-    for fault in faults:
-        if fault.is_masked:
-            columns.pop(fault.feature, None)
-        elif (to := fault.conversion) and fault.feature in columns:
-            places, read = columns[fault.feature]
-            is_faulty = (rows.keys["time"].gather(places) >= fault.start).to_numpy() if fault.start else True
-            columns[fault.feature] = places, np.where(is_faulty, read * to.scale + to.offset, read)
     return SparseRows.from_columns(rows.keys, columns)

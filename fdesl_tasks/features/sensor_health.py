@@ -1,20 +1,24 @@
-"""Finds sensors that are stuck, or whose readings have jumped to another unit or offset.
+"""Finds sensors that stand still or have left their range, and tells a suspicion from evidence.
 
 A feature is first screened by its last readings and the latest profiles. Only a suspect is compared with
 the earlier rows, so an ordinary night reads none.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
+from datetime import date, datetime
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import Conversion, SensorFault, repair_profile
+from fdesl_tasks.features.labelled_readings import YOUNG, Memory, explains
 from fdesl_tasks.features.renames import find_renames
+from fdesl_tasks.features.repairs import concerned
+from fdesl_tasks.features.witnesses import contradict
 from fdesl_tasks.sparse import Rows, readings_of
 
 Readings = NDArray[np.float32]
@@ -22,15 +26,14 @@ Readings = NDArray[np.float32]
 # Fewer readings than this show neither a fault nor what is usual.
 _FEW = 30
 _LAST_ROWS = 2000
-# A fault that began within the day must fill this share of its readings. A later one is found the next night.
-_TAIL = 0.1
+_MOST_WITNESSES = 50
 # A run of one value is suspect from this many times the longest that the sensor has had.
 _RUN_FACTOR = 4
 # A value that takes this share of the earlier readings is one at which the sensor rests, as a light at 0.
 _RESTING = 0.05
 DAYS = 7
-"""The earlier days that show what is usual. A week of them also shows whether a sensor rests at weekends."""
-# Readings that keep their zero have changed their unit if their peak moves up or down by these factors.
+"""The earlier days that show what is usual."""
+# Readings that keep their zero may have another unit if their peak moves up or down by these factors.
 _LARGER, _SMALLER = 5, 50
 _CONVERSIONS = (
     Conversion(name="from °F to °C", scale=5 / 9, offset=-160 / 9),
@@ -51,20 +54,29 @@ class SensorHistory:
     """A sample of each in time order, the latest day last."""
     faults: Sequence[SensorFault] = ()
     """Those of the last day."""
+    labelled: Memory = field(default_factory=dict)
+
+    def readings(self, name: str) -> list[Readings]:
+        """Of each day that has any."""
+        return [found for table in self.rows() if (found := readings_of(table, name)[1]).size]
 
 
 def find_faults(
     day: date, rows: Blocks, past: SensorHistory, unchecked: Collection[str] = ()
 ) -> tuple[SensorFault, ...]:
     """Yesterday's faults that last, and today's new ones."""
-    today, earlier = rows.profile, [fault for fault in past.faults if fault.feature not in unchecked]
-    sick = {fault.feature: fault for fault in earlier if not fault.new_name}
-    still_sick = {name for name, _, values in rows.readings(list(sick)) if _lasts(sick[name], values)}
-    faults = [
-        fault.replace(start=None)
-        for fault in earlier
-        if (_stays_renamed(fault, today) if fault.new_name else fault.feature in still_sick)
+    today = rows.profile
+    earlier = [
+        fault.replace(start=None, basis=fault.basis or ("evidence" if fault.kind == "stuck" else "suspicion"))
+        for fault in past.faults
+        if fault.basis != "maintenance" and not fault.until and fault.feature not in unchecked
     ]
+    faults = [fault for fault in earlier if fault.new_name and _stays_renamed(fault, today)]
+    sick = {fault.feature: fault for fault in earlier if not fault.new_name}
+    for name, times, values in rows.readings(list(sick)):
+        if end := _lasting(sick[name], values):
+            faults.append(sick[name].replace(until=_moment(times, end)))
+
     skipped = {*unchecked, *(name for fault in faults for name in (fault.feature, fault.new_name))}
     checked = [
         name
@@ -74,15 +86,39 @@ def find_faults(
     tails = _last_readings(rows, checked)
     suspects = [name for name in checked if _is_suspect(name, tails[name], today, past.profile)]
     for name, times, values in rows.readings(suspects):
-        if found := _jumped(day, name, values, past) or _stuck(day, name, values, past):
-            fault, position = found
-            faults.append(fault.replace(start=times[position] if position else None))
+        found = _stuck(day, name, values, past) or _jumped(day, name, values, past)
+        if found and not explains(past.labelled, found[0]):
+            fault = found[0].replace(start=_moment(times, found[1]))
+            faults.append(_weighed(fault, rows, past, [other for other in checked if other != name]))
     renames = find_renames(day, rows, repair_profile(today, faults), past.profile, past.rows)
-    return (*faults, *(fault for fault in renames if fault.feature not in skipped))
+    return *faults, *(fault for fault in renames if skipped.isdisjoint((fault.feature, fault.new_name)))
 
 
-def _readings(rows: Rows, name: str) -> Readings:
-    return readings_of(rows, name)[1]
+def _moment(times: pl.Series, position: int) -> datetime | None:
+    """The time of a reading that divides the day. Rows without times all have the same."""
+    return times[position] if position < len(times) and times[position] > times[0] else None
+
+
+def _weighed(fault: SensorFault, rows: Blocks, past: SensorHistory, others: list[str]) -> SensorFault:
+    """Makes a suspicion evidence, if the readings cannot be true.
+
+    A noisy sensor cannot stand still within its range. Beyond it, it may have met its limit or been switched
+    off, so only the other sensors can tell. They cannot where labelled classes lie out there too.
+    """
+    assert fault.value is not None
+    earlier = np.concatenate(past.readings(fault.feature))
+    low, high = fault.usual or (earlier.min(), earlier.max())
+    if fault.kind == "stuck" and low <= fault.value <= high:
+        return fault.replace(basis="evidence")
+    if seen := past.labelled.get(fault.feature):
+        low, high = np.quantile(earlier, [0.005, 0.995])
+        if (seen.high - high if fault.value > high else low - seen.low) > (high - low) / 2:
+            return fault
+    witnesses = sorted(others, key=lambda name: -rows.profile.features[name][0])[:_MOST_WITNESSES]
+    now = rows.gather_every(1 + rows.height // _LAST_ROWS, [fault.feature, *witnesses])
+    if witnesses and contradict(fault.feature, witnesses, past.rows(), now.filter(concerned(now, fault))):
+        return fault.replace(basis="evidence", conversion=None)
+    return fault
 
 
 def _last_readings(rows: Blocks, names: Sequence[str]) -> dict[str, Readings]:
@@ -90,7 +126,8 @@ def _last_readings(rows: Blocks, names: Sequence[str]) -> dict[str, Readings]:
     for block in rows if names else ():
         last = block[-_LAST_ROWS:]
         for name, tail in tails.items():
-            latest = found if (found := _readings(last, name)).size >= _FEW else _readings(block, name)
+            found = readings_of(last, name)[1]
+            latest = found if found.size >= _FEW else readings_of(block, name)[1]
             tails[name] = np.concatenate([tail, latest[-_FEW:]])[-_FEW:]
     return tails
 
@@ -111,49 +148,49 @@ def _stays_renamed(fault: SensorFault, today: Profile) -> bool:
     )
 
 
-def _lasts(fault: SensorFault, values: Readings) -> bool:
-    if not values.size:
-        return False
+def _lasting(fault: SensorFault, values: Readings) -> int:
+    """For how many of the day's readings yesterday's fault goes on."""
     if fault.usual is None:
-        return bool(np.mean(values == np.float32(fault.value)) > 0.5)
-    (low, high), peak, level = fault.usual, np.quantile(values, 0.9), fault.value or 0.0
-    is_usual = abs(peak - (low + high) / 2) < abs(peak - level) and peak <= 2 * high - low
-    is_too_dim_to_tell = level > high and 0 <= low < 0.05 * high and peak < high / 4
-    return bool(is_too_dim_to_tell or not is_usual)
-
-
-def _stuck(day: date, name: str, values: Readings, past: SensorHistory) -> tuple[SensorFault, int] | None:
-    """The fault, and the position of its first reading."""
-    value, changes = values[-1], np.flatnonzero(values != values[-1])
-    start = int(changes[-1]) + 1 if changes.size else 0
-    run, (count, mean, spread) = values.size - start, past.profile.features[name]
-    if run < max(_FEW, _TAIL * values.size) or (spread == 0 and np.isclose(value, mean)):
-        return None
-    days = [found for table in past.rows() if (found := _readings(table, name)).size]
-    earlier = np.concatenate([values[:start], *days])
-    if earlier.size < _FEW or np.unique(earlier).size < 3:  # a switch may stay on or off for any time
-        return None
-    if np.mean(earlier == value) >= _RESTING and value in (earlier.min(), earlier.max()):
-        always_active = len(days) >= DAYS and all(np.any(found != value) for found in days)
-        is_stuck = always_active and not start and run >= 0.75 * count
+        is_faulty = values == np.float32(fault.value)
     else:
-        # Runs are compared as shares of their day, since the earlier days are samples.
-        floor = earlier.min()
-        longest = max(_longest_run(found, floor) / found.size for found in days) if days else 1.0
-        is_stuck = run / values.size >= min(_RUN_FACTOR * longest, 1.0) and longest < 0.5
+        (low, high), level = fault.usual, fault.value or 0.0
+        if 0 <= low < 0.05 * high:  # near zero all units agree, so only the day's peak can tell
+            peak = np.quantile(values, 0.9)
+            is_usual = abs(peak - high / 2) < abs(peak - level) and peak <= 2 * high
+            return 0 if is_usual and not (level > high and peak < high / 4) else values.size
+        is_faulty = (np.abs(values - (low + high) / 2) > np.abs(values - level)) | (values > 2 * high - low)
+    end = int(np.argmax(np.append(0, np.cumsum(np.where(is_faulty, 1, -1)))))
     return (
-        (SensorFault(feature=name, kind="stuck", since=day, value=float(value)), start) if is_stuck else None
+        values.size if 2 * end > values.size > 0 and values.size - end < _FEW else end if end >= _FEW else 0
     )
 
 
-def _longest_run(values: Readings, ignored: float) -> int:
+def _stuck(day: date, name: str, values: Readings, past: SensorHistory) -> tuple[SensorFault, int] | None:
+    """The suspicion, and the position of its first reading."""
+    value, changes = values[-1], np.flatnonzero(values != values[-1])
+    start = int(changes[-1]) + 1 if changes.size else 0
+    run, (_, mean, spread) = values.size - start, past.profile.features[name]
+    if run < max(_FEW, YOUNG * values.size) or (spread == 0 and np.isclose(value, mean)):
+        return None
+    earlier = np.concatenate([values[:start], *(days := past.readings(name))])
+    if not days or earlier.size < _FEW or np.unique(earlier).size < 3:  # a switch may stay on for any time
+        return None
+    resting = [end for end in (earlier.min(), earlier.max()) if np.mean(earlier == end) >= _RESTING]
+    # Runs are compared as shares of their day, since the earlier days are samples.
+    longest = max(_longest_run(found, resting) / found.size for found in days)
+    if value in resting or longest >= 0.5 or run / values.size < min(_RUN_FACTOR * longest, 1.0):
+        return None
+    return SensorFault(feature=name, kind="stuck", since=day, basis="suspicion", value=float(value)), start
+
+
+def _longest_run(values: Readings, ignored: Sequence[float]) -> int:
     starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
-    return int(np.diff(starts, append=values.size)[values[starts] != ignored].max(initial=0))
+    return int(np.diff(starts, append=values.size)[~np.isin(values[starts], ignored)].max(initial=0))
 
 
 def _jumped(day: date, name: str, values: Readings, past: SensorHistory) -> tuple[SensorFault, int] | None:
-    """The fault, and the position of its first reading."""
-    days = [found for table in past.rows() if (found := _readings(table, name)).size]
+    """The suspicion, and the position of its first reading."""
+    days = past.readings(name)
     if len(days) < 2 or np.unique(earlier := np.concatenate(days)).size < 3 or earlier.size < _FEW:
         return None
     low, high = map(float, np.quantile(earlier, [0.005, 0.995]))
@@ -162,43 +199,35 @@ def _jumped(day: date, name: str, values: Readings, past: SensorHistory) -> tupl
     start = int(np.argmax(far))
     # Within a day, a jump is one step: the readings before it are usual, where a drift would be on its way.
     is_step = not start or low - width / 2 <= values[start - 1] <= high + width / 2
-    if not (
-        width
-        and far[start:].mean() >= 0.95
-        and far[start:].size >= max(_FEW, _TAIL * values.size)
-        and is_step
-    ):
+    is_long = far[start:].size >= max(_FEW, YOUNG * values.size)
+    if not (width and far[start:].mean() >= 0.95 and is_long and is_step):
         peaks = [float(np.quantile(found, 0.9)) for found in days]
         rescaled = peak > _LARGER * high or 0 < values.max() * _SMALLER < min(peaks)
         if not (min(high, *peaks) > 0 and rescaled):
             return None
         start = 0
-    moved_to = values[start:]
-    if np.ptp(moved_to) == 0:
-        return None  # it is stuck
+    if np.ptp(moved_to := values[start:]) == 0:
+        return None
     fault = SensorFault(
         feature=name,
         kind="jump",
         since=day,
+        basis="suspicion",
         value=float(np.quantile(moved_to, 0.9)),
         usual=(low, high),
-        conversion=_conversion(name, moved_to, low, high, float(np.median([found.std() for found in days]))),
+        conversion=_conversion(moved_to, low, high, float(np.median([found.std() for found in days]))),
     )
     return fault, start
 
 
-def _conversion(name: str, values: Readings, low: float, high: float, spread: float) -> Conversion | None:
-    """The one common change of unit that fits the readings back into their usual range, and fills it.
-
-    An offset can pass for one by chance, so it must also restore their spread, or suit the feature's name.
-    """
+def _conversion(values: Readings, low: float, high: float, spread: float) -> Conversion | None:
+    """A common change of unit that would restore the usual range and spread. It proves nothing."""
     (bottom, top), margin = np.quantile(values, [0.01, 0.99]), (high - low) / 2
-    excess = np.log(values.std() / max(spread, 1e-30))
-    fitting = [
-        to
+    misfits = {
+        to: abs(np.log(to.scale * values.std() / max(spread, 1e-30)))
         for to in _CONVERSIONS
         if low - margin <= to.scale * bottom + to.offset
         and low + margin / 2 <= to.scale * top + to.offset <= high + margin
-        and ("temp" in name.lower() if to.offset else abs(excess + np.log(to.scale)) < abs(excess))
-    ]
-    return fitting[0] if fitting and (len(fitting) == 1 or fitting[0].offset) else None
+    }
+    best = min(misfits, key=misfits.__getitem__, default=None)
+    return best if best and misfits[best] < np.log(_LARGER) else None

@@ -15,14 +15,14 @@ import polars as pl
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.errors import FdeslError, InputError, ModelError
-from fdesl_tasks.features.repairs import apply_aliases
+from fdesl_tasks.file_scoring.corrections import corrected, maintenance_of
 from fdesl_tasks.file_scoring.locations import Locations
 from fdesl_tasks.file_scoring.raw_rows import RawRows, settings_of
 from fdesl_tasks.ingest import LandedFile
-from fdesl_tasks.ingest.wide import has_features, read_wide
+from fdesl_tasks.ingest.wide import MOMENT, has_features, read_wide
 from fdesl_tasks.serving.batch import score_table
 from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.sparse import Rows
+from fdesl_tasks.sparse import Rows, as_dense
 from fdesl_tasks.spreadsheets import to_csv
 from fdesl_tasks.tables import KEY, observed
 from fdesl_tasks.text import abbreviate, counted, printable, sentence
@@ -90,7 +90,7 @@ def score(
     wide = (
         settings_of(recipe, overrides)
         if kind == "table"
-        else input_settings(kind="table", **_common(overrides))
+        else input_settings(kind="table", **{"timezone": recipe.get("timezone", "UTC"), **_common(overrides)})
     )
     with locations.fetch(files) as fetched:
         is_one_file = len(files) == len(fetched) == 1 and files[0].endswith(
@@ -107,7 +107,8 @@ def score(
             )
         rows = RawRows(fetched, recipe, settings_of(recipe, overrides), day, device)
         try:
-            scored = _scored(scorer, rows, f"{what} on {day}" if day else what, rows.notes)
+            parts = (corrected(part, scorer, rows.no_time) for part in rows)
+            scored = _scored(scorer, parts, f"{what} on {day}" if day else what, rows.notes)
         except InputError as error:
             if file is None or kind == "table":
                 raise
@@ -165,7 +166,10 @@ def _wide_rows(file: LandedFile, scorer: Scorer, settings: InputSettings) -> pl.
         [*own, *(other for other in aliases if aliases[other] in own)]
         for own in (scorer.feature_names, scorer.categories)
     )
-    return apply_aliases(read_wide(file, names, settings, scorer.row_recipe, words), aliases)
+    rows = read_wide(file, names, settings, scorer.row_recipe, words, timed=bool(maintenance_of(scorer)))
+    if MOMENT not in rows.columns:
+        return as_dense(corrected(rows, scorer))
+    return as_dense(corrected(rows.with_columns(time=MOMENT), scorer)).with_columns(rows["time"])
 
 
 def _scored(scorer: Scorer, parts: Iterable[Rows], what: str, notes: list[str]) -> Scored:

@@ -19,6 +19,7 @@ from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, names, without_placeholders
 from fdesl_tasks.words import word_code
 
+MOMENT = "time in UTC"
 _LAYOUTS = (Layout("rows", needs={}, may_have={"id": ["id"], "time": ["time"]}),)
 _TRUTH_VALUES = {
     spell(word): bit for word, bit in (("true", "1"), ("false", "0")) for spell in (str, str.title, str.upper)
@@ -120,8 +121,11 @@ class _WideReader(FileReader):
         features: Sequence[str],
         offsets: Mapping[str, float],
         categories: Collection[str],
+        *,
+        timed: bool = False,
     ) -> None:
         super().__init__(source)
+        self._timed = timed
         self._words = {FEATURE + name for name in categories}
         self._features, self._offsets = features, {feature_name(name): by for name, by in offsets.items()}
         self.found: dict[str, None] = {}
@@ -141,6 +145,8 @@ class _WideReader(FileReader):
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         kept = cells.select(pl.exclude(f"^{FEATURE}.*$")).get_columns()
+        if self._timed and "time" in cells.columns:
+            kept.append(self.times(cells, quarantine)["time"].alias(MOMENT))
         words = [role for role in cells.columns if role in self._words]
         kept += [read_words(self.source, cells[role], quarantine, role).cast(pl.Float32) for role in words]
         for readings in read_features(self.source, self.number_reader, cells.drop(words), quarantine):
@@ -166,18 +172,20 @@ def read_wide(
     settings: InputSettings | None = None,
     recipe: Mapping[str, Any] | None = None,
     categories: Collection[str] = (),
+    *,
+    timed: bool = False,
 ) -> pl.DataFrame:
     """Every row in order: `id` and `time` as written, and those of `features` that the file has.
 
     Nothing is quarantined, since the scores must line up with the rows. A bad cell raises `InputError`.
     The model's `recipe` says what was done to the readings that it learned from, and its `categories`
-    are the features that hold words.
+    are the features that hold words. If `timed`, the times are also read, into the column `MOMENT`.
     """
     settings, recipe = settings or InputSettings(kind="table"), recipe or {}
     source = InputFile(
         file, settings.model_copy(update={"keep_sentinels": recipe.get("keep_sentinels", False)})
     )
-    reader = _WideReader(source, features, recipe.get("offsets", {}), categories)
+    reader = _WideReader(source, features, recipe.get("offsets", {}), categories, timed=timed)
     records, rejected = reader.read()
     if len(rejected):
         line, reason, value = rejected.sort("line").row(0)
@@ -185,7 +193,7 @@ def read_wide(
     if not records:
         raise source.refusal("holds no rows.")
     rows = pl.concat(records, how="diagonal")
-    passed = [rows[name] for name in ("id", "time") if name in rows.columns]
+    passed = [rows[name] for name in ("id", "time", MOMENT) if name in rows.columns]
     return pl.DataFrame(
         [*passed, *(rows[FEATURE + name].alias(name) for name in features if name in reader.found)]
     )

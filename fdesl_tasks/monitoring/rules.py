@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from itertools import groupby, takewhile
 
+from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.monitoring import mishaps
 from fdesl_tasks.monitoring.accuracy_drops import standing_drop
@@ -116,20 +117,38 @@ def _last_accepted_day(stream: Stream, ledger: Ledger, night: date) -> Iterator[
         )
         command = request.command if request else f"fdesl ask {stream.name} --day {day} --out labels.csv"
         found = problem("unreliable", days, "the scores are unreliable", *reasons, command=command)
-        is_explained = _is_degraded(entry) or bool(entry.accepted and entry.accepted.faults)
+        is_explained = _is_degraded(entry) or any(_alerts(entry, fault) for fault in _found(entry))
         yield replace(found, alert_on=None) if is_explained else found
 
 
 def _sick_sensors(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
-    """Faults that began together are one cause."""
-    day = next((day for day in ledger.accepted() if day <= night), None)
-    faults = sorted(ledger.accepted()[day].faults, key=lambda fault: fault.since) if day else []
-    for since, group in groupby(faults, lambda fault: fault.since):
+    """Faults that began together are one cause. A suspicion that changes no prediction is only a notice."""
+    if (day := next((day for day in ledger.accepted() if day <= night), None)) is None:
+        return
+    entry = ledger.days[day]
+    for since, group in groupby(sorted(_found(entry), key=lambda f: f.since), lambda fault: fault.since):
         found = list(group)
         reasons = [words for fault in found[:_NAMED_FAULTS] for words in (fault.finding, fault.remedy)]
         if others := [fault.feature for fault in found[_NAMED_FAULTS:]]:
             reasons.append(f"So have {abbreviate(others)}.")
-        yield Problem(f"sensor:{since}", day, "a sensor is unhealthy", tuple(reasons), alert_on=day)
+        if any(_alerts(entry, fault) for fault in found):
+            title = "a sensor is unhealthy" if any(f.is_applied for f in found) else "a sensor is suspect"
+            yield Problem(f"sensor:{since}", day, title, tuple(reasons), alert_on=day)
+        elif stream.settings.alerts.notices:
+            reasons.append("The predictions do not depend on it.")
+            title = "a sensor reads unusually"
+            yield Problem(f"unusual:{since}", day, title, tuple(reasons), alert_on=day, is_notice=True)
+
+
+def _found(entry: Day) -> list[SensorFault]:
+    """A person needs no telling of what they have written under `maintenance`."""
+    return (
+        [fault for fault in entry.accepted.faults if fault.basis != "maintenance"] if entry.accepted else []
+    )
+
+
+def _alerts(entry: Day, fault: SensorFault) -> bool:
+    return fault.is_applied or entry.scores is None or entry.scores.disputed or _is_degraded(entry)
 
 
 def _labels_wanted(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:

@@ -66,6 +66,10 @@ class Card(Record):
     """The rows against which drift is measured."""
     without: tuple[str, ...] = ()
     """The sensors that it leaves out because they were sick."""
+    repairs: dict[date, str] = Field(default_factory=dict)
+    """For each day of training whose readings were repaired, a fingerprint of how."""
+    corrections: dict[str, Any] = Field(default_factory=dict)
+    """The `aliases` and `maintenance` of its `row_recipe`."""
     encoder: dict[str, str] | None = None
     """The `name` and `revision` of the pretrained model that made its rows."""
 

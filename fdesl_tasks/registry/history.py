@@ -1,5 +1,6 @@
 """Read access to a stream's days as one night sees them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
@@ -18,6 +19,7 @@ from fdesl_tasks.registry.ledger import Ledger, StoredRows, read_ledger
 from fdesl_tasks.registry.results import IngestResult, LabelIntake
 from fdesl_tasks.sparse import Rows, keys_of, stack, thinned
 from fdesl_tasks.storage import Store
+from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.tables import KEY
 
 _SENSOR_ROWS = 5000
@@ -45,10 +47,19 @@ class History:
         intake: LabelIntake,
         faults: tuple[SensorFault, ...] = (),
     ) -> Self:
-        ledger = with_labels(store, read_ledger(store), intake.labels)
-        rows = {past: found.rows for past, found in ledger.stored().items()}
-        earlier = {past: found.faults for past, found in ledger.accepted().items()}
-        return cls(store, ledger, rows | {day: batch.rows}, earlier | {day: faults})
+        past = cls.stored(store, with_labels(store, read_ledger(store), intake.labels))
+        return cls(store, past.ledger, past.rows | {day: batch.rows}, past.faults | {day: faults})
+
+    @classmethod
+    def stored(cls, store: Store, ledger: Ledger) -> Self:
+        """Only the days that the ledger names."""
+        rows = {day: found.rows for day, found in ledger.stored().items()}
+        return cls(store, ledger, rows, {day: found.faults for day, found in ledger.accepted().items()})
+
+    def repairs(self, days: Iterable[date]) -> dict[date, str]:
+        """A fingerprint of what is done to the readings, for each of those days on which anything is."""
+        done = {day: [fault.effect for fault in self.faults[day] if fault.is_applied] for day in days}
+        return {day: fingerprint(effects) for day, effects in done.items() if effects}
 
     def profile(self, day: date) -> Profile:
         """Profiles outlive pruning, so any accepted day has one."""

@@ -62,6 +62,15 @@ class Attempt(Frozen):
     """The live model could have stayed, so a refusal is no news."""
 
 
+class Revision(Frozen):
+    """A day's sensor faults have changed since it was scored."""
+
+    since: date
+    """The day on which those faults began."""
+    relearnt: bool = False
+    """Only a model that has learnt from the new labels can use the day's readings."""
+
+
 class Accepted(Frozen):
     """What a run made of a day that passed validation."""
 
@@ -75,7 +84,8 @@ class Accepted(Frozen):
     """A fingerprint of what else the verdict rests on. While it and the rows stand, so does the verdict."""
     drift: Drift | None = None
     faults: tuple[SensorFault, ...] = ()
-    """The sick sensors. Its stored rows are as they were read, and are repaired for each use."""
+    """The sick and suspect sensors. Its stored rows are as they were read, and are repaired for each use."""
+    revision: Revision | None = None
     attempt: Attempt | None = None
     postponed: str | None = None
     """Why the night's training did not finish. The next night, or a rerun, tries again."""
@@ -99,6 +109,8 @@ class Scores(Frozen):
     """On the day of a change, the version for the rows that had only old features."""
     impaired: bool = False
     """A real share of the features that the model relies on was silent."""
+    disputed: bool = False
+    """The predictions depend on whether a suspicion of a sensor is true."""
     unreliable: bool = False
     doubts: tuple[str, ...] = ()
     """Why they are unreliable."""

@@ -57,7 +57,9 @@ def record_verdict(
             outdated_by=None,
         )
         own = entry.accepted
-        makes_up = bool(own and own.postponed and not postponed and not ledger.is_old(day))
+        makes_up = bool(
+            own and (own.revision or (own.postponed and not postponed)) and not ledger.is_old(day)
+        )
         if own and (own.rows.source, own.verdict) == (source, detection.verdict) and not makes_up:
             # The work is done already: by an earlier run, by a racing one, or by this one's own lost write.
             same = own.replace(complete=not batch.missing, rows=batch.rows if entry.pruned else own.rows)

@@ -39,11 +39,14 @@ def flags(entry: Day) -> tuple[str, ...]:
     accepted, scores = entry.accepted, entry.scores
     if accepted is None or scores is None:
         return ()
+    loses_readings = any(fault.loses_readings for fault in accepted.faults)
+    is_repaired = any(fault.is_applied and fault.basis != "maintenance" for fault in accepted.faults)
+    is_outdated = bool(entry.outdated_by or accepted.revision) or not (entry.scored or scores.pruned)
     raised = {
-        "degraded": accepted.verdict == Verdict.DEGRADED or scores.impaired or bool(accepted.faults),
-        "sensor_fault": bool(accepted.faults),
+        "degraded": accepted.verdict == Verdict.DEGRADED or scores.impaired or loses_readings,
+        "sensor_fault": loses_readings or is_repaired or scores.disputed,
         "incomplete": not accepted.complete,
-        "stale": entry.stale or bool(entry.outdated_by) or not (entry.scored or scores.pruned),
+        "stale": entry.stale or is_outdated,
         "unreliable": scores.unreliable,
         "saw_labels": scores.saw_labels,
     }

@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.features.labelled_readings import LabelledReadings
 from fdesl_tasks.features.lifecycle import FeatureState, Verdict, Window
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.landing import Fingerprints, SourceFile
@@ -87,6 +88,8 @@ class Detection(StepResult):
     state: FeatureState
     drift: Drift | None
     faults: tuple[SensorFault, ...] = ()
+    labelled: dict[str, LabelledReadings] | None = None
+    """What each sensor has read in all labelled rows so far. None in a record from before that was kept."""
     basis: Preconditions
     grounds: str
     """A fingerprint of what the verdict rests on, besides the rows."""

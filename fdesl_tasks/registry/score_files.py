@@ -10,13 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fdesl_tasks.features.changes import silences
-from fdesl_tasks.features.faults import repair_profile
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.progress import track
+from fdesl_tasks.registry.assessment import assess
 from fdesl_tasks.registry.cards import load_scorer, read_card
-from fdesl_tasks.registry.days import part_key, read_part, read_profile
-from fdesl_tasks.registry.estimates import estimate_accuracy, per_class_of
+from fdesl_tasks.registry.days import part_key, read_part
+from fdesl_tasks.registry.estimates import per_class_of
 from fdesl_tasks.registry.ledger import Scores
 from fdesl_tasks.registry.scoring import ScoringJob
 from fdesl_tasks.serving.batch import rescore_blind_rows, score_table
@@ -58,10 +57,9 @@ class ScoreWriter:
         due = [number for number, part in enumerate(found) if part is None]
         parts = [*filter(None, found), *map(self._write_part, track(due, "scoring"), self._read_ahead(due))]
         card = read_card(stream.store, job.version)
-        today = repair_profile(read_profile(stream.store, job.day, job.rows), job.faults)
-        lost = silences(card.reference.rates, today.rates, today.rows)
         samples = [self._samples[number] for number in sorted(self._samples)]
-        estimate = estimate_accuracy(stream.store, card, self._scorer, stack(samples))
+        assessed = assess(stream, job, card, self._scorer, stack(samples))
+        estimate = assessed.estimate
         return Scores(
             run=self._run.id,
             rows=job.rows,
@@ -73,7 +71,8 @@ class ScoreWriter:
             mix=dict(sorted(sum((Counter(part.mix) for part in parts), Counter()).items())),
             blind_rows=sum(part.blind_rows for part in parts),
             earlier_version=job.earlier_version if any(part.used_earlier for part in parts) else None,
-            impaired=lost.share >= stream.settings.features.change_share and not stream.kind.turns_over,
+            impaired=assessed.impaired,
+            disputed=assessed.disputed,
             unreliable=bool(estimate.doubts),
             doubts=estimate.doubts,
             per_class=per_class_of(estimate),

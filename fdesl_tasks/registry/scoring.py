@@ -56,7 +56,9 @@ def publish_scores(store: Store, day: date, seen: Day, outcome: Scores | Unscore
             return ledger
         scores, unscored = (outcome, None) if isinstance(outcome, Scores) else (entry.scores, outcome)
         live = entry.live if ledger.is_old(day) or entry.finished else ledger.live
-        entry = entry.replace(accepted=entry.accepted.replace(unscored=unscored), scores=scores, live=live)
+        revision = None if entry.accepted.faults == seen.accepted.faults else entry.accepted.revision
+        accepted = entry.accepted.replace(unscored=unscored, revision=revision)
+        entry = entry.replace(accepted=accepted, scores=scores, live=live)
         return reevaluated(store, ledger.with_day(day, entry), [day])
 
     update_ledger(store, change)

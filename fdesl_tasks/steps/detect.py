@@ -1,13 +1,13 @@
 """Compares the day's features with the known ones, and gives the verdict."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 
-from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.changes import arrivals
-from fdesl_tasks.features.drift import Profile, drift
-from fdesl_tasks.features.faults import SensorFault, masked, repair_profile
+from fdesl_tasks.features.drift import Drift, Profile, drift
+from fdesl_tasks.features.faults import SensorFault, is_partial, masked, repair_profile
 from fdesl_tasks.features.lifecycle import (
     Comparison,
     FeatureState,
@@ -17,15 +17,16 @@ from fdesl_tasks.features.lifecycle import (
     start_anew,
 )
 from fdesl_tasks.features.recurrence import is_a_return
-from fdesl_tasks.features.sensor_health import find_faults
 from fdesl_tasks.registry.cards import is_initial, read_card
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.recall import Precedents, Recall
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
+from fdesl_tasks.steps.sensors import idle_entries, review, todays_faults
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.causes import freshly_labelled
 from fdesl_tasks.training.initial import take_initial_model
 from fdesl_tasks.validation.detection import compare_features
 
@@ -35,19 +36,32 @@ log = logging.getLogger(__name__)
 def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake) -> Detection:
     store, day, rules = stream.store, run.day, stream.settings.features
     notes = take_initial_model(stream, day, batch.rows)
-    history = History.of(store, day, batch, intake)
-    ledger = history.ledger
-    before, own = ledger.state_before(day), ledger.accepted().get(day)
-    state = Detection.load(store, before).state if before else _first_state(stream, _parent(ledger, day))
+    history = unrevised = History.of(store, day, batch, intake)
+    before = history.ledger.state_before(day)
+    last = Detection.load(store, before) if before else None
+    state = last.state if last else _first_state(stream, _parent(history.ledger, day))
+    memory = last.labelled if last else None
+    if stream.kind.has_sensors:
+        fresh = freshly_labelled(
+            history.ledger, before.day if before and memory is not None else date.min, day
+        )
+        history, memory = review(stream, history, day, memory or {}, fresh)
+    ledger, own = history.ledger, history.ledger.accepted().get(day)
     precedents, recall = Precedents({}, []), None
     if not (stream.kind.turns_over or batch.missing):
-        precedents = Precedents.of(history, day, state, rules.change_share)
-        recall = precedents.recall(history, day, rules.change_share)
+        # Today is read under the names that labels have confirmed, and earlier days as they were judged.
+        seen = replace(
+            unrevised, faults=unrevised.faults | {day: _renames(history.faults[before.day] if before else ())}
+        )
+        precedents = Precedents.of(seen, day, state, rules.change_share)
+        recall = precedents.recall(seen, day, rules.change_share)
 
     rows = open_rows(store, day, batch.rows)
-    faults = _sensor_faults(stream, history, day, rows, state, recall)
-    renames = [fault for fault in faults if fault.kind == "renamed"]  # which are no change of the features
-    rows = rows.repaired(renames)
+    faults: tuple[SensorFault, ...] = ()
+    if stream.kind.has_sensors:
+        faults = todays_faults(stream, history, day, rows, memory or {}, state, recall)
+        notes += tuple(idle_entries(stream, day, rows, state))
+    rows = rows.repaired(_renames(faults))  # which are no change of the features
     today, result = compare_features(rows, day, state, rules.change_share, stream.name)
     records.save(store, run.detection, result)
     today = replace(today, complete=not batch.missing)
@@ -74,15 +88,15 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
             )
         ),
         state=outcome.state,
-        drift=drift(_reference(stream, parent), repair_profile(history.profile(day), faults))
-        if parent
-        else None,
+        drift=_drift(stream, parent, history.profile(day), faults) if parent else None,
         faults=faults,
+        labelled=memory,
         basis=Preconditions.of(ledger, day),
         grounds=grounds,
         parent=parent,
         recalled=recalled is not None,
         repeat=own is not None
+        and not own.revision
         and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
     ).save(store, run)
 
@@ -116,24 +130,19 @@ def _decide(
     return usual, None
 
 
-def _reference(stream: Stream, version: str) -> Profile:
-    """Without the columns of words, whose codes have no mean or spread that could drift."""
-    reference, words = read_card(stream.store, version).reference, stream.kind.categories
-    return reference.only([name for name in reference.features if name not in words])
+def _drift(stream: Stream, version: str, today: Profile, faults: Sequence[SensorFault]) -> Drift:
+    """Without the columns of words, whose codes have no mean or spread that could drift.
+
+    Nor do suspect sensors count, or those whose repair the profile cannot show: to adapt would be to guess.
+    """
+    unsure = (fault.feature for fault in faults if not fault.is_applied or is_partial(fault))
+    reference, skipped = read_card(stream.store, version).reference, {*stream.kind.categories, *unsure}
+    kept = reference.only([name for name in reference.features if name not in skipped])
+    return drift(kept, repair_profile(today, faults))
 
 
-def _sensor_faults(
-    stream: Stream, history: History, day: date, rows: Blocks, state: FeatureState, recall: Recall | None
-) -> tuple[SensorFault, ...]:
-    """Sensors that have come back are compared with themselves, and not with those in between."""
-    until = recall.day + timedelta(days=1) if recall else day
-    past = history.sensors(until) if stream.kind.has_sensors else None
-    if past is None:
-        return ()
-    unchecked = {stream.kind.feature_name(name) for name in stream.settings.features.unchecked}
-    faults = find_faults(day, rows, past, unchecked | stream.kind.categories)
-    retiring = state.open_window.old if state.open_window else {}  # an overlap is there so that they can stop
-    return tuple(fault for fault in faults if not (fault.kind == "replaced" and fault.feature in retiring))
+def _renames(faults: Sequence[SensorFault]) -> tuple[SensorFault, ...]:
+    return tuple(fault for fault in faults if fault.new_name and fault.is_applied)
 
 
 def _parent(ledger: Ledger, day: date) -> str | None:

@@ -6,6 +6,7 @@ from fdesl_tasks.imports import large_imports
 from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.days import read_vocabulary
 from fdesl_tasks.registry.history import History
+from fdesl_tasks.registry.recipes import corrections
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Plan
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
@@ -26,7 +27,8 @@ def export(
     if find_card(store, plan.version) and store.get(files.onnx):  # a pruned version keeps only its card
         return
     history = History.of(store, run.day, batch, intake, detection.faults)
-    recipe = stream.kind.row_recipe(read_vocabulary(store, run.day, batch.rows))
+    corrected = corrections(stream, history.faults, run.day)
+    recipe = stream.kind.row_recipe(read_vocabulary(store, run.day, batch.rows)) | corrected
     rows = history.sample(run.day, _CHECKED_ROWS)
     model = learner.export(
         store.read(files.weights), recipe, rows, GateRows.load(store, run).held_out, stream.scoring_device
@@ -34,4 +36,4 @@ def export(
     store.create(files.onnx, model.onnx)
     model = replace(model, onnx=store.read(files.onnx))  # a racing run may have written it first
     card = make_card(history, run.day, plan, detection.parent, model, stream.settings)
-    store.create(files.card, card.replace(encoder=recipe.get("encoder")).encode())
+    store.create(files.card, card.replace(encoder=recipe.get("encoder"), corrections=corrected).encode())

@@ -41,6 +41,7 @@ def plan_training(
         settings=stream.settings,
         turns_over=stream.kind.turns_over,
         accuracy_today=accuracy_today,
+        repairs=history.repairs(history.rows),
     ).plan()
     if plan is None:
         log.info("Nothing to train: the live model stays.")

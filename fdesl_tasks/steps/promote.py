@@ -5,6 +5,7 @@ from functools import partial
 
 from fdesl_tasks.registry.label_intake import describe_withdrawal
 from fdesl_tasks.registry.promotion import Approval, Candidate, record_verdict
+from fdesl_tasks.registry.recipes import reissue
 from fdesl_tasks.registry.results import (
     Detection,
     GateDecision,
@@ -49,3 +50,4 @@ def promote(
     ledger = record_verdict(stream, run, batch, intake, detection, candidate, warnings, in_order, postponed)
     if attempt := ledger.accepted()[run.day].attempt:
         log.info("%s is %s. %s", attempt.version, attempt.outcome, " ".join(attempt.reasons))
+    reissue(stream, ledger, run.day)

@@ -3,10 +3,11 @@
 import logging
 from datetime import date
 
-from fdesl_tasks.errors import ConflictError, DayFailedError, FdeslError
+from fdesl_tasks.errors import ConflictError, DayFailedError, FdeslError, ModelError
 from fdesl_tasks.registry.controls import live_version, refuse_retired
 from fdesl_tasks.registry.ledger import Accepted, Day, Ledger, Scores, read_ledger
 from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.registry.revisions import drop_revision, version_after_revision
 from fdesl_tasks.registry.score_files import ScoreWriter
 from fdesl_tasks.registry.scoring import ScoringJob, job_due, publish_scores
 from fdesl_tasks.steps.report import close_night
@@ -37,7 +38,31 @@ def score_part(stream: Stream, day: date, run_id: str, number: int) -> None:
 
 
 def score(stream: Stream, day: date, sharded_as: str | None = None) -> Scores | None:
-    """The day's scores, made now or before. None while the stream has no model."""
+    """The day's scores, made now or before. None while the stream has no model.
+
+    Days whose sensor faults have been revised are scored again too.
+    """
+    ledger = read_ledger(stream.store)
+    for other, accepted in ledger.stored().items():
+        if accepted.revision and ledger.days[other].finished:
+            _score_revised(stream, ledger, other)
+    return _score(stream, day, sharded_as)
+
+
+def _score_revised(stream: Stream, ledger: Ledger, day: date) -> None:
+    """A day that no model can score keeps what it has. One that fails stays stale, for the next night."""
+    entry = ledger.days[day]
+    wants_scores = not entry.scores.pruned if entry.scores else ledger.accepted()[day].unscored != "no_model"
+    share = stream.settings.features.change_share
+    version = version_after_revision(stream.store, ledger, day, share) if wants_scores else None
+    try:
+        if not (version and _rescore(stream, ledger, day, version)):
+            drop_revision(stream.store, day)
+    except (ModelError, ConflictError) as error:
+        log.warning("%s is not scored again: %s", day, error)
+
+
+def _score(stream: Stream, day: date, sharded_as: str | None) -> Scores | None:
     store, ledger = stream.store, read_ledger(stream.store)
     rows, entry = _accepted(stream, ledger, day).rows, ledger.days[day]
     if entry.scored:
@@ -66,22 +91,25 @@ def score(stream: Stream, day: date, sharded_as: str | None = None) -> Scores | 
 def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:
     """Scores a day again, by default with the live version. One that saw the day's labels is flagged."""
     ledger = read_ledger(stream.store)
-    accepted = _accepted(stream, ledger, day)
+    _accepted(stream, ledger, day)
+    refuse_retired(ledger, version := version or live_version(ledger))
+    if (scores := _rescore(stream, ledger, day, version)) is None:
+        raise FdeslError(f"{version} reads none of the features of {day}. The day's scores are unchanged.")
+    return scores
+
+
+def _rescore(stream: Stream, ledger: Ledger, day: date, version: str) -> Scores | None:
+    """None if the version cannot read the day."""
+    accepted = ledger.accepted()[day]
     job = ScoringJob(
-        day=day,
-        rows=accepted.rows,
-        accepted_run=accepted.run,
-        version=version or live_version(ledger),
-        faults=accepted.faults,
+        day=day, rows=accepted.rows, accepted_run=accepted.run, version=version, faults=accepted.faults
     )
-    refuse_retired(ledger, job.version)
     scores = ScoreWriter(stream, job, keys.new_id()).finish()
     if scores.blind_rows >= _NO_SURVIVORS * job.rows.count:
-        raise FdeslError(
-            f"{job.version} reads none of the features of {day}. The day's scores are unchanged."
-        )
+        return None
     if publish_scores(stream.store, day, ledger.days[day], scores) != scores:
         raise ConflictError(f"Another run scored {day} at the same time. Try again.")
+    log.info("Scored %s again, with %s.", day, version)
     return scores
 
 

@@ -51,6 +51,7 @@ def make_card(
         training=model.summary,
         onnx_sha256=hashlib.sha256(model.onnx).hexdigest(),
         without=plan.without,
+        repairs=(base.repairs if base else {}) | history.repairs(plan.refined if base else plan.days),
         reference=base.reference
         if base
         else pool([history.profile(past) for past in reference_days]).only(model.features),

@@ -1,5 +1,6 @@
 """The reasons to train on a stable day, in words. Each function gives None if its reason does not hold."""
 
+from collections.abc import Collection, Mapping
 from datetime import date
 from typing import NamedTuple
 
@@ -50,6 +51,14 @@ def sensor_cause(live: Card, today: Profile, sick: set[str], change_share: float
     lost = silences(live.reference.rates, today.rates, today.rows)
     if lost.share >= change_share:
         return f"The model relies on features that are gone: {abbreviate(lost.features)}."
+    return None
+
+
+def revision_cause(live: Card, repairs: Mapping[date, str], stored: Collection[date]) -> str | None:
+    """`repairs` are those that stand now."""
+    days = sorted({day for stage in live.stages.values() for day in stage}.intersection(stored))
+    if revised := [str(day) for day in days if repairs.get(day) != live.repairs.get(day)]:
+        return f"The model learnt from readings that are now read otherwise: {abbreviate(revised, 3)}."
     return None
 
 

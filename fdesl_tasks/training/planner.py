@@ -1,7 +1,7 @@
 """Decides whether a night trains, by which method, and on which days. It reads nothing but its arguments."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import islice, takewhile
 
@@ -16,7 +16,14 @@ from fdesl_tasks.registry.labels import copies_for
 from fdesl_tasks.registry.ledger import Attempt, Ledger, StoredRows
 from fdesl_tasks.registry.results import Detection, Plan
 from fdesl_tasks.storage.records import fingerprint
-from fdesl_tasks.training.causes import Causes, drift_cause, freshly_labelled, label_cause, sensor_cause
+from fdesl_tasks.training.causes import (
+    Causes,
+    drift_cause,
+    freshly_labelled,
+    label_cause,
+    revision_cause,
+    sensor_cause,
+)
 
 # The model is adapted again each time its current stage has grown by this factor.
 _GROWTH = 2
@@ -43,6 +50,8 @@ class Planner:
     turns_over: bool = False
     accuracy_today: Callable[[str], tuple[float, float] | None] = lambda _: None
     """A version's estimated accuracy on today's rows, and when it was trained. None if it is gone."""
+    repairs: Mapping[date, str] = field(default_factory=dict)
+    """As `History.repairs` gives them."""
 
     def plan(self) -> Plan | None:
         """None keeps the live model."""
@@ -102,6 +111,7 @@ class Planner:
         if live and not self.turns_over:
             sick, share = masked(self.detection.faults), settings.features.change_share
             sensors = sensor_cause(live, self.profile(self.day), sick, share)
+            sensors = sensors or revision_cause(live, self.repairs, self.rows)
             causes = Causes(causes.labels, sensors, drift_cause(self.detection.drift, settings))
         if not (any(causes) or (window and last and last.method != "supervised")):
             return None
@@ -316,6 +326,8 @@ class Planner:
             [(found.seen.content, found.reading) for found in label_sets],
             (rules.preset, rules.seed, rules.max_rows),
         ]
-        if faults := [fault.model_dump() for fault in self.detection.faults]:
-            inputs.append(faults)
+        if repairs := [(day, self.repairs[day]) for day in (*plan.days, self.day) if day in self.repairs]:
+            inputs.append(repairs)
+        if self.settings.maintenance:  # which the version's recipe holds
+            inputs.append([entry.model_dump() for entry in self.settings.maintenance])
         return f"{self.day}-{plan.method}-{fingerprint(inputs)[:8]}"

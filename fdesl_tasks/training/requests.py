@@ -18,6 +18,7 @@ from fdesl_tasks.ingest.landing import Listing, fetch
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.row_keys import ROW_KEY, row_keys
 from fdesl_tasks.registry.days import read_predictions, sample_rows
+from fdesl_tasks.registry.explanations import disputed_rows
 from fdesl_tasks.registry.labels import asked_rows, labels_of
 from fdesl_tasks.registry.ledger import LabelRequest, Ledger, RequestCause, read_ledger
 from fdesl_tasks.registry.transitions import record_request
@@ -84,7 +85,10 @@ def publish_request(
     pool = rows.filter(~_among(own, pl.concat([known, asked]) if known.height else known))
     if not pool.height:
         raise FdeslError(f"Every row of {day} has a label, or has been asked for.")
-    chosen = _choose(pool, min(count, pool.height), rows.filter(_among(own, known)), rank)
+    disputed = np.zeros(pool.height, bool)
+    if version := entry.scores.version if entry.scores else entry.live:
+        disputed = disputed_rows(store, ledger, accepted.faults, pool, version)
+    chosen = _choose(pool, min(count, pool.height), rows.filter(_among(own, known)), rank, disputed)
 
     table = chosen.select("id", label=pl.lit(None, pl.String), seen=_local_time(stream))
     table = table.hstack(stream.kind.whereabouts(chosen))
@@ -126,13 +130,19 @@ def _among(rows: pl.DataFrame, others: pl.DataFrame) -> NDArray[np.bool_]:
     return marked["found"].is_not_null().to_numpy()
 
 
-def _choose(pool: Rows, count: int, labelled: Rows, rank: Ranking | None) -> pl.DataFrame:
-    """An id comes more than once only where there are fewer ids than rows to ask for."""
+def _choose(
+    pool: Rows, count: int, labelled: Rows, rank: Ranking | None, disputed: NDArray[np.bool_]
+) -> pl.DataFrame:
+    """Rows on which a suspect sensor is `disputed` come first, as only they can settle it.
+
+    An id comes more than once only where there are fewer ids than rows to ask for.
+    """
     ids = pool.get_column("id").n_unique()
     order = np.random.default_rng(0).permutation(pool.height)
     if rank:
         best = rank(pool, min(pool.height, count if ids == pool.height else _SPARE * count), labelled)
         order = np.concatenate([best, order[~np.isin(order, best)]])
+    order = order[np.argsort(~disputed[order], kind="stable")]
     is_repeat = pl.int_range(pl.len()).over("id") >= math.ceil(count / ids)
     ranked = keys_of(pool).with_row_index("row")[order].sort(is_repeat, maintain_order=True)
     return as_dense(pool[ranked["row"].head(count).to_numpy()]).cast({"id": pl.String})

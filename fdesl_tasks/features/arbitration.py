@@ -1,0 +1,59 @@
+"""Lets labels choose between two explanations of a sensor's readings: that they are right, or a fault."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fdesl_tasks.features.faults import SensorFault
+
+Ruling = Literal["confirmed", "cleared", "relearnt"]
+"""`relearnt`: the readings are right, but only a model that has learnt from these labels can use them."""
+
+# This many labels that find no difference show that there is none.
+_ENOUGH = 30
+# From this many labels that nobody chose, training finds out what a sensor's new readings are worth.
+_TEACHING = 100
+
+
+class Trial(NamedTuple):
+    """For each labelled row in question."""
+
+    as_read: NDArray[np.bool_]
+    """Whether the model is right if the readings are."""
+    as_faulty: NDArray[np.bool_]
+    """Whether it is right if they are repaired."""
+    is_new_class: NDArray[np.bool_]
+    is_asked: NDArray[np.bool_]
+
+    @staticmethod
+    def joined(trials: Sequence["Trial"]) -> "Trial":
+        return Trial(*map(np.concatenate, zip(*trials, strict=True)))
+
+
+def rule(faults: Sequence[SensorFault], trial: Trial) -> Ruling | None:
+    """On faults that began together. None while the labels leave it open."""
+    if not trial.as_read.size:
+        return None
+    if trial.is_new_class.mean() >= 0.5:
+        return "relearnt"
+    if _beats(trial.as_read, trial.as_faulty):
+        return "cleared"
+    repair_helps = _beats(trial.as_faulty, trial.as_read)
+    if any(fault.kind == "stuck" for fault in faults):  # there is nothing to learn from one value
+        return "confirmed" if repair_helps else None
+    is_taught = np.count_nonzero(~trial.is_asked) >= _TEACHING
+    if repair_helps:
+        loses_readings = not any(fault.conversion or fault.new_name for fault in faults)
+        return "relearnt" if loses_readings and is_taught else "confirmed"
+    is_harmless = trial.as_read.size >= _ENOUGH and not any(fault.is_applied for fault in faults)
+    if is_harmless or (is_taught and not any(fault.basis == "labels" for fault in faults)):
+        return "cleared"
+    return None
+
+
+def _beats(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
+    """A sign test, at two standard deviations."""
+    wins, losses = np.count_nonzero(one & ~other), np.count_nonzero(other & ~one)
+    return bool(wins - losses > 2 * np.sqrt(wins + losses))
