@@ -11,22 +11,15 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.serving.blueprint import (
-    Block,
-    Clusters,
-    Correction,
-    Expert,
-    Forest,
-    Layer,
-    Metric,
-    Mixture,
-    Regression,
-    Words,
-)
+from fdesl_tasks.learning.refinement.records import Clusters, Correction, Metric, Regression
+from fdesl_tasks.serving.blueprint import Block, Corrector, Expert, Forest, Layer, Mixture, Words
 
-FORMAT_VERSION = 3
-"""Format 1 had no forests and no judges, and format 2 no columns of words. Both are read as they are."""
-RECORDS = (Block, Clusters, Correction, Expert, Forest, Layer, Metric, Regression, Words)
+FORMAT_VERSION = 4
+"""Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`. All are read as they are.
+
+A model is saved in the lowest format that can hold it.
+"""
+RECORDS = (Block, Clusters, Correction, Corrector, Expert, Forest, Layer, Metric, Regression, Words)
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -43,8 +36,9 @@ class Archive:
 def pack(archive: Archive) -> bytes:
     """Stores arrays as tensors, and everything else as a JSON tensor that refers to them."""
     arrays: Arrays = {}
+    has_corrector = isinstance(archive.extras.get("correction"), Corrector)
     index = {
-        "format_version": FORMAT_VERSION if "words" in archive.extras else 2,
+        "format_version": 4 if has_corrector else 3 if "words" in archive.extras else 2,
         "mixture": _flatten(archive.mixture, arrays),
         "extras": {name: _flatten(extra, arrays) for name, extra in archive.extras.items()},
         "facts": archive.facts,

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -21,13 +20,15 @@ from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.estimation import Estimate
 from fdesl_tasks.learning.estimation.accuracy import Baseline
 from fdesl_tasks.learning.estimation.estimator import estimated_rows
-from fdesl_tasks.learning.estimation.loading import estimator_of
+from fdesl_tasks.learning.estimation.loading import carried_baseline, estimator_of
 from fdesl_tasks.learning.refinement.arithmetic import corrected
+from fdesl_tasks.learning.refinement.distilling import without_rows
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, pooled, read_current, read_labelled
-from fdesl_tasks.learning.refinement.refining import refine
+from fdesl_tasks.learning.refinement.records import Correction
+from fdesl_tasks.learning.refinement.refining import Carried, refine
 from fdesl_tasks.learning.refinement.selection import choose_rows
 from fdesl_tasks.serving import export
-from fdesl_tasks.serving.blueprint import Correction, Expert, Floats, Indices, Mixture
+from fdesl_tasks.serving.blueprint import Corrector, Expert, Floats, Indices, Mixture
 
 
 class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -89,7 +90,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return choose_rows(self._probabilities, columns, rows, count, np.vstack(known))
 
     def refine(
-        self, rows: frames.Frame, labels: frames.Labels, *, current: frames.Frame | None = None
+        self, rows: frames.Frame, labels: frames.Labels, *, current: frames.Frame | None = None, drawn_from: frames.Frame | None = None
     ) -> Self:
         """Gives a new model that is corrected by labels, as far as they earn it. This one is unchanged.
 
@@ -99,6 +100,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows, labels: One or more, matched by position. Labels may leave classes out, or name new ones.
             current: Unlabelled rows like those to be scored. The accuracy is estimated for them.
                 Without them the labelled rows stand in, which is fair only if those were drawn at random.
+            drawn_from: The rows among which `rows` were chosen, if those are not `current`. Labels that
+                are seen to be a fair sample of some rows may change more.
 
         Raises:
             TrainingError: If the rows or labels do not fit the model.
@@ -109,17 +112,21 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         if earlier := self._labelled():
             labelled = pooled(earlier, labelled)
-        unlabelled = read_current(current, self._columns)
-        carried = partial(inference.probabilities, self._mixture)
-        expected = self._extras.get("carried_accuracy", self.estimated_accuracy_)
+        unlabelled = read_current(current, self._columns, "current")
+        origin = read_current(drawn_from, self._columns, "drawn_from")
+        baseline = carried_baseline(self._extras) if self._correction else self._estimator.baseline
+        carried = Carried(self._mixture, self._mixture_classes.tolist(), baseline, self._extras.get("judges"))
         with devices.one_thread():
-            refinement = refine(carried, self._mixture_classes.tolist(), expected, labelled, unlabelled)
+            refinement = refine(carried, labelled, unlabelled, origin)
 
-        extras = self._extras | {
-            "correction": refinement.correction,
-            "audit": refinement.audit,
-            "baseline": refinement.after,
-            "carried_accuracy": expected,
+        vouching = refinement.vouching
+        extras = {name: extra for name, extra in self._extras.items() if name != "carried_accuracy"} | {
+            "correction": refinement.corrector,
+            "audit": vouching.audit,
+            "baseline": vouching.vouched,
+            "carried_baseline": baseline,
+            "credit": vouching.credit,
+            "relevance": vouching.vicinity.relevance,
             "labelled": (labelled.readings, labelled.codes),
         }
         refined = copy.copy(self)
@@ -133,12 +140,14 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return copy.deepcopy(self._summary)
 
     def to_onnx_bytes(self, row_recipe: Mapping[str, Any] | None = None) -> bytes:
-        """Gives the model as one ONNX file, with filling, scaling and projection inside the graph."""
+        """Gives the model as one ONNX file, with filling, scaling and projection inside. It holds no row."""
         check_is_fitted(self)
         names, classes = self.feature_names_in_.tolist(), self.classes_.tolist()
-        return export.to_onnx_bytes(
-            self._mixture, names, classes, row_recipe, self._correction, self._columns.words
-        )
+        corrector = self._correction
+        if isinstance(corrector, Correction):
+            with devices.one_thread():
+                corrector = without_rows(corrector, self._mixture, self._extras["labelled"][0])
+        return export.to_onnx_bytes(self._mixture, names, classes, row_recipe, corrector, self._columns.words)
 
     def to_onnx(self, path: str | PathLike[str], row_recipe: Mapping[str, Any] | None = None) -> None:
         """Writes `to_onnx_bytes` to a file."""
@@ -210,7 +219,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.categories_ = columns.categories
         self.n_features_in_ = len(names)
         self.classes_ = frames.class_array(summary["classes"])
-        self._correction: Correction | None = extras.get("correction")
+        self._correction: Corrector | Correction | None = extras.get("correction")
         self._mixture_classes = self.classes_
         if self._correction is not None:
             self._mixture_classes = self.classes_[self._correction.placement.argmax(axis=1)]

@@ -106,62 +106,35 @@ Mixture = tuple[Expert | Forest, ...]
 """A whole model: its members' probabilities, weighted by shares that sum to one."""
 
 
-LEAST_SCORE = 1e-4
-"""A regression's scores are raised to this, since they can fall below zero."""
+LEAST_PROBABILITY = 0.01
+"""Added before a logarithm is taken, so that a few labels can overturn a certain answer."""
 
 
 @dataclass(frozen=True)
-class Metric:
-    """Turns encoded rows into points whose squared distance is close to a weighted city-block distance.
+class Corrector:
+    """A small network that redistributes a share of a mixture's probabilities, as labels have taught it.
 
-    Each input is clipped to each piece between `edges` [pieces + 1, width]. That gives [pieces, width],
-    which becomes `(x - center) * scale` and is flattened.
-    """
+    With `carried` for those probabilities after `placement`, and `logs = log(carried + LEAST_PROBABILITY)`:
 
-    edges: Floats
-    center: Floats
-    scale: Floats
-
-
-@dataclass(frozen=True)
-class Clusters:
-    """A linear discriminant, which gives `share * softmax(inputs @ weight + bias)`."""
-
-    weight: Floats
-    bias: Floats
-    share: float
-
-
-@dataclass(frozen=True)
-class Regression:
-    """Probabilities from a model's own, and from a row's distances to labelled `landmarks`.
-
-    The score is `kept` times the model's normalised square roots, with the rest spread evenly, plus
-    `exp(-squared distance / reach) @ coefficients` for each of the `reaches`, plus the `clusters`. It is
-    raised to `LEAST_SCORE`, squared and normalised.
-    """
-
-    metric: Metric
-    landmarks: Floats
-    reaches: tuple[float, ...]
-    coefficients: Floats
-    kept: float
-    clusters: Clusters | None = None
-
-
-@dataclass(frozen=True)
-class Correction:
-    """What labels change in a mixture's probabilities.
+        units  = relu([inputs, logs] @ hidden + hidden_bias)
+        learnt = softmax([units, logs] @ output + output_bias)
+        moved  = carried * (everywhere + nearby * sigmoid(units @ gate + gate_bias))
+        result = carried - moved + sum(moved) * learnt
 
     Attributes:
-        blocks: They encode the regression's inputs.
+        blocks: They encode the inputs.
         placement: [the mixture's classes, all classes], which makes room for new classes.
-        released: The share of each class's probability that the regression decides on.
-        trust: The weight of the result. The rest stays with the mixture.
+        everywhere, nearby: The share of each class that may move in any row, and on top of that in rows
+            like the labelled ones, which the gate recognises.
     """
 
     blocks: tuple[Block, ...]
     placement: Floats
-    regression: Regression
-    released: Floats
-    trust: float
+    hidden: Floats
+    hidden_bias: Floats
+    output: Floats
+    output_bias: Floats
+    gate: Floats
+    gate_bias: Floats
+    everywhere: Floats
+    nearby: Floats

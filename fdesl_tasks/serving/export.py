@@ -14,15 +14,15 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 from fdesl_tasks.serving.blueprint import (
-    LEAST_SCORE,
+    LEAST_PROBABILITY,
     LIMIT,
     SHORTEST_ROW,
     Block,
-    Correction,
+    Corrector,
     Expert,
+    Floats,
     Forest,
     Mixture,
-    Regression,
     Words,
 )
 from fdesl_tasks.serving.layout import WIDE_SHARE, widened
@@ -58,7 +58,7 @@ def to_onnx_bytes(
     feature_names: Sequence[str],
     classes: Sequence[object],
     row_recipe: Mapping[str, Any] | None = None,
-    correction: Correction | None = None,
+    corrector: Corrector | None = None,
     words: Words | None = None,
 ) -> bytes:
     """Gives a graph from `features` [rows, columns] to `probabilities` [rows, classes] and `label` [rows]."""
@@ -72,8 +72,8 @@ def to_onnx_bytes(
         else _expert(graph, widened(part, width), width)
         for part in mixture
     ]
-    if correction is not None:
-        votes = _corrected(graph, correction, graph.node("Sum", *votes), width)
+    if corrector is not None:
+        votes = _corrected(graph, corrector, graph.node("Sum", *votes), width)
     graph.node("Sum", *votes, output="probabilities")
     opsets = {"": OPSET}
     if any(node.domain == TREE_DOMAIN for node in graph.nodes):
@@ -172,51 +172,31 @@ def _forest(graph: Graph, forest: Forest, column_count: int) -> str:
     )
 
 
-def _corrected(graph: Graph, correction: Correction, carried: str, column_count: int) -> list[str]:
+def _corrected(graph: Graph, corrector: Corrector, carried: str, column_count: int) -> list[str]:
     """Gives the two terms whose sum is the refined probabilities."""
-    carried = graph.node("MatMul", carried, graph.constant(correction.placement))
-    parts = [_block(graph, block, column_count) for block in correction.blocks]
-    learnt = _regression(graph, correction.regression, graph.node("Concat", *parts, axis=1), carried)
-    released = graph.node("Mul", carried, graph.constant(correction.released))
-    tops = (graph.node("ReduceMax", one, graph.constant([1], np.int64)) for one in (released, learnt))
-    learnt = graph.node("Mul", learnt, graph.node("Div", *tops))
-    withheld = graph.node("Mul", carried, graph.constant(1 - correction.released))
-    blended = _normalised(graph, graph.node("Add", withheld, learnt))
-    shares = (carried, 1 - correction.trust), (blended, correction.trust)
-    return [graph.node("Mul", value, graph.constant(share)) for value, share in shares]
 
+    def affine(parts: Sequence[tuple[str, int]], weight: Floats, bias: Floats) -> str:
+        """One product for each part, since joining them first costs more."""
+        total, edges = graph.constant(bias), np.cumsum([width for _, width in parts])[:-1]
+        for (part, _), rows in zip(parts, np.split(weight, edges), strict=True):
+            total = graph.node("Gemm", part, graph.constant(rows), total)
+        return total
 
-def _regression(graph: Graph, regression: Regression, inputs: str, carried: str) -> str:
-    """Gives the squared scores, which need no normalising here."""
-    metric, landmarks = regression.metric, regression.landmarks
-    points = graph.node("Concat", *[inputs] * len(metric.scale), axis=1)
-    steps = {"Max": metric.edges[:-1], "Min": metric.edges[1:], "Sub": metric.center, "Mul": metric.scale}
-    for operator, values in steps.items():
-        points = graph.node(operator, points, graph.constant(values.ravel()))
-    lengths = graph.constant(-(landmarks**2).sum(axis=1))
-    nearness = graph.node("Gemm", points, graph.constant(2 * landmarks.T), lengths)
-    nearness = graph.node(
-        "Sub", nearness, graph.node("ReduceSumSquare", points, graph.constant([1], np.int64))
-    )
-
-    softened = _normalised(graph, graph.node("Sqrt", graph.node("Relu", carried)))
-    even = (1 - regression.kept) / regression.coefficients.shape[-1]
-    scores = graph.node(
-        "Add", graph.node("Mul", softened, graph.constant(regression.kept)), graph.constant(even)
-    )
-    for reach, coefficients in zip(regression.reaches, regression.coefficients, strict=True):
-        kernel = graph.node("Exp", graph.node("Mul", nearness, graph.constant(1 / reach)))
-        scores = graph.node("Gemm", kernel, graph.constant(coefficients), scores)
-    if (clusters := regression.clusters) is not None:
-        logits = graph.node("Gemm", inputs, graph.constant(clusters.weight), graph.constant(clusters.bias))
-        votes = graph.node("Mul", graph.node("Softmax", logits, axis=1), graph.constant(clusters.share))
-        scores = graph.node("Add", scores, votes)
-    scores = graph.node("Max", scores, graph.constant(LEAST_SCORE))
-    return graph.node("Mul", scores, scores)
-
-
-def _normalised(graph: Graph, scores: str) -> str:
-    return graph.node("Div", scores, graph.node("ReduceSum", scores, graph.constant([1], np.int64)))
+    before, classes = corrector.placement.shape
+    if before < classes:
+        carried = graph.node("MatMul", carried, graph.constant(corrector.placement))
+    logs = graph.node("Log", graph.node("Add", carried, graph.constant(LEAST_PROBABILITY))), classes
+    inputs = [(_block(graph, block, column_count), block.width) for block in corrector.blocks]
+    hidden = affine([*inputs, logs], corrector.hidden, corrector.hidden_bias)
+    units = graph.node("Relu", hidden), len(corrector.gate)
+    learnt = graph.node("Softmax", affine([units, logs], corrector.output, corrector.output_bias), axis=1)
+    shares = graph.constant(corrector.everywhere)
+    if corrector.nearby.any():
+        near = graph.node("Sigmoid", affine([units], corrector.gate, corrector.gate_bias))
+        shares = graph.node("Gemm", near, graph.constant(corrector.nearby[None]), shares)
+    moved = graph.node("Mul", carried, shares)
+    total = graph.node("MatMul", moved, graph.constant(np.ones((classes, classes))))
+    return [graph.node("Sub", carried, moved), graph.node("Mul", total, learnt)]
 
 
 def _block(graph: Graph, block: Block, column_count: int) -> str:

@@ -65,9 +65,10 @@ def check_label_accuracy(labels: LabelAccuracy | None, name: str = "label_accura
         )
 
 
-def support(votes: Floats, probabilities: Floats) -> float:
+def support(votes: Floats, probabilities: Floats, weights: Floats | None = None) -> float:
     """How often the judges' `votes` [judges, rows, classes] name the class that the model does."""
-    return float(np.mean(votes.argmax(axis=2) == probabilities.argmax(axis=1)))
+    agreed = (votes.argmax(axis=2) == probabilities.argmax(axis=1)).mean(axis=0)
+    return float(np.average(agreed, weights=None if weights is None else weights + 1e-6))
 
 
 def from_held_out(held_out: Floats, codes: Indices, support: float) -> Baseline:

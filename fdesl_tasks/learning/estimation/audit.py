@@ -26,9 +26,9 @@ class Audit:
     level: float
     slope: float
 
-    def accuracy(self, probabilities: Floats) -> float:
-        """Gives the accuracy to expect on rows with these probabilities [rows, classes]."""
-        return float(expit(_design(probabilities.max(axis=1), self.center) @ (self.level, self.slope)).mean())
+    def chances(self, probabilities: Floats) -> Doubles:
+        """Gives each row's chance of being right, from its probabilities [rows, classes]."""
+        return np.asarray(expit(_design(probabilities.max(axis=1), self.center) @ (self.level, self.slope)))
 
 
 def fit_audit(

@@ -14,9 +14,9 @@ from scipy.optimize import brentq
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import inference, tuning
 from fdesl_tasks.learning.estimation.accuracy import Baseline, support
-from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
 from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.learning.estimation.vouching import Vouching
 from fdesl_tasks.serving.blueprint import Floats, Indices, Words
 
 
@@ -24,14 +24,14 @@ from fdesl_tasks.serving.blueprint import Floats, Indices, Words
 class AccuracyEstimator:
     """All that a saved model needs to assess a batch.
 
-    The accuracy comes from the `audit` of a refined model, else from the judges, else from the baseline.
+    The accuracy comes from a refined model's `vouching`, else from the judges, else from the baseline.
     """
 
     classes: Sequence[Any]
     column_count: int
     baseline: Baseline
     judges: Judges | None
-    audit: Audit | None = None
+    vouching: Vouching | None = None
     words: Words | None = None
 
     def estimate(self, readings: Floats, probabilities: Floats) -> Estimate:
@@ -56,19 +56,19 @@ class AccuracyEstimator:
         taken = estimated_rows(count)
         probabilities = probabilities[taken]
         predicted, base = probabilities.argmax(axis=1), self.baseline
-        accuracy, novelty, likely = base.accuracy, 0.0, probabilities
+        accuracy, novelty, likely, votes = base.accuracy, 0.0, probabilities, None
+        sample = inference.with_indicators(self.words, np.asarray(readings[taken], np.float32))
         if self.judges is not None:
-            sample = inference.with_indicators(self.words, np.asarray(readings[taken], np.float32))
             inputs = inference.encode(self.judges.blocks, sample)
-            novelty = self.judges.novelty(inputs)
-            if self.audit is None:
-                votes = self.judges.votes(inputs)
+            novelty, votes = self.judges.novelty(inputs), self.judges.votes(inputs)
+        if self.vouching is not None:
+            accuracy, low, high = self.vouching.assess(sample, probabilities, votes, count, novelty)
+        else:
+            if votes is not None:
                 likely = (probabilities + votes.mean(axis=0)) / 2
                 accuracy = base.moved_to(support(votes, probabilities))
-        if self.audit is not None:
-            accuracy = self.audit.accuracy(probabilities)
+            low, high = base.interval_at(accuracy, count, novelty)
 
-        low, high = base.interval_at(accuracy, count, novelty)
         per_class = _per_class(_tilted(likely, predicted, accuracy), predicted, base.mix)
         balanced = float(np.mean([one.recall for one in per_class if one.recall is not None]))
         return Estimate(

@@ -1,21 +1,47 @@
-"""What a `Correction` computes, in numpy. `serving.export` writes the same steps as ONNX."""
+"""What a `Corrector` and its teacher compute, in numpy. `serving.export` writes the former as ONNX."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from fdesl_tasks.learning.estimation.judges import squared_distances
 from fdesl_tasks.learning.inference import ROWS_IN_A_CHUNK, encode
-from fdesl_tasks.serving.blueprint import LEAST_SCORE, Correction, Floats, Metric, Regression
+from fdesl_tasks.learning.refinement.records import LEAST_SCORE, Correction, Metric, Regression
+from fdesl_tasks.serving.blueprint import LEAST_PROBABILITY, Corrector, Floats
 
 
-def corrected(correction: Correction, readings: Floats, carried: Floats) -> Floats:
+def corrected(correction: Corrector | Correction, readings: Floats, carried: Floats) -> Floats:
     """Maps readings [rows, columns], and the carried model's probabilities for them, to refined ones."""
     result = carried @ correction.placement
     for start in range(0, len(readings), ROWS_IN_A_CHUNK):
         chunk = slice(start, start + ROWS_IN_A_CHUNK)
-        learnt = regressed(correction.regression, encode(correction.blocks, readings[chunk]), result[chunk])
-        result[chunk] = blended(result[chunk], learnt, correction.released, correction.trust)
+        inputs = encode(correction.blocks, readings[chunk])
+        if isinstance(correction, Corrector):
+            result[chunk] = by_network(correction, inputs, result[chunk])
+        else:
+            result[chunk] += correction.trust * (by_kernel(correction, inputs, result[chunk]) - result[chunk])
     return result
+
+
+def by_network(corrector: Corrector, inputs: Floats, carried: Floats) -> Floats:
+    """Gives the refined probabilities of encoded rows."""
+    logs = np.log(carried + LEAST_PROBABILITY)
+    units = np.maximum(np.hstack([inputs, logs]) @ corrector.hidden + corrector.hidden_bias, 0)
+    learnt = softmax(np.hstack([units, logs]) @ corrector.output + corrector.output_bias, axis=1)
+    near = expit(units @ corrector.gate + corrector.gate_bias)
+    return redistributed(carried, learnt, corrector.everywhere + corrector.nearby * near)
+
+
+def redistributed(carried: Floats, learnt: Floats, shares: Floats) -> Floats:
+    """Takes these shares of each class's probability, and deals them out as `learnt` does."""
+    moved = carried * shares
+    return np.asarray(carried - moved + moved.sum(axis=1, keepdims=True) * learnt)
+
+
+def by_kernel(correction: Correction, inputs: Floats, carried: Floats) -> Floats:
+    """Lets the regression decide among the released classes. The best of them keeps its height."""
+    learnt, released = regressed(correction.regression, inputs, carried), correction.released
+    height = (carried * released).max(axis=1, keepdims=True) / learnt.max(axis=1, keepdims=True)
+    return normalised(carried * (1 - released) + height * learnt)
 
 
 def regressed(regression: Regression, inputs: Floats, carried: Floats) -> Floats:
@@ -27,15 +53,6 @@ def regressed(regression: Regression, inputs: Floats, carried: Floats) -> Floats
     if (clusters := regression.clusters) is not None:
         scores += clusters.share * softmax(inputs @ clusters.weight + clusters.bias, axis=1)
     return normalised(np.maximum(scores, LEAST_SCORE) ** 2)
-
-
-def blended(carried: Floats, learnt: Floats, released: Floats, trust: float | Floats) -> Floats:
-    """Lets `learnt` decide among the released classes, and mixes the result into `carried`.
-
-    The best released class stands as high against the other classes as it did before.
-    """
-    height = (carried * released).max(axis=1, keepdims=True) / learnt.max(axis=1, keepdims=True)
-    return (1 - trust) * carried + trust * normalised(carried * (1 - released) + height * learnt)
 
 
 def coordinates(metric: Metric, inputs: Floats) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 
 from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.refinement.arithmetic import normalised, regressed
+from fdesl_tasks.learning.refinement.records import Clusters, Regression
 from fdesl_tasks.learning.refinement.regression import Examples
-from fdesl_tasks.serving.blueprint import Clusters, Regression
 
 
 def with_clusters(regression: Regression, examples: Examples, unlabelled: Examples) -> Regression:

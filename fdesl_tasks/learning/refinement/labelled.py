@@ -53,14 +53,14 @@ def read_labelled(
     return LabelledRows(readings, places(named, merged)[codes[taken]], merged, len(rows))
 
 
-def read_current(current: frames.Frame | None, columns: Columns) -> Floats:
+def read_current(current: frames.Frame | None, columns: Columns, what: str) -> Floats:
     """Gives a bounded sample of the unlabelled rows, which may be none."""
     if current is None:
         return np.zeros((0, len(columns.sources)), np.float32)
-    current, names = frames.as_pandas(current, "current"), columns.names
-    if set(names).isdisjoint(frames.column_names(current, "current")) and len(current):
-        raise TrainingError(f"current has none of the model's {len(names)} columns, such as {names[0]!r}.")
-    return columns.readings(current.iloc[estimated_rows(len(current))], "current")
+    current, names = frames.as_pandas(current, what), columns.names
+    if set(names).isdisjoint(frames.column_names(current, what)) and len(current):
+        raise TrainingError(f"{what} has none of the model's {len(names)} columns, such as {names[0]!r}.")
+    return columns.readings(current.iloc[estimated_rows(len(current))], what)
 
 
 def pooled(earlier: LabelledRows, later: LabelledRows) -> LabelledRows:

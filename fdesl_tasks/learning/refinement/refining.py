@@ -1,126 +1,141 @@
-"""The whole way from a model and some labels to a correction, and to what that correction is worth."""
+"""The whole way from a model and some labels to a corrector, and to what that corrector is worth."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.learning import frames, tuning
-from fdesl_tasks.learning.estimation.accuracy import Baseline
-from fdesl_tasks.learning.estimation.audit import Audit, fit_audit
-from fdesl_tasks.learning.inference import encode
-from fdesl_tasks.learning.refinement import trust
-from fdesl_tasks.learning.refinement.arithmetic import blended, coordinates, regressed
+from fdesl_tasks.learning import frames, inference, tuning
+from fdesl_tasks.learning.encoding import Encoding
+from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, support
+from fdesl_tasks.learning.estimation.audit import fit_audit
+from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.learning.estimation.vicinity import Vicinity
+from fdesl_tasks.learning.estimation.vouching import Vouching, unaided
+from fdesl_tasks.learning.refinement.arithmetic import by_network, normalised, redistributed, regressed
 from fdesl_tasks.learning.refinement.clusters import with_clusters
-from fdesl_tasks.learning.refinement.geometry import Geometry, encoding_of, fingerprints, geometry_of
+from fdesl_tasks.learning.refinement.distilling import distil, nameless_encoding
+from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of, relevance
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, places
 from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
-from fdesl_tasks.learning.refinement.selection import Predictor
-from fdesl_tasks.serving.blueprint import Correction, Floats, Indices, Regression
+from fdesl_tasks.learning.refinement.scope import Scope, coverage, coverage_of_training, scope_of
+from fdesl_tasks.learning.refinement.trust import earned_trust
+from fdesl_tasks.serving.blueprint import Corrector, Floats, Indices, Mixture
+
+Learnt = Callable[[Floats, Floats], Floats]
+"""Maps encoded rows and their carried probabilities to those that the labels lead to."""
+
+
+@dataclass(frozen=True)
+class Carried:
+    """The model that labels correct, as it was before any did."""
+
+    mixture: Mixture
+    classes: list[Any]
+    baseline: Baseline
+    judges: Judges | None
 
 
 @dataclass(frozen=True)
 class Refinement:
-    """A correction, and the accuracy on the current rows `before` and `after` it."""
+    """A corrector, and the accuracy on the current rows `before` and `after` it."""
 
-    correction: Correction
+    corrector: Corrector
     labelled: LabelledRows
-    audit: Audit
+    vouching: Vouching
+    trust: float
     before: float
-    after: Baseline
+    after: LabelAccuracy
     more_would_help: bool
 
     def facts(self) -> dict[str, Any]:
         """Gives the entries of a model's summary that refining adds or changes."""
         classes = np.array(self.labelled.classes, dtype=object)
+        released = self.corrector.everywhere + self.corrector.nearby
+        is_new = ~self.corrector.placement.any(axis=0)
         return {
             "classes": classes.tolist(),
-            "estimated_accuracy": self.after.accuracy,
-            "accuracy_interval": [self.after.low, self.after.high],
+            "estimated_accuracy": self.after[0],
+            "accuracy_interval": list(self.after[1:]),
             "refinement": {
                 "labels": self.labelled.count,
                 "accuracy_before": self.before,
-                "accuracy_after": self.after.accuracy,
+                "accuracy_after": self.after[0],
                 "more_would_help": self.more_would_help,
-                "trust": self.correction.trust,
-                "new_classes": classes[~self.correction.placement.any(axis=0)].tolist(),
-                "untouched_classes": classes[self.correction.released < 0.5].tolist(),
+                "trust": self.trust,
+                "new_classes": classes[is_new].tolist(),
+                "untouched_classes": classes[(released < self.trust / 2) & ~is_new].tolist(),
+                "distilled": True,
             },
         }
 
 
-def refine(
-    predict: Predictor, classes: Sequence[Any], expected: float, labelled: LabelledRows, current: Floats
-) -> Refinement:
+def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: Floats) -> Refinement:
     """Corrects the carried model, and judges the correction on labels that it did not see.
 
     Args:
-        predict, classes, expected: The carried model, its classes, and its estimated accuracy.
         current: Readings like those to be scored. Without any, the labelled rows stand in.
+        drawn_from: Other readings, from which the labelled rows may have been chosen.
     """
-    placement = np.eye(len(labelled.classes), dtype=np.float32)[places(classes, labelled.classes)]
+    placement = np.eye(len(labelled.classes), dtype=np.float32)[places(model.classes, labelled.classes)]
+    novel = np.flatnonzero(~placement.any(axis=0))
+    if not len(current) and np.isin(labelled.codes, novel).all():
+        raise TrainingError(
+            "Every label names a new class, so nothing shows where the other classes end. "
+            "Pass unlabelled rows as `current`, or label some rows of the other classes too."
+        )
     size, readings = len(labelled.codes), np.vstack([labelled.readings, current])
-    carried = predict(readings) @ placement
-    blocks = encoding_of(readings, carried)
-    inputs = encode(blocks, readings)
-    geometry = geometry_of(inputs, carried)
-    examples = Examples(inputs[:size], carried[:size], labelled.codes)
-    if len(current):
-        inputs, carried = inputs[size:], carried[size:]
-    unlabelled = Examples(inputs, carried, carried.argmax(axis=1))
+    carried = inference.probabilities(model.mixture, readings) @ placement
+    blocks = nameless_encoding(encoding_of(readings, carried), readings, model.mixture)
+    both = Examples(inference.encode(blocks, readings), carried, carried.argmax(axis=1))
+    examples = replace(both[:size], codes=labelled.codes)
+    unlabelled, readings = (both[size:], current) if len(current) else (both, readings)
+    geometry = geometry_of(both.inputs, carried)
 
-    anchors, released = _protect_unnamed(examples, unlabelled if len(current) else None, placement, geometry)
+    def fit(some: Examples) -> Learnt:
+        regression = fit_regression(some, geometry)
+        regression = with_clusters(regression, some, unlabelled) if len(current) else regression
+        # A class with few labels is fitted weakly, and would lose its rows to those with many.
+        named = np.bincount(some.codes, minlength=carried.shape[1])
+        lift = (1 + tuning.LIFTED_LABELS / np.where(named, named + 1, named.max() + 1)).astype(np.float32)
+        return lambda inputs, carried: normalised(lift * regressed(regression, inputs, carried))
 
-    def fit(some: Examples) -> Regression:
-        regression = fit_regression(some + anchors, geometry)
-        return with_clusters(regression, some, unlabelled) if len(current) else regression
-
-    regression, folds = fit(examples), _folds(labelled)
+    telling = relevance(examples.inputs, np.eye(carried.shape[1], dtype=np.float32)[examples.codes])
+    vicinity = Vicinity(frames.thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE)
+    coverages = _coverages(model, blocks, vicinity, labelled.readings, [current, drawn_from])
+    scope, folds = scope_of(examples, vicinity, coverages, novel), _folds(labelled)
     held_out = _held_out(fit, examples, folds)
-    trusted, others_trust = trust.earned_trust(
-        examples.carried, blended(examples.carried, held_out, released, 1), examples.codes
-    )
-    held_out = blended(examples.carried, held_out, released, others_trust)
-    refined = blended(carried, regressed(regression, inputs, carried), released, trusted)
-    audit, before, after = _audits(examples, held_out, unlabelled, refined, expected)
+    trust, others_trust = earned_trust(examples.carried, held_out, examples.codes)
+    corrector = _corrector(fit(examples), scope, trust, [examples, unlabelled], blocks, placement)
 
-    more_would_help = after.high - after.low > tuning.LOOSE_INTERVAL
+    shares = others_trust * (scope.everywhere + scope.nearby)
+    held_out = redistributed(examples.carried, held_out, shares)
+    refined = by_network(corrector, unlabelled.inputs, unlabelled.carried)
+    vouching, before, after = _audited(model, corrector, vicinity, examples, held_out, readings, refined)
+    more_would_help = after[2] - after[1] > tuning.LOOSE_INTERVAL
     if not more_would_help:
-        from_half = _held_out(fit, examples, folds, step=2)
-        from_half = blended(examples.carried, from_half, released, others_trust)
+        from_half = redistributed(examples.carried, _held_out(fit, examples, folds, step=2), shares)
         more_would_help = float(_of(held_out - from_half, examples.codes).mean()) > tuning.WORTHWHILE_GAIN
-    correction = Correction(blocks, placement, regression, released, trusted)
-    return Refinement(correction, labelled, audit, before, after, more_would_help)
+    return Refinement(corrector, labelled, vouching, trust, before, after, more_would_help)
 
 
-def _protect_unnamed(
-    examples: Examples, unlabelled: Examples | None, placement: Floats, geometry: Geometry
-) -> tuple[Examples, Floats]:
-    """Gives rows that stand in for the classes without labels, and each class's released share.
+def _coverages(model: Carried, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]) -> list[float]:
+    """Gives the labelled readings' coverage of each of their possible `origins`, and of training's rows."""
 
-    As a rule such classes are simply not released. But a new class has to take its rows from one of them.
-    """
-    is_novel, nothing = placement.sum(axis=0)[examples.codes] == 0, examples[examples.codes[:0]]
-    if unlabelled is None:
-        if is_novel.all():
-            raise TrainingError(
-                "Every label names a new class, so nothing shows where the other classes end. "
-                "Pass unlabelled rows as `current`, or label some rows of the other classes too."
-            )
-        # The rows to come are taken to be as doubtful as the labelled ones, and of every class alike.
-        some = frames.thinned(examples.carried) @ placement.T
-        even = np.vstack([np.roll(some, shift, axis=1) for shift in range(len(placement))]) @ placement
-        return nothing, trust.released_shares(examples, even)
-    if not is_novel.any():
-        return nothing, trust.released_shares(examples, unlabelled.carried)
-    metric = geometry.metric()
-    points, novel = coordinates(metric, unlabelled.inputs), coordinates(metric, examples.inputs[is_novel])
-    unnamed = np.flatnonzero(trust.unnamed_classes(examples.codes, unlabelled.carried))
-    anchors = unlabelled[trust.anchor_rows(points, unlabelled.codes, frames.thinned(novel), unnamed)]
-    return anchors, np.ones(placement.shape[1], np.float32)
+    def classes(readings: Floats) -> Indices:
+        return np.asarray(inference.probabilities(model.mixture, readings).argmax(axis=1))
+
+    labelled, samples = frames.thinned(labelled), [frames.thinned(rows) for rows in origins if len(rows)]
+    found = [coverage(vicinity, classes(labelled), inference.encode(blocks, rows), classes(rows)) for rows in samples]
+    return found if model.judges is None else [*found, coverage_of_training(model.judges, labelled)]
+
+
+def _corrector(learnt: Learnt, scope: Scope, trust: float, sources: list[Examples], blocks: Encoding, placement: Floats) -> Corrector:
+    corrector = distil(lambda inputs, carried: (learnt(inputs, carried), scope.nearness(inputs)), sources, blocks, placement)
+    return replace(corrector, everywhere=trust * scope.everywhere, nearby=trust * scope.nearby)
 
 
 def _folds(labelled: LabelledRows) -> Indices:
@@ -133,33 +148,46 @@ def _folds(labelled: LabelledRows) -> Indices:
 
 
 def _held_out(
-    fit: Callable[[Examples], Regression], examples: Examples, folds: Indices, step: int = 1
+    fit: Callable[[Examples], Learnt], examples: Examples, folds: Indices, step: int = 1
 ) -> Floats:
     """Gives each row's probabilities from a regression on every `step`th row of the other folds."""
     result = examples.carried.copy()
     for fold in np.unique(folds):
         if len(others := np.flatnonzero(folds != fold)[::step]):
             judged = examples[folds == fold]
-            result[folds == fold] = regressed(fit(examples[others]), judged.inputs, judged.carried)
+            result[folds == fold] = fit(examples[others])(judged.inputs, judged.carried)
     return result
 
 
-def _audits(
-    examples: Examples, held_out: Floats, unlabelled: Examples, refined: Floats, expected: float
-) -> tuple[Audit, float, Baseline]:
-    """Gives the refined model's audit, and the accuracy before and after refining.
+def _audited(
+    model: Carried, corrector: Corrector, vicinity: Vicinity, examples: Examples, held_out: Floats, readings: Floats, refined: Floats
+) -> tuple[Vouching, float, LabelAccuracy]:
+    """Gives what the labels show, and the accuracy on `readings` before and after refining.
 
     Both models' predictions are rated by the refined probabilities. So the two figures differ only through
     rows whose class has changed, and a carried model that is sure and wrong is seen to be.
     """
-    confidence, in_carried = refined.max(axis=1), _of(refined, unlabelled.codes)
+    judges, placement = model.judges, corrector.placement
+    carried = inference.probabilities(model.mixture, readings)
+    votes = judges.votes(inference.encode(judges.blocks, readings)) if judges else None
+    like = vicinity.likeness(inference.encode(corrector.blocks, readings), tuning.VOUCHED_REACH)
+    alike, expected = like >= like.max() / 2, unaided(model.baseline, votes, carried, like)
+
+    confidence, in_carried = refined.max(axis=1)[alike], _of(refined, (carried @ placement).argmax(axis=1))[alike]
     gain = float((confidence - in_carried).mean())
-    expected = min(expected + gain, max(expected, float(confidence.mean())))
-    is_right = held_out.argmax(axis=1) == examples.codes
-    audit, after = fit_audit(held_out.max(axis=1), is_right, confidence, expected)
+    hoped = min(expected + gain, max(expected, float(confidence.mean())))
+    audit, after = fit_audit(held_out.max(axis=1), held_out.argmax(axis=1) == examples.codes, confidence, hoped)
     predicted = examples.carried.argmax(axis=1)
-    _, before = fit_audit(_of(held_out, predicted), predicted == examples.codes, in_carried, expected - gain)
-    return audit, before[0], Baseline(*after, support=float(confidence.mean()), mix=refined.mean(axis=0))
+    _, before = fit_audit(_of(held_out, predicted), predicted == examples.codes, in_carried, hoped - gain)
+
+    named = np.bincount(examples.codes, minlength=placement.shape[1]) / len(examples)
+    mix = np.where(placement.any(axis=0), model.baseline.mix @ placement, named).astype(np.float32)
+    agreed = 1.0 if votes is None else support(votes, carried, like)
+    vouched, credit = Baseline(*after, agreed, mix / mix.sum()), min(1.0, before[0] / max(expected, 1e-6))
+    vouching = Vouching(model.mixture, placement, corrector.blocks, vicinity, audit, vouched, model.baseline, credit)
+    others = unaided(model.baseline, votes, carried, 1 - like)
+    before, after = (vouching.overall(figures, like, others, len(like), 0) for figures in (before, after))
+    return vouching, before[0], after
 
 
 def _of(probabilities: Floats, codes: Indices) -> Floats:

@@ -16,7 +16,8 @@ from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.estimation.judges import squared_distances
 from fdesl_tasks.learning.refinement.arithmetic import coordinates, softened
 from fdesl_tasks.learning.refinement.geometry import Geometry, relevance
-from fdesl_tasks.serving.blueprint import Floats, Indices, Regression
+from fdesl_tasks.learning.refinement.records import Regression
+from fdesl_tasks.serving.blueprint import Floats, Indices
 
 Doubles = NDArray[np.float64]
 
@@ -35,12 +36,8 @@ class Examples:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Indices | NDArray[np.bool_]) -> Self:
+    def __getitem__(self, rows: Indices | NDArray[np.bool_] | slice) -> Self:
         return type(self)(self.inputs[rows], self.carried[rows], self.codes[rows])
-
-    def __add__(self, other: Self) -> Self:
-        inputs, carried = np.vstack([self.inputs, other.inputs]), np.vstack([self.carried, other.carried])
-        return type(self)(inputs, carried, np.append(self.codes, other.codes))
 
 
 def fit_regression(examples: Examples, geometry: Geometry) -> Regression:

@@ -1,0 +1,71 @@
+"""Where labels may move the model.
+
+A correction harms the rows that the model had right. So a class gives up rows only if such rows had their
+chance of being labelled: either the labels confirm the class, or they are a fair sample. A list of the
+model's mistakes is neither, and nor are the labels of a stretch with one class.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.learning.estimation.judges import Judges
+from fdesl_tasks.learning.estimation.vicinity import Vicinity
+from fdesl_tasks.learning.inference import encode
+from fdesl_tasks.learning.refinement.regression import Examples
+from fdesl_tasks.serving.blueprint import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The share of each class's probability that may move in any row, and on top of that `nearby`."""
+
+    everywhere: Floats
+    nearby: Floats
+    vicinity: Vicinity
+
+    def nearness(self, inputs: Floats) -> Floats:
+        """Gives [rows, 1], from 0 to 1."""
+        return self.vicinity.likeness(inputs, tuning.CORRECTED_REACH)[:, None]
+
+
+def scope_of(examples: Examples, vicinity: Vicinity, coverages: Sequence[float], novel: Indices) -> Scope:
+    """Judges the labels.
+
+    Args:
+        coverages: The labels' `coverage` of each set of rows that they may have been drawn from.
+        novel: The classes that the model lacks. It cannot be right about rows like theirs.
+    """
+    predicted, classes = examples.carried.argmax(axis=1), examples.carried.shape[1]
+    named, given, hits = (
+        np.bincount(codes, minlength=classes)
+        for codes in (examples.codes, predicted, predicted[predicted == examples.codes])
+    )
+    enough = tuning.LABELS_OF_A_CLASS
+    confirmed = np.interp(hits / (given + enough), tuning.CONFIRMED_SHARES, (0, 1))
+    # Labels of one class draw no border, however well they cover their day.
+    variety = min(1, (len(examples) - named.max()) / min(enough, tuning.VARIED_SHARE * len(examples)))
+    fair = variety * np.interp(max(coverages, default=1), tuning.FAIR_COVERAGE, (0, 1))
+    everywhere = np.maximum(confirmed, fair * np.minimum(1, named / enough)).astype(np.float32)
+    if len(novel) and fair < 1:
+        fair, rows = 1, frames.thinned(examples.inputs[np.isin(examples.codes, novel)])
+        vicinity = replace(vicinity, labelled=rows)
+    return Scope(everywhere, np.maximum(fair - everywhere, 0).astype(np.float32), vicinity)
+
+
+def coverage(vicinity: Vicinity, classes: Indices, rows: Floats, their_classes: Indices) -> float:
+    """Gives the share of rows with a labelled row as close as those are to each other, and predicted alike.
+
+    That is about `SPACED_SHARE` for a random sample, and more for the rows that a model asks for.
+    """
+    distances = np.where(their_classes[:, None] == classes, vicinity.distances(rows), np.inf)
+    return float(np.mean(distances.min(axis=1) <= vicinity.spacing()))
+
+
+def coverage_of_training(judges: Judges, readings: Floats) -> float:
+    """The same for the last rows that training saw, as its judges remember them."""
+    sides = encode(judges.blocks, readings), judges.known[-tuning.KNOWN_ROWS :]
+    classes, known_classes = (judges.votes(side).mean(axis=0).argmax(axis=1) for side in sides)
+    return coverage(Vicinity(sides[0], judges.relevance), classes, sides[1], known_classes)
