@@ -90,7 +90,12 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return choose_rows(self._probabilities, columns, rows, count, np.vstack(known))
 
     def refine(
-        self, rows: frames.Frame, labels: frames.Labels, *, current: frames.Frame | None = None, drawn_from: frames.Frame | None = None
+        self,
+        rows: frames.Frame,
+        labels: frames.Labels,
+        *,
+        current: frames.Frame | None = None,
+        drawn_from: frames.Frame | None = None,
     ) -> Self:
         """Gives a new model that is corrected by labels, as far as they earn it. This one is unchanged.
 

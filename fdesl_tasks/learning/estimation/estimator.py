@@ -69,7 +69,10 @@ class AccuracyEstimator:
                 accuracy = base.moved_to(support(votes, probabilities))
             low, high = base.interval_at(accuracy, count, novelty)
 
-        per_class = _per_class(_tilted(likely, predicted, accuracy), predicted, base.mix)
+        doubts = self._doubts(accuracy, low, novelty)
+        # Rows that all get one class are a quiet day only if nothing else speaks against the model.
+        least_shares = 0 * base.mix if doubts else base.mix / 2
+        per_class = _per_class(_tilted(likely, predicted, accuracy), predicted, least_shares)
         balanced = float(np.mean([one.recall for one in per_class if one.recall is not None]))
         return Estimate(
             accuracy=accuracy,
@@ -77,27 +80,30 @@ class AccuracyEstimator:
             balanced_accuracy=balanced,
             per_class=dict(zip(self.classes, per_class, strict=True)),
             novelty=novelty,
-            doubts=self._doubts(accuracy, low, balanced, novelty),
+            doubts=doubts or self._doubts_of_balance(balanced),
         )
 
-    def _doubts(self, accuracy: float, low: float, balanced: float, novelty: float) -> tuple[str, ...]:
-        doubts = []
-        commonest, chance = float(self.baseline.mix.max()), 1 / len(self.classes)
+    def _doubts(self, accuracy: float, low: float, novelty: float) -> tuple[str, ...]:
+        doubts, commonest = [], float(self.baseline.mix.max())
         if low <= min(commonest, tuning.UNEVEN_CLASSES):
             doubts.append(
                 f"Accuracy may be as low as {low:.0%}, and always naming the commonest class "
                 f"gets {commonest:.0%} of the labels right."
-            )
-        elif commonest > tuning.UNEVEN_CLASSES and balanced <= chance + tuning.BALANCED_MARGIN:
-            doubts.append(
-                f"Balanced accuracy is about {balanced:.0%}, and always naming the commonest class "
-                f"gets {chance:.0%}."
             )
         elif accuracy - low >= tuning.WIDEST_REACH:
             doubts.append(f"The evidence is thin: accuracy may be as low as {low:.0%}.")
         if novelty > tuning.MOST_NOVELTY:
             doubts.append(f"{novelty:.0%} of the rows are unlike all that the model was trained on.")
         return tuple(doubts)
+
+    def _doubts_of_balance(self, balanced: float) -> tuple[str, ...]:
+        chance = 1 / len(self.classes)
+        if self.baseline.mix.max() <= tuning.UNEVEN_CLASSES or balanced > chance + tuning.BALANCED_MARGIN:
+            return ()
+        return (
+            f"Balanced accuracy is about {balanced:.0%}, and always naming the commonest class "
+            f"gets {chance:.0%}.",
+        )
 
 
 def estimated_rows(count: int) -> Indices:
@@ -117,13 +123,13 @@ def _tilted(likely: Floats, predicted: Indices, accuracy: float) -> Floats:
     return tilt(brentq(lambda log_odds: tilt(log_odds)[is_predicted].mean() - goal, -40, 40, xtol=1e-4))
 
 
-def _per_class(truth: Floats, predicted: Indices, usual_mix: Floats) -> list[ClassEstimate]:
+def _per_class(truth: Floats, predicted: Indices, least_shares: Floats) -> list[ClassEstimate]:
     """Reads the expected confusion matrix, given each row's chances `truth` of being of each class."""
     result = []
     for code, chances in enumerate(truth.T):
         given, share = predicted == code, float(chances.mean())
         # Doubt alone gives an absent class a small share, and that must not count as a recall of zero.
-        is_present = given.mean() > share / 2 or share >= usual_mix[code] / 2
+        is_present = given.mean() > share / 2 or share >= least_shares[code]
         recall = float(chances[given].sum() / chances.sum()) if is_present else None
         result.append(ClassEstimate(share, recall, float(chances[given].mean()) if given.any() else None))
     return result

@@ -59,5 +59,12 @@ def _vouching(saved: archive.Archive) -> Vouching:
     vicinity = Vicinity(labelled, extras.get("relevance", np.ones(labelled.shape[1], np.float32)))
     credit = extras.get("credit", min(1.0, facts["accuracy_before"] / max(carried.accuracy, 1e-6)))
     return Vouching(
-        saved.mixture, correction.placement, correction.blocks, vicinity, extras["audit"], extras["baseline"], carried, credit
+        saved.mixture,
+        correction.placement,
+        correction.blocks,
+        vicinity,
+        extras["audit"],
+        extras["baseline"],
+        carried,
+        credit,
     )

@@ -35,7 +35,9 @@ class Vouching:
     carried: Baseline
     credit: float
 
-    def assess(self, readings: Floats, probabilities: Floats, votes: Floats | None, rows: int, novelty: float) -> LabelAccuracy:
+    def assess(
+        self, readings: Floats, probabilities: Floats, votes: Floats | None, rows: int, novelty: float
+    ) -> LabelAccuracy:
         """Gives the accuracy on a batch of `rows` with its interval, from a sample and the judges' votes."""
         like = self.vicinity.likeness(inference.encode(self.blocks, readings), tuning.VOUCHED_REACH)
         carried = inference.probabilities(self.mixture, readings)
@@ -49,7 +51,9 @@ class Vouching:
         figures = accuracy, *self.vouched.interval_at(accuracy, rows, novelty)
         return self.overall(figures, like, unaided(self.carried, votes, carried, 1 - like), rows, novelty)
 
-    def overall(self, vouched: LabelAccuracy, like: Floats, unaided: float, rows: int, novelty: float) -> LabelAccuracy:
+    def overall(
+        self, vouched: LabelAccuracy, like: Floats, unaided: float, rows: int, novelty: float
+    ) -> LabelAccuracy:
         """Joins the figures for rows like the labelled ones with the carried model's estimate for others."""
         accuracy = max(self.credit * unaided, min(unaided, 1 / self.placement.shape[1]))
         low, high = self.carried.interval_at(accuracy, rows, novelty)

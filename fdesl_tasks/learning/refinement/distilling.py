@@ -5,6 +5,7 @@ spend most of its time between the operations, so the gradients are written out.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -12,7 +13,7 @@ from scipy.special import expit, softmax
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.encoding import Encoding
 from fdesl_tasks.learning.inference import ROWS_IN_A_CHUNK, encode, probabilities
-from fdesl_tasks.learning.refinement.arithmetic import by_kernel, corrected
+from fdesl_tasks.learning.refinement.arithmetic import corrected
 from fdesl_tasks.learning.refinement.geometry import fingerprints
 from fdesl_tasks.learning.refinement.records import Correction
 from fdesl_tasks.learning.refinement.regression import Examples
@@ -39,17 +40,33 @@ def distil(teacher: Teacher, sources: Sequence[Examples], blocks: Encoding, plac
     inputs, carried = _copies(sources, rng)
     chunks = (slice(at, at + ROWS_IN_A_CHUNK) for at in range(0, len(inputs), ROWS_IN_A_CHUNK))
     learnt, near = map(np.vstack, zip(*(teacher(inputs[at], carried[at]) for at in chunks), strict=True))
-    features = np.hstack([inputs, np.log(carried + LEAST_PROBABILITY)])
-    hidden, hidden_bias, last, last_bias, skip = _train(features, learnt, near, rng)
-    whole = np.ones(len(skip), np.float32)
-    output = np.vstack([last[:, :-1], skip]), last_bias[:-1]
-    return Corrector(blocks, placement, hidden, hidden_bias, *output, last[:, -1:].copy(), last_bias[-1:], whole, 0 * whole)
+    return _student(Examples(inputs, carried, learnt.argmax(axis=1)), learnt, near, blocks, placement)
 
 
 def without_rows(correction: Correction, mixture: Mixture, labelled: Floats) -> Corrector:
     """Distils what a model of format 2 or 3 holds. Its labelled readings are the only rows at hand."""
+    rng = np.random.default_rng(0)
+    count = min(tuning.COPIES, tuning.MOST_CELLS // labelled.shape[1])
+    first, second, third = (labelled[rng.integers(len(labelled), size=count)] for _ in range(3))
+    readings = first + np.nan_to_num(second - third) * rng.random(first.shape, np.float32) ** 2 / 2
+    carried = probabilities(mixture, readings)
+    learnt, placement = corrected(correction, readings, carried), correction.placement
     blocks = nameless_encoding(correction.blocks, labelled, mixture)
-    raise NotImplementedError
+    copies = Examples(encode(blocks, readings), carried @ placement, learnt.argmax(axis=1))
+    student = _student(copies, learnt, np.ones((count, 1), np.float32), blocks, placement)
+    # The copies say nothing of a class that the model gives to none of them, so that class keeps its rows.
+    given = np.bincount(copies.carried.argmax(axis=1), minlength=placement.shape[1])
+    return replace(student, everywhere=np.minimum(1, given / tuning.CORRECTOR_BATCH).astype(np.float32))
+
+
+def _student(
+    copies: Examples, learnt: Floats, near: Floats, blocks: Encoding, placement: Floats
+) -> Corrector:
+    features = np.hstack([copies.inputs, np.log(copies.carried + LEAST_PROBABILITY)])
+    hidden, hidden_bias, last, last_bias, skip = _train(features, learnt, near, np.random.default_rng(0))
+    output, gate = (np.vstack([last[:, :-1], skip]), last_bias[:-1]), (last[:, -1:].copy(), last_bias[-1:])
+    whole = np.ones(len(skip), np.float32)
+    return Corrector(blocks, placement, hidden, hidden_bias, *output, *gate, whole, 0 * whole)
 
 
 def _copies(sources: Sequence[Examples], rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -86,7 +103,13 @@ def _train(features: Floats, learnt: Floats, near: Floats, rng: np.random.Genera
         answers = softmax(logits[:, :-1] + logs @ skip, axis=1), expit(logits[:, -1:])
         errors = np.hstack(answers) - targets[batch]
         back = errors @ last.T * (active > 0)
-        gradients = rows.T @ back, back.sum(axis=0), active.T @ errors, errors.sum(axis=0), logs.T @ errors[:, :-1]
+        gradients = (
+            rows.T @ back,
+            back.sum(axis=0),
+            active.T @ errors,
+            errors.sum(axis=0),
+            logs.T @ errors[:, :-1],
+        )
         rate = tuning.CORRECTOR_RATE * min(1, 2 * (1 - step / (steps + 1))) * (1 - 0.99**step) ** 0.5
         for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)

@@ -104,7 +104,9 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
         return lambda inputs, carried: normalised(lift * regressed(regression, inputs, carried))
 
     telling = relevance(examples.inputs, np.eye(carried.shape[1], dtype=np.float32)[examples.codes])
-    vicinity = Vicinity(frames.thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE)
+    vicinity = Vicinity(
+        frames.thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE
+    )
     coverages = _coverages(model, blocks, vicinity, labelled.readings, [current, drawn_from])
     scope, folds = scope_of(examples, vicinity, coverages, novel), _folds(labelled)
     held_out = _held_out(fit, examples, folds)
@@ -122,19 +124,28 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     return Refinement(corrector, labelled, vouching, trust, before, after, more_would_help)
 
 
-def _coverages(model: Carried, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]) -> list[float]:
+def _coverages(
+    model: Carried, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]
+) -> list[float]:
     """Gives the labelled readings' coverage of each of their possible `origins`, and of training's rows."""
 
     def classes(readings: Floats) -> Indices:
         return np.asarray(inference.probabilities(model.mixture, readings).argmax(axis=1))
 
     labelled, samples = frames.thinned(labelled), [frames.thinned(rows) for rows in origins if len(rows)]
-    found = [coverage(vicinity, classes(labelled), inference.encode(blocks, rows), classes(rows)) for rows in samples]
+    found = [
+        coverage(vicinity, classes(labelled), inference.encode(blocks, rows), classes(rows))
+        for rows in samples
+    ]
     return found if model.judges is None else [*found, coverage_of_training(model.judges, labelled)]
 
 
-def _corrector(learnt: Learnt, scope: Scope, trust: float, sources: list[Examples], blocks: Encoding, placement: Floats) -> Corrector:
-    corrector = distil(lambda inputs, carried: (learnt(inputs, carried), scope.nearness(inputs)), sources, blocks, placement)
+def _corrector(
+    learnt: Learnt, scope: Scope, trust: float, sources: list[Examples], blocks: Encoding, placement: Floats
+) -> Corrector:
+    corrector = distil(
+        lambda inputs, carried: (learnt(inputs, carried), scope.nearness(inputs)), sources, blocks, placement
+    )
     return replace(corrector, everywhere=trust * scope.everywhere, nearby=trust * scope.nearby)
 
 
@@ -147,9 +158,7 @@ def _folds(labelled: LabelledRows) -> Indices:
     return np.asarray(folds.groupby(fingerprints(labelled.readings)).transform("first"), np.int64)
 
 
-def _held_out(
-    fit: Callable[[Examples], Learnt], examples: Examples, folds: Indices, step: int = 1
-) -> Floats:
+def _held_out(fit: Callable[[Examples], Learnt], examples: Examples, folds: Indices, step: int = 1) -> Floats:
     """Gives each row's probabilities from a regression on every `step`th row of the other folds."""
     result = examples.carried.copy()
     for fold in np.unique(folds):
@@ -160,7 +169,13 @@ def _held_out(
 
 
 def _audited(
-    model: Carried, corrector: Corrector, vicinity: Vicinity, examples: Examples, held_out: Floats, readings: Floats, refined: Floats
+    model: Carried,
+    corrector: Corrector,
+    vicinity: Vicinity,
+    examples: Examples,
+    held_out: Floats,
+    readings: Floats,
+    refined: Floats,
 ) -> tuple[Vouching, float, LabelAccuracy]:
     """Gives what the labels show, and the accuracy on `readings` before and after refining.
 
@@ -173,10 +188,15 @@ def _audited(
     like = vicinity.likeness(inference.encode(corrector.blocks, readings), tuning.VOUCHED_REACH)
     alike, expected = like >= like.max() / 2, unaided(model.baseline, votes, carried, like)
 
-    confidence, in_carried = refined.max(axis=1)[alike], _of(refined, (carried @ placement).argmax(axis=1))[alike]
+    confidence, in_carried = (
+        refined.max(axis=1)[alike],
+        _of(refined, (carried @ placement).argmax(axis=1))[alike],
+    )
     gain = float((confidence - in_carried).mean())
     hoped = min(expected + gain, max(expected, float(confidence.mean())))
-    audit, after = fit_audit(held_out.max(axis=1), held_out.argmax(axis=1) == examples.codes, confidence, hoped)
+    audit, after = fit_audit(
+        held_out.max(axis=1), held_out.argmax(axis=1) == examples.codes, confidence, hoped
+    )
     predicted = examples.carried.argmax(axis=1)
     _, before = fit_audit(_of(held_out, predicted), predicted == examples.codes, in_carried, hoped - gain)
 
@@ -184,7 +204,9 @@ def _audited(
     mix = np.where(placement.any(axis=0), model.baseline.mix @ placement, named).astype(np.float32)
     agreed = 1.0 if votes is None else support(votes, carried, like)
     vouched, credit = Baseline(*after, agreed, mix / mix.sum()), min(1.0, before[0] / max(expected, 1e-6))
-    vouching = Vouching(model.mixture, placement, corrector.blocks, vicinity, audit, vouched, model.baseline, credit)
+    vouching = Vouching(
+        model.mixture, placement, corrector.blocks, vicinity, audit, vouched, model.baseline, credit
+    )
     others = unaided(model.baseline, votes, carried, 1 - like)
     before, after = (vouching.overall(figures, like, others, len(like), 0) for figures in (before, after))
     return vouching, before[0], after
