@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
-from fdesl_tasks.features.faults import Conversion, SensorFault, repair_profile
+from fdesl_tasks.features.faults import Conversion, SensorFault, applied, repair_profile
 from fdesl_tasks.features.labelled_readings import YOUNG, Memory, explains
 from fdesl_tasks.features.renames import find_renames
-from fdesl_tasks.features.repairs import concerned
-from fdesl_tasks.features.witnesses import contradict
+from fdesl_tasks.features.repairs import concerned, repair
+from fdesl_tasks.features.witnesses import contradicted
 from fdesl_tasks.sparse import Rows, readings_of
 
 Readings = NDArray[np.float32]
@@ -27,6 +27,8 @@ Readings = NDArray[np.float32]
 _FEW = 30
 _LAST_ROWS = 2000
 _MOST_WITNESSES = 50
+# Other sensors are evidence if they contradict this share of the readings.
+_CONTRADICTED = 0.9
 # A run of one value is suspect from this many times the longest that the sensor has had.
 _RUN_FACTOR = 4
 # A value that takes this share of the earlier readings is one at which the sensor rests, as a light at 0.
@@ -103,7 +105,8 @@ def _weighed(fault: SensorFault, rows: Blocks, past: SensorHistory, others: list
     """Makes a suspicion evidence, if the readings cannot be true.
 
     A noisy sensor cannot stand still within its range. Beyond it, it may have met its limit or been switched
-    off, so only the other sensors can tell. They cannot where labelled classes lie out there too.
+    off, so only the other sensors can tell. They cannot where labelled classes lie out there too. A change
+    of unit is undone only if they then agree again.
     """
     assert fault.value is not None
     earlier = np.concatenate(past.readings(fault.feature))
@@ -116,9 +119,16 @@ def _weighed(fault: SensorFault, rows: Blocks, past: SensorHistory, others: list
             return fault
     witnesses = sorted(others, key=lambda name: -rows.profile.features[name][0])[:_MOST_WITNESSES]
     now = rows.gather_every(1 + rows.height // _LAST_ROWS, [fault.feature, *witnesses])
-    if witnesses and contradict(fault.feature, witnesses, past.rows(), now.filter(concerned(now, fault))):
-        return fault.replace(basis="evidence", conversion=None)
-    return fault
+    now = now.filter(concerned(now, fault))
+    if not witnesses or contradicted(fault.feature, witnesses, past.rows(), now) < _CONTRADICTED:
+        return fault
+    converted = repair(now, applied([fault]))
+    if (
+        fault.conversion
+        and contradicted(fault.feature, witnesses, past.rows(), converted) > 1 - _CONTRADICTED
+    ):
+        fault = fault.replace(conversion=None)
+    return fault.replace(basis="evidence")
 
 
 def _last_readings(rows: Blocks, names: Sequence[str]) -> dict[str, Readings]:

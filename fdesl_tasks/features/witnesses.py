@@ -14,19 +14,17 @@ Values = NDArray[np.float64]
 _RELIABLE = 0.6
 # They contradict a reading that lies this many times their largest usual error from what they expect.
 _FAR = 2.0
-# Of the rows, this share must be contradicted.
-_MOST = 0.9
 
 
-def contradict(name: str, witnesses: Sequence[str], earlier: Sequence[Rows], now: Rows) -> bool:
-    """Whether the `witnesses` have predicted the sensor on each `earlier` day, and fail to in the rows `now`.
+def contradicted(name: str, witnesses: Sequence[str], earlier: Sequence[Rows], now: Rows) -> float:
+    """The share of the rows `now` in which `witnesses` that predicted the sensor `earlier` no longer do.
 
     Witnesses that have left their own range have seen something too, and contradict nothing.
     """
     tables = (matrix(rows, [name, *witnesses]).astype(np.float64) for rows in (*earlier, now))
     *days, today = (table[~np.isnan(table[:, 0])] for table in tables)
     if len(days := [day for day in days if len(day)]) < 2 or not len(today):
-        return False
+        return 0.0
     past = np.vstack(days)
     usable = np.isfinite(past).any(axis=0)
     center, spread = np.nanmean(past[:, usable], axis=0), np.nanstd(past[:, usable], axis=0) + 1e-30
@@ -36,10 +34,10 @@ def contradict(name: str, witnesses: Sequence[str], earlier: Sequence[Rows], now
         [_errors(np.vstack(days[:at] + days[at + 1 :]), day) for at, day in enumerate(days)]
     )
     if np.sqrt(np.mean(errors**2)) > _RELIABLE:
-        return False
+        return 0.0
     low, high = past[:, 1:].min(axis=0), past[:, 1:].max(axis=0)
     is_calm = (np.abs(today[:, 1:] - (low + high) / 2) <= high - low).all(axis=1)
-    return bool(np.mean(is_calm & (_errors(past, today) > _FAR * np.quantile(errors, 0.995))) >= _MOST)
+    return float(np.mean(is_calm & (_errors(past, today) > _FAR * np.quantile(errors, 0.995))))
 
 
 def _errors(learnt: Values, judged: Values) -> Values:

@@ -12,7 +12,7 @@ from fdesl_tasks.registry.estimates import estimate_accuracy
 from fdesl_tasks.registry.explanations import covering_both, disputed_rows, matters
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.registry.replay import without_sensors
+from fdesl_tasks.registry.replay import Replay
 from fdesl_tasks.registry.scoring import ScoringJob
 from fdesl_tasks.serving.batch import predict
 from fdesl_tasks.serving.runtime import Scorer
@@ -45,9 +45,9 @@ def assess(stream: Stream, job: ScoringJob, card: Card, scorer: Scorer, rows: Ro
     # Readings that make no difference must not make the rows look unlike all that the model knows.
     harmless = [] if disputed else [fault for fault in suspected if not fault.new_name]
     estimate = estimate_accuracy(store, card, scorer, repair(rows, applied(harmless)))
-    if missing:
-        history = History.stored(store, ledger)
-        estimate = without_sensors(estimate, history, job.day, card, scorer, missing, predicted, change_share)
+    history = History.stored(store, ledger)
+    if missing and (replay := Replay.of(history, job.day, card, scorer, missing, change_share)):
+        estimate = replay.applied_to(estimate, rows)
     if disputed:
         estimate = covering_both(estimate, job.faults, float(is_disputed.mean()))
     return Assessment(estimate, impaired, disputed)

@@ -1,7 +1,7 @@
 """Keeps the live model's `row_recipe` in step with how the night reads the sensors."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -18,18 +18,20 @@ from fdesl_tasks.stream import Stream
 _KEYS = ("aliases", "maintenance")
 
 
-def corrections(stream: Stream, faults: Mapping[date, Sequence[SensorFault]], day: date) -> dict[str, Any]:
-    """The part of a recipe that can change while the model stays: the settings, and what labels have shown.
+def corrections(
+    stream: Stream, faults: Mapping[date, Sequence[SensorFault]], day: date, features: Collection[str] = ()
+) -> dict[str, Any]:
+    """The part of a recipe that can change while the model stays: the settings, and the corrections in force.
 
-    A sensor that is found broken needs no entry, as it is left out of the model.
+    A sensor that is found broken needs an entry only while it is among the model's `features`.
     """
     aliases, entries = stream.kind.aliases, []
     for fault in faults[day]:
-        if fault.basis != "labels" or fault.loses_readings or fault.until:
+        if not fault.is_applied or fault.basis == "maintenance" or fault.until:
             continue
         if fault.new_name:
             aliases[fault.new_name] = fault.feature
-        else:
+        elif fault.conversion or fault.feature in features:
             starts = (first.start for first in faults.get(fault.since, ()) if first.feature == fault.feature)
             entries.append(
                 fault.replace(start=next(starts, None) or stream.settings.day_span(fault.since)[0])
@@ -46,7 +48,7 @@ def reissue(stream: Stream, ledger: Ledger, day: date) -> None:
     try:
         card = read_card(store, live)
         faults = {past: found.faults for past, found in ledger.accepted().items()}
-        if (wanted := corrections(stream, faults, day)) == card.corrections:
+        if (wanted := corrections(stream, faults, day, card.features)) == card.corrections:
             return
         data = read_onnx(store, card)
     except ModelError:  # which scoring reports

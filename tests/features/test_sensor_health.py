@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.features.blocks import Blocks
+from fdesl_tasks.features.faults import applied
+from fdesl_tasks.features.labelled_readings import remembered
 from fdesl_tasks.features.profiling import profile
 from fdesl_tasks.features.repairs import apply_aliases, repair
 from fdesl_tasks.features.sensor_health import SensorHistory, find_faults
@@ -28,20 +30,27 @@ def room(number, *, in_use=True):
     return pl.DataFrame({"id": "room", "time": times, **readings}).cast({pl.Float64: pl.Float32})
 
 
-def run(*days, before=3, unchecked=()):
+def run(*days, before=3, unchecked=(), labelled=None):
     """The faults of each day after some healthy ones, and the last day's repaired rows."""
     past, faults, found = [room(number) for number in range(1, before + 1)], (), []
     for number, make in enumerate(days, before + 1):
         rows = make(room(number)).cast({pl.Float64: pl.Float32})
-        history = SensorHistory(profile(past[-1]), lambda: past[-7:], faults)
+        history = SensorHistory(profile(past[-1]), lambda: past[-7:], faults, labelled or {})
         faults = find_faults(day(number), Blocks.of(rows), history, unchecked)
-        found.append(" ".join(f"{fault.kind}:{fault.feature}" for fault in faults))
+        found.append(
+            " ".join(f"{fault.kind}:{fault.feature}" + "?" * (not fault.is_applied) for fault in faults)
+        )
         past.append(repair(rows, faults))
     return found, past[-1], faults
 
 
 def changed(**columns):
     return lambda rows: rows.with_columns(**columns)
+
+
+def alone(name, readings):
+    """The other sensors tell nothing of this one today."""
+    return lambda rows: rows.select("id", "time", readings.alias(name))
 
 
 def closed(rows):
@@ -73,10 +82,8 @@ def test_a_sensor_that_sticks_within_a_day():
     assert run(changed(gas=pl.when(AFTERNOON).then(951).otherwise(GAS)))[0] == ["stuck:gas"]
 
 
-def test_a_light_is_stuck_at_off_only_if_a_whole_week_never_saw_it_so():
-    dark = changed(light=LIGHT * 0)
-    assert run(dark, before=5)[0] == [""]
-    assert run(dark, before=7)[0] == ["stuck:light"]
+def test_a_light_may_stay_off_however_seldom_it_has():
+    assert run(changed(light=LIGHT * 0), before=7)[0] == [""]
 
 
 @pytest.mark.parametrize(
@@ -85,37 +92,62 @@ def test_a_light_is_stuck_at_off_only_if_a_whole_week_never_saw_it_so():
         ("temp", TEMP * 1.8 + 32),
         ("temp", TEMP + 273.15),
         ("temp", pl.when(AFTERNOON).then(TEMP * 1.8 + 32).otherwise(TEMP)),
-        ("gas", GAS / 1000),
         ("light", LIGHT * 10),
     ],
-    ids=["fahrenheit", "kelvin", "from the afternoon", "thousandths", "tenfold"],
+    ids=["fahrenheit", "kelvin", "from the afternoon", "tenfold"],
 )
-def test_a_new_unit_is_converted_back(name, unit):
-    found, rows, _ = run(changed(**{name: unit}))
-    assert found == [f"jump:{name}"]
-    assert np.allclose(rows[name], room(4)[name], atol=0.01)
-    assert run(changed(**{name: unit}), changed())[0][1] == ""
+def test_a_new_unit_is_suspected_and_its_conversion_offered(name, unit):
+    found, rows, faults = run(alone(name, unit))
+    assert found == [f"jump:{name}?"]
+    assert np.allclose(rows[name], room(4).select(unit).to_series())
+    assert np.allclose(repair(rows, applied(faults))[name], room(4)[name], atol=0.01)
+    assert run(alone(name, unit), changed())[0][1] == ""
 
 
-def test_an_offset_is_not_mistaken_for_a_unit():
+def test_a_new_unit_is_converted_where_other_sensors_contradict_the_readings_and_bear_out_the_conversion():
+    found, rows, _ = run(changed(temp=TEMP * 1.8 + 32))
+    assert found == ["jump:temp"]
+    assert np.allclose(rows["temp"], room(4)["temp"], atol=0.01)
+
+
+def test_an_offset_that_other_sensors_contradict_is_left_out():
     found, rows, _ = run(changed(gas=GAS + 6000), changed(gas=GAS + 6000))
     assert (found, "gas" in rows.columns) == (["jump:gas"] * 2, False)
 
 
-def test_a_renamed_column_is_read_under_its_old_name():
-    def renamed(rows):
-        return rows.rename({"light": "lux: 1"})
-
-    found, rows, [fault] = run(renamed, renamed)
-    assert found == ["renamed:light"] * 2
-    assert rows["light"].equals(room(5)["light"])
-    assert "`aliases: {'lux: 1': light}`" in fault.remedy
+def test_an_event_that_several_sensors_see_is_scored_as_read():
+    found, rows, _ = run(changed(gas=GAS + 6000, temp=TEMP + 50))
+    assert (found, rows["temp"].min() > 60) == (["jump:temp? jump:gas?"], True)
 
 
-@pytest.mark.parametrize("other", [450 - LIGHT, LIGHT + 1e5], ids=["the opposite", "another range"])
-def test_another_sensor_in_its_place_is_only_named(other):
-    found, rows, _ = run(lambda rows: rows.with_columns(dark=other).drop("light"))
-    assert (found, "light" in rows.columns) == (["replaced:light"], False)
+@pytest.mark.parametrize(
+    "event", [TEMP * 1.8 + 32, pl.lit(99.0), pl.lit(0.0)], ids=["hot", "top mark", "off"]
+)
+def test_readings_like_those_of_a_labelled_class_are_never_a_fault(event):
+    is_event = pl.col("time").dt.hour().is_between(10, 12)
+    rows = room(0).with_columns(temp=pl.when(is_event).then(event).otherwise(TEMP).cast(pl.Float32))
+    labelled = remembered({}, rows, rows.select(is_event.cast(pl.String)).to_series())
+    assert run(changed(temp=event), labelled=labelled)[0] == [""]
+    assert run(changed(temp=event))[0] != [""]
+
+
+def test_a_vane_that_turns_is_read_as_it_points():
+    def vane(number, angle):
+        angles = np.random.default_rng([1, number]).normal(angle, 8, 240).astype(np.float32)
+        return room(number).with_columns(vane=angles)
+
+    past, today = [vane(number, 40) for number in (1, 2, 3)], vane(4, 270)
+    faults = find_faults(day(4), Blocks.of(today), SensorHistory(profile(past[-1]), lambda: past))
+    assert repair(today, faults).equals(today)
+
+
+@pytest.mark.parametrize(
+    ("other", "kind"), [(LIGHT, "renamed"), (450 - LIGHT, "renamed"), (LIGHT + 1e5, "replaced")]
+)
+def test_a_column_in_the_place_of_another_is_only_named(other, kind):
+    found, rows, [fault] = run(lambda rows: rows.with_columns(other.alias("lux: 1")).drop("light"))
+    assert (found, "light" in rows.columns) == ([f"{kind}:light?"], False)
+    assert '`aliases: {"lux: 1": light}`' in fault.remedy
 
 
 def test_an_alias_fills_in_where_the_usual_name_has_no_reading():

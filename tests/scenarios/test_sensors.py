@@ -1,11 +1,23 @@
-"""Sick sensors, through whole nights."""
+"""Sick and suspect sensors, through whole nights."""
+
+import csv
+import io
+import re
 
 import polars as pl
+import pytest
+import yaml
 from bs4 import BeautifulSoup
 
+from fdesl_tasks.errors import InputError
+from fdesl_tasks.file_scoring.scoring import score_files
 from fdesl_tasks.monitoring.alerts import alerts_of
 from fdesl_tasks.monitoring.pages import stream_page
+from fdesl_tasks.storage import keys
+from tests.support import plant
 from tests.support.site import OLD, day, sensed
+
+LEVEL = pl.col("level")
 
 
 def land(site, number, change):
@@ -14,10 +26,71 @@ def land(site, number, change):
     return site.run(number)
 
 
+def changed(**columns):
+    return lambda rows: rows.with_columns(**columns)
+
+
+def night(site, number, event=plant.NOON, **options):
+    plant.land(site, number, event, **options)
+    return site.run(number)
+
+
+def answer(site, number):
+    """Labels the rows that the day's request names."""
+    text = site.stream.store.read(keys.request(day(number))).decode()
+    ids = [line["id"] for line in csv.DictReader(io.StringIO(text))]
+    site.label(number, site.truth[number].filter(pl.col("id").is_in(ids)))
+    return ids
+
+
+def paste(site, number):
+    """Puts the first line that the night's alert offers into the settings."""
+    [alert] = alerts_of(site.stream, site.ledger, day(number))
+    site.configure(**yaml.safe_load(re.search("`(.+?)`", alert.detail)[1]))
+
+
+def agrees_with_the_night(site, number, **options):
+    file = site.folder / f"landing/{day(number)}/rows.csv"
+    found = score_files(site.folder / "store/site/live.json", file, **options)
+    return found["p_event"].to_numpy() == pytest.approx(site.scores(number)["p_event"].to_numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "readings", [{}, {"usual": (55, 10), "unusual": (100, 0)}], ids=["an overheat", "a full tank"]
+)
+def test_an_event_like_the_labelled_ones_is_scored_as_it_was_read(site, readings):
+    plant.start(site, **readings)
+    for number in range(4, 11):
+        night(site, number, plant.NEVER, **readings)
+    for number, event in ((11, plant.EVENING), (12, plant.ALWAYS)):
+        status = night(site, number, event, **readings)
+        assert (site.accuracy(number), status.flags, status.sensor_faults) == (1, (), ())
+
+
+def test_an_event_far_beyond_the_labelled_ones_is_scored_as_read_and_its_labels_clear_it(site):
+    plant.start(site)
+    status = night(site, 4, plant.EVENING, unusual=(400, 5))
+    assert (site.accuracy(4), status.flags) == (1, ("sensor_fault", "unreliable"))
+    assert status.interval[0] <= 0.7
+    assert set(answer(site, 4)) <= set(site.truth[4]["id"][plant.EVENING])
+
+    assert night(site, 5, plant.ALWAYS, unusual=(400, 5)).sensor_faults == ()
+    assert (site.accuracy(4), site.accuracy(5), site.day(4).sensor_faults) == (1, 1, ())
+    assert "sensor_fault" not in site.manifest(4)["flags"]
+
+
+def test_a_suspicion_that_changes_no_prediction_is_a_notice(site):
+    plant.start(site)
+    status = night(site, 4, change=changed(supply=pl.col("supply") + 25))
+    assert (status.flags, site.status.attention, site.accuracy(4)) == ((), (), 1)
+    [notice] = alerts_of(site.stream, site.ledger, day(4))
+    assert (notice.level, "supply has read up to" in notice.detail) == ("notice", True)
+
+
 def test_a_stuck_sensor_is_named_and_left_out_until_it_works_again(site):
     site.start()
     for number in (3, 4):
-        status = land(site, number, lambda rows: rows.with_columns(a1=4.5))
+        status = land(site, number, changed(a1=4.5))
         assert status.flags == ("degraded", "sensor_fault")
         [alert] = alerts_of(site.stream, site.ledger, day(number))
         assert (alert.cause, "a1 has been stuck at 4.5" in alert.detail) == (f"sensor:{day(3)}", True)
@@ -25,31 +98,110 @@ def test_a_stuck_sensor_is_named_and_left_out_until_it_works_again(site):
     assert site.card()["features"] == OLD[1:]
     assert site.accuracy(4) > 0.95
     assert "a1 has been stuck" in site.status.attention[0].problem
-    assert (
-        "Repair the sensor"
-        in BeautifulSoup(stream_page(site.stream), "html.parser").select_one("#sensors").text
-    )
+    page = BeautifulSoup(stream_page(site.stream), "html.parser")
+    assert f"{{feature: a1, since: {day(3)}, state: broken}}" in page.select_one("#sensors").text
 
     assert land(site, 5, lambda rows: rows).flags == ()
     assert (site.card()["features"], site.status.attention) == (OLD, ())
 
 
-def test_a_new_unit_is_scored_through_its_correction(site):
-    version = site.start().model_version
-    status = land(site, 3, lambda rows: rows.with_columns(pl.col("a2") * 1000))
-    assert (status.model_version, status.sensor_faults[0].conversion.scale) == (version, 0.001)
-    assert site.accuracy(3) > 0.95
-    assert site.scores(3, "rows")["a2"].max() > 1000
+def test_a_model_without_the_sensor_that_it_needs_says_so(site):
+    plant.start(site)
+    site.configure(maintenance=[{"feature": "Level", "since": day(4), "state": "broken"}])
+    status = night(site, 4, plant.ALWAYS)
+    assert status.interval[0] <= site.accuracy(4) < 0.2
+    assert status.flags == ("degraded", "sensor_fault", "unreliable")
+    assert status.estimated_balanced_accuracy < 0.6
+    assert agrees_with_the_night(site, 4)
 
 
-def test_a_rename_is_no_overlap_and_an_alias_settles_it(site, tmp_path):
+def test_the_pasted_line_corrects_a_new_unit_on_earlier_days_and_in_fdesl_score(site):
+    plant.start(site)
+    tenfold = changed(level=pl.when(pl.col("time") >= f"{day(4)}").then(LEVEL * 100).otherwise(LEVEL))
+    status = night(site, 4, change=tenfold)
+    assert status.interval[0] <= site.accuracy(4) < 0.5
+    assert status.flags == ("sensor_fault", "unreliable")
+
+    paste(site, 4)
+    assert night(site, 5, change=tenfold).flags == ()
+    assert (site.accuracy(4), site.accuracy(5), site.manifest(4)["flags"]) == (1, 1, [])
+    assert site.scores(5, "rows")["level"].max() > 1000
+    assert agrees_with_the_night(site, 3) and agrees_with_the_night(site, 5)
+    assert agrees_with_the_night(site, 5, raw=True)
+
+    site.write(5, pl.read_csv(site.folder / f"landing/{day(5)}/rows.csv").drop("time").write_csv())
+    with pytest.raises(InputError, match="have no times"):
+        agrees_with_the_night(site, 5)
+
+
+def test_maintenance_holds_for_its_hours_and_ids_and_can_be_taken_back(site):
+    plant.start(site)
+    night(site, 4, plant.NEVER)
+    hours = {"since": f"{day(4)} 01:00", "until": f"{day(4)} 02:00"}
+    ids = ["d4-9", "d4-10", "d4-19", "d4-20"]
+    site.configure(maintenance=[{"feature": "level", **hours, "ids": ids, "offset": 50}])
+    site.run(4)
+    assert site.scores(4).filter(prediction="event")["id"].to_list() == ["d4-10", "d4-19"]
+    assert agrees_with_the_night(site, 4)
+
+    site.configure(maintenance=[{"feature": "levle", **hours, "offset": 50}])
+    assert "`maintenance` names levle" in site.run(4).reasons[-1]
+    assert site.accuracy(4) == 1 and agrees_with_the_night(site, 4)
+
+
+def test_labels_confirm_a_new_unit_and_its_days_are_scored_again(site):
+    plant.start(site)
+    hundredfold = changed(level=LEVEL * 100)
+    for number in (4, 5):
+        night(site, number, change=hundredfold)
+    answer(site, 5)
+    night(site, 6, change=hundredfold)
+    assert [site.accuracy(number) for number in (4, 5, 6)] == [1, 1, 1]
+    assert {site.day(number).sensor_faults[0].basis for number in (4, 5, 6)} == {"labels"}
+    assert agrees_with_the_night(site, 6)
+
+
+def test_labels_teach_a_real_shift_of_level(site):
+    plant.start(site)
+    shifted = changed(level=LEVEL + 500)
+    night(site, 4, change=shifted)
+    night(site, 5, change=shifted, labelled=True)
+    status = night(site, 6, change=shifted)
+    assert (status.sensor_faults, status.flags) == ((), ())
+    assert min(site.accuracy(number) for number in (4, 5, 6)) > 0.98
+
+
+@pytest.mark.parametrize("is_the_same", [True, False], ids=["renamed", "headroom"])
+def test_a_column_that_takes_the_place_of_another_is_not_read_as_it_until_labels_say_so(site, is_the_same):
+    readings = {"usual": (40, 3), "unusual": (60, 3)}
+    half = slice(0, None, 2)
+    for number in (1, 2, 3):
+        night(site, number, half, labelled=number < 3, **readings)
+
+    def replaced(rows):
+        return rows.with_columns(other=LEVEL if is_the_same else 100 - LEVEL).drop("level")
+
+    status = night(site, 4, half, change=replaced, **readings)
+    assert status.interval[0] <= site.accuracy(4) and site.accuracy(4) > 0.3
+    assert {"sensor_fault", "unreliable"} <= set(status.flags)
+
+    answer(site, 4)
+    status = night(site, 5, half, change=replaced, **readings)
+    assert [fault.basis for fault in status.sensor_faults] == ["labels"] * is_the_same
+    if is_the_same:
+        assert (status.verdict, min(site.accuracy(4), site.accuracy(5)) > 0.98) == ("stable", True)
+        assert agrees_with_the_night(site, 5)
+
+
+def test_an_alias_settles_a_rename(site, tmp_path):
     site.start()
     untouched = site.copy(tmp_path / "untouched")
     land(untouched, 3, lambda rows: rows)
     status = land(site, 3, lambda rows: rows.rename({"a1": "Front Door"}))
-    assert (status.verdict, status.trained, "sensor_fault" in status.flags) == ("stable", None, True)
-    assert "`aliases: {front_door: a1}`" in site.status.attention[0].problem
+    assert "`aliases: {front_door: a1}`" in status.sensor_faults[0].remedy
 
     site.configure(aliases={"Front Door": "A1"})
     assert (site.run(3).flags, site.status.attention) == ((), ())
-    assert site.scores(3).equals(untouched.scores(3))
+    assert site.scores(3).drop("model_version").equals(untouched.scores(3).drop("model_version"))
+    scored = score_files(site.folder / "store/site/live.json", site.folder / f"landing/{day(3)}/rows.csv")
+    assert scored["p_north"].tolist() == pytest.approx(site.scores(3)["p_north"].to_list(), abs=1e-5)
