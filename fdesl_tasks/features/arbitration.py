@@ -11,9 +11,7 @@ from fdesl_tasks.features.faults import SensorFault
 Ruling = Literal["confirmed", "cleared", "relearnt"]
 """`relearnt`: the readings are right, but only a model that has learnt from these labels can use them."""
 
-# This many labels that find no difference show that there is none.
-_ENOUGH = 30
-# From this many labels that nobody chose, training finds out what a sensor's new readings are worth.
+# From this many labels, training finds out what a sensor's new readings are worth.
 _TEACHING = 100
 
 
@@ -43,14 +41,11 @@ def rule(faults: Sequence[SensorFault], trial: Trial) -> Ruling | None:
     repair_helps = _beats(trial.as_faulty, trial.as_read)
     if any(fault.kind == "stuck" for fault in faults):  # there is nothing to learn from one value
         return "confirmed" if repair_helps else None
-    is_taught = np.count_nonzero(~trial.is_asked) >= _TEACHING
     if repair_helps:
-        loses_readings = not any(fault.conversion or fault.new_name for fault in faults)
-        return "relearnt" if loses_readings and is_taught else "confirmed"
-    is_harmless = trial.as_read.size >= _ENOUGH and not any(fault.is_applied for fault in faults)
-    if is_harmless or (is_taught and not any(fault.basis == "labels" for fault in faults)):
-        return "cleared"
-    return None
+        is_corrected = any(fault.conversion or fault.new_name for fault in faults)
+        return "confirmed" if is_corrected or np.count_nonzero(~trial.is_asked) < _TEACHING else "relearnt"
+    is_open = all(fault.is_open for fault in faults)
+    return "cleared" if is_open and trial.as_read.size >= _TEACHING else None
 
 
 def _beats(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:

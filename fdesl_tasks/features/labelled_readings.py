@@ -9,8 +9,8 @@ from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.sparse import Rows, as_sparse
 
-# A class rests at a value if so many of its readings in a row have it, or all of at least three.
-_RUN = 10
+# A class rests at a value if so many of its readings in a row have it, or this share of them all.
+_RUN, _RESTING = 10, 0.2
 _MOST_RESTING = 16
 # The share of a class's readings at each end that may be glitches.
 _OUTLYING = 0.01
@@ -71,16 +71,17 @@ def remembered(memory: Memory, rows: Rows, labels: pl.Series) -> dict[str, Label
         is_extreme=(value == value.min().over("feature")) | (value == value.max().over("feature")),
     )
     length = (~pl.col("is_young")).sum().over(*own, "run")
-    rests = (length >= _RUN) | (pl.len().over(*own, "run") >= pl.col("size").clip(3))
+    repeats = pl.len().over(*own, "value")
+    rests = (length >= _RUN) | (repeats >= (_RESTING * pl.col("size")).clip(3))
     classes = (
-        readings.with_columns(rests=rests)
+        readings.with_columns(rests=rests, is_still=length >= _RUN)
         .group_by(own)
         .agg(
             low=value.quantile(_OUTLYING),
             high=value.quantile(1 - _OUTLYING),
             # Only a rest at either end is worth keeping: a coarse sensor pauses at every other value.
             resting=value.filter(pl.col("rests") & pl.col("is_extreme")).unique().sort(),
-            freezes=((pl.col("rests") & ~pl.col("is_extreme")).mean() >= 1 - YOUNG) & (pl.len() >= _RUN),
+            freezes=(pl.col("is_still") & ~pl.col("is_extreme")).mean() >= 1 - YOUNG,
         )
     )
     found = dict(memory)

@@ -104,18 +104,18 @@ def _moment(times: pl.Series, position: int) -> datetime | None:
 def _weighed(fault: SensorFault, rows: Blocks, past: SensorHistory, others: list[str]) -> SensorFault:
     """Makes a suspicion evidence, if the readings cannot be true.
 
-    A noisy sensor cannot stand still within its range. Beyond it, it may have met its limit or been switched
+    A noisy sensor cannot stand still within its range. At its ends or beyond, it may have met its limit or been switched
     off, so only the other sensors can tell. They cannot where labelled classes lie out there too. A change
     of unit is undone only if they then agree again.
     """
     assert fault.value is not None
     earlier = np.concatenate(past.readings(fault.feature))
     low, high = fault.usual or (earlier.min(), earlier.max())
-    if fault.kind == "stuck" and low <= fault.value <= high:
+    if fault.kind == "stuck" and low < fault.value < high:
         return fault.replace(basis="evidence")
     if seen := past.labelled.get(fault.feature):
         low, high = np.quantile(earlier, [0.005, 0.995])
-        if (seen.high - high if fault.value > high else low - seen.low) > (high - low) / 2:
+        if (seen.high - high if fault.value > (low + high) / 2 else low - seen.low) > (high - low) / 2:
             return fault
     witnesses = sorted(others, key=lambda name: -rows.profile.features[name][0])[:_MOST_WITNESSES]
     now = rows.gather_every(1 + rows.height // _LAST_ROWS, [fault.feature, *witnesses])

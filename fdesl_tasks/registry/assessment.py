@@ -1,6 +1,7 @@
 """What a day's scores are worth: the model's own estimate, and the cost of lost or suspect sensors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.faults import applied, repair_profile, suspicions
@@ -9,7 +10,7 @@ from fdesl_tasks.learning.estimation import Estimate
 from fdesl_tasks.registry.cards import Card
 from fdesl_tasks.registry.days import read_profile
 from fdesl_tasks.registry.estimates import estimate_accuracy
-from fdesl_tasks.registry.explanations import covering_both, disputed_rows, matters
+from fdesl_tasks.registry.explanations import disputed_rows, matters
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.replay import Replay
@@ -18,6 +19,7 @@ from fdesl_tasks.serving.batch import predict
 from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.sparse import Rows
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.text import abbreviate
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,24 @@ def assess(stream: Stream, job: ScoringJob, card: Card, scorer: Scorer, rows: Ro
     if not (missing or suspected):
         return Assessment(estimate_accuracy(store, card, scorer, rows), impaired)
 
-    ledger, predicted = read_ledger(store), predict(scorer, rows)
-    is_disputed = disputed_rows(store, ledger, job.faults, rows, job.version)
-    disputed = matters(is_disputed, predicted)
+    history = History.stored(store, ledger := read_ledger(store))
+    replay = partial(Replay.of, history, job.day, card, scorer, share=change_share)
+    is_changed = disputed_rows(store, ledger, job.faults, rows, job.version)
+    # A sensor that is dead at a harmless value changes no prediction, and yet the model may need it.
+    unusable = {fault.feature for fault in applied(suspected) if fault.loses_readings} & set(card.features)
+    if_broken = replay(unusable) if unusable else None
+    disputed = bool(if_broken) or matters(is_changed, predict(scorer, rows))
+
     # Readings that make no difference must not make the rows look unlike all that the model knows.
     harmless = [] if disputed else [fault for fault in suspected if not fault.new_name]
     estimate = estimate_accuracy(store, card, scorer, repair(rows, applied(harmless)))
-    history = History.stored(store, ledger)
-    if missing and (replay := Replay.of(history, job.day, card, scorer, missing, change_share)):
-        estimate = replay.applied_to(estimate, rows)
+    if missing and (found := replay(missing)):
+        estimate = found.applied_to(estimate, rows)
     if disputed:
-        estimate = covering_both(estimate, job.faults, float(is_disputed.mean()))
+        low = estimate.interval[0] - float(is_changed.mean())
+        low = min(low, if_broken.applied_to(estimate, rows).interval[0]) if if_broken else low
+        names = abbreviate([fault.feature for fault in suspected])
+        doubt = f"The predictions depend on whether {names} can be trusted."
+        interval = max(low, 0.0), estimate.interval[1]
+        estimate = replace(estimate, interval=interval, doubts=(doubt, *estimate.doubts))
     return Assessment(estimate, impaired, disputed)

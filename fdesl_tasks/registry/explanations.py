@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -11,14 +10,12 @@ from numpy.typing import NDArray
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.faults import SensorFault, applied, suspicions
 from fdesl_tasks.features.repairs import repair
-from fdesl_tasks.learning.estimation import Estimate
 from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.serving.batch import Classes, predict
 from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.sparse import Rows
 from fdesl_tasks.storage import Store
-from fdesl_tasks.text import abbreviate
 
 # A suspicion matters if it would change this many rows, and this share of some predicted class.
 _ROWS, _SHARE = 5, 0.05
@@ -58,12 +55,3 @@ def matters(is_disputed: NDArray[np.bool_], predicted: Classes) -> bool:
     """Counted by class, so that the rows of a rare event weigh as much as all others."""
     by_class = (is_disputed[predicted == name] for name in np.unique(predicted))
     return any(own.sum() >= _ROWS and own.mean() >= _SHARE for own in by_class)
-
-
-def covering_both(estimate: Estimate, faults: Sequence[SensorFault], disputed_share: float) -> Estimate:
-    """If the suspicions are true, every disputed row may be wrong."""
-    (low, high), names = estimate.interval, abbreviate([fault.feature for fault in suspicions(faults)])
-    doubt = f"{disputed_share:.0%} of the rows get another class if something is wrong with {names}."
-    return replace(
-        estimate, interval=(max(low - disputed_share, 0.0), high), doubts=(doubt, *estimate.doubts)
-    )

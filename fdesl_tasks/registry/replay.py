@@ -49,7 +49,7 @@ class Replay:
     def of(
         cls, history: History, day: date, card: Card, scorer: Scorer, missing: Collection[str], share: float
     ) -> Self | None:
-        """None if no day with the sensors is left, or no model that read them."""
+        """None if the other sensors stand in for them, or if no day or model that had them is left."""
         days = _healthy_days(history, day, card, missing, share)
         version = history.ledger.trusted_on(max(days)) if days else None
         try:
@@ -65,18 +65,16 @@ class Replay:
             parts.append(rows := labelled[0] if labelled else history.sample(past, _ROWS_A_DAY))
             both = pl.DataFrame({"with": predict(whole, rows), "without": predict(scorer, rows, kept)})
             answers.append(both.with_columns(day=past, truth=labelled[1]["label"] if labelled else "with"))
-        return cls(missing, kept, stack(parts), pl.concat(answers))
+        table = pl.concat(answers)
+        is_changed = (table["with"] != table["without"]).to_numpy()
+        return (
+            cls(missing, kept, stack(parts), table) if matters(is_changed, table["with"].to_numpy()) else None
+        )
 
     def applied_to(self, estimate: Estimate, today: Rows) -> Estimate:
-        """Unchanged if the other sensors stand in for the missing ones.
-
-        If they do not, today may be as bad as the worst day or class, and nothing vouches for unlike rows.
-        """
+        """Today may be as bad as the worst day or class, and nothing vouches for rows unlike those days'."""
         answers = self.answers
-        truth, whole, without = (answers[name].to_numpy() for name in ("truth", "with", "without"))
-        if not matters(whole != without, whole):
-            return estimate
-        accuracy, per_class = measure(truth, without)
+        accuracy, per_class = measure(answers["truth"].to_numpy(), answers["without"].to_numpy())
         right = (pl.col("truth") == pl.col("without")).mean()
         groups = (
             answers.group_by(key).agg(right, pl.len()) for key in ("day", pl.col("truth").alias("class"))

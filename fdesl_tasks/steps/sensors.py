@@ -27,7 +27,7 @@ from fdesl_tasks.tables import feature_names
 from fdesl_tasks.text import abbreviate
 
 _TRIED_ROWS = 2000
-_REMEMBERED_CELLS, _REMEMBERED_ROWS = 4_000_000, 1000
+_REMEMBERED_CELLS, _REMEMBERED_ROWS = 1_000_000, 1000
 
 Faults = Mapping[date, tuple[SensorFault, ...]]
 

@@ -87,6 +87,13 @@ def test_a_suspicion_that_changes_no_prediction_is_a_notice(site):
     assert (notice.level, "supply has read up to" in notice.detail) == ("notice", True)
 
 
+def test_a_needed_sensor_that_is_dead_at_a_harmless_value_is_not_passed_over(site):
+    plant.start(site)
+    status = night(site, 4, change=changed(level=0))
+    assert status.flags == ("sensor_fault", "unreliable")
+    assert status.interval[0] <= site.accuracy(4) == 0.8
+
+
 def test_a_stuck_sensor_is_named_and_left_out_until_it_works_again(site):
     site.start()
     for number in (3, 4):

@@ -85,7 +85,7 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
         ledger=ledger(*entries).replace(labels=label_sets),
         rows={past: ROWS for past in profiles if past not in options.get("pruned", ())},
         profile=profiles.__getitem__,
-        live=live and SimpleNamespace(**card | live_as, reference=profile(live)),
+        live=live and SimpleNamespace(**card | live_as, reference=profile(live), repairs={}),
         accuracy_today=lambda _: (options.get("estimate", 0.85), 0.9),
         settings=StreamSettings(kind="table", input="{day}/", training=options.get("training", {})),
     ).plan()
