@@ -56,6 +56,8 @@ class LabelColumns(Settings):
     """The id of the labelled thing."""
     label: str | None = None
     """Its class."""
+    time: str | None = None
+    """A moment, to label only the row that holds it."""
     start: str | None = None
     """The first moment at which the label holds."""
     end: str | None = None
@@ -89,7 +91,7 @@ class InputSettings(Settings):
     no_reading: tuple[float | str, ...] = ()
     """`table`: more marks for "no reading", such as `100`, besides an empty cell, NA, NaN and null."""
     keep_sentinels: bool = False
-    """`table`: takes values such as 9.9e37 and -9999 as readings, and not as marks for "no reading"."""
+    """`table`: takes 9.9e37 and the like as readings, and gives no warning of values such as -9999."""
     ignore_columns: tuple[str, ...] = ()
     """`table`: columns that are not features."""
     aliases: dict[str, str] = Field(default_factory=dict)

@@ -1,8 +1,8 @@
 """A day's label files to one table of labels."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -12,20 +12,24 @@ from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.batch import BatchReader, ReadSummary
+from fdesl_tasks.ingest.clocks import settle_repeated_hour
 from fdesl_tasks.ingest.layouts import Layout, LayoutSet
 from fdesl_tasks.ingest.names import LandedFile, partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
-from fdesl_tasks.ingest.reader import FileReader
+from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.row_keys import ROW_KEY, by_row_keys
 from fdesl_tasks.ingest.source import quoted
+from fdesl_tasks.ingest.values.dates import read_date
 from fdesl_tasks.ingest.values.text import as_text, whole_names, without_placeholders
 from fdesl_tasks.ingest.values.times import TIME
 from fdesl_tasks.text import abbreviate, printable
 
 LABELS = pl.Schema({"id": pl.String(), "label": pl.String(), "start": TIME, "end": TIME})
+INSTANT = timedelta(microseconds=1)
+"""The length of an interval that labels just the row at its start."""
 
 _TRUTH = {"true": "1", "false": "0"}
-_ALWAYS = (datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
+_ALWAYS = (datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class _LabelReader(FileReader):
 
     def layouts(self) -> LayoutSet:
         own_id = [self.settings.columns.id] if self.settings.columns.id else []
+        known = getattr(self.inputs, "known_layouts", ())
+        own_times = [name for each in known for name in {**each.may_have, **each.needs}.get("time", ())]
+        times = [*TIME_NAMES, "seen", *filter(None, [self.settings.columns.time]), *own_times]
         layout = Layout(
             "labels",
             needs={
@@ -50,6 +57,8 @@ class _LabelReader(FileReader):
                 "start": ["start", "start_time", "from"],
                 "end": ["end", "end_time", "to", "until"],
                 ROW_KEY: [ROW_KEY],
+                "time": [name for name in times if name != "date"],
+                "date": ["date"],
             },
         )
         own_names = self.settings.label_columns.model_dump(exclude_none=True)
@@ -83,7 +92,34 @@ class _LabelReader(FileReader):
         quarantine.reject(
             records["end"] <= records["start"], "the interval does not end after its start", "id"
         )
-        return records.select(LABELS.names())
+        return self._with_times(records.select(LABELS.names()), cells, quarantine)
+
+    def _with_times(
+        self, records: pl.DataFrame, cells: pl.DataFrame, quarantine: QuarantineFilter
+    ) -> pl.DataFrame:
+        """Adds the `time` of the labels that have no interval. A time that only names a day becomes one."""
+        roles = [role for role in ("time", "date") if role in cells and role not in self.source.constants]
+        if not roles:
+            return records
+        role = roles[0]
+        is_wanted = records["start"].is_null() & records["end"].is_null() & ~quarantine.is_empty("label")
+        cells = cells.with_columns(pl.when(is_wanted).then(role))
+        quarantine.add(cells[role])
+        times = self.times(cells, quarantine, role, needed=False)
+        is_stray = ~times["time"].is_between(*_ALWAYS).fill_null(True)
+        quarantine.reject(is_stray, f"{role} is out of range", role)
+        written = as_text(cells[role]).filter(times["time"].is_not_null()).unique()
+        if not self.inputs.one_row_a_day and not all(any(read_date(text.lower())) for text in written):
+            return records.hstack(times)
+        days = times["time"].set(is_stray, None).dt.convert_time_zone(self.settings.timezone).dt.date()
+        spans = {day: self.settings.day_span(day) for day in days.drop_nulls().unique()}
+        spans.pop(self.source.day, None)  # which a label holds for anyway
+        return records.with_columns(
+            pl.col(bound).fill_null(
+                days.replace_strict({day: spans[day][at] for day in spans}, default=None, return_dtype=TIME)
+            )
+            for at, bound in enumerate(("start", "end") if spans else ())
+        )
 
     def _bound(self, cells: pl.DataFrame, quarantine: QuarantineFilter, role: str) -> dict[str, pl.Series]:
         nothing = pl.repeat(None, len(cells), dtype=TIME, eager=True)
@@ -99,12 +135,22 @@ class _LabelReader(FileReader):
 
 
 def read_labels(
-    inputs: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
+    inputs: type[FileReader],
+    files: Iterable[LandedFile],
+    settings: InputSettings,
+    day: date | None,
+    row_times: Callable[[pl.Series, date], pl.Series] = lambda times, _: times,
 ) -> Labels:
-    """Reads label files by the rules of input files. Labels that contradict each other are quarantined."""
+    """Reads label files by the rules of input files. Labels that contradict each other are quarantined.
+
+    `row_times` gives, for some times of a day, those of the rows that hold them.
+    """
     batch = BatchReader(type("Reader", (_LabelReader,), {"inputs": inputs}), files, settings, day)
     if batch.records.is_empty():
         return Labels(table=LABELS.to_frame(), **vars(batch.summary()))
+    if "time" in batch.records.columns:
+        settle_repeated_hour(batch, settings, one_row_a_time=True)
+        batch.records = _at_rows(batch.records, settings.timezone, row_times)
     batch.records = batch.records.with_columns(one_spelling(batch.records["label"]))
     _check_classes(batch)
     batch.drop_duplicates()
@@ -112,6 +158,19 @@ def read_labels(
     batch.reject(_contradicted(batch.records), reason, pl.format("{}: {}", "id", "label"))
     table = batch.records.select(LABELS.names()).sort("id", "start", "end")
     return Labels(table=table, **vars(batch.summary()))
+
+
+def _at_rows(
+    records: pl.DataFrame, timezone: str, row_times: Callable[[pl.Series, date], pl.Series]
+) -> pl.DataFrame:
+    """Turns each `time` into an interval that covers only the row which holds it."""
+    times = records["time"]
+    days = times.dt.convert_time_zone(timezone).dt.date().to_frame("day").with_row_index().drop_nulls()
+    for day, lines in zip(*days.group_by("day").agg("index"), strict=True):
+        times = times.scatter(lines, row_times(times.gather(lines), day))
+    return records.drop("time").with_columns(
+        pl.col("start").fill_null(times), pl.col("end").fill_null(times + INSTANT)
+    )
 
 
 def one_spelling(labels: pl.Series, known: Iterable[str] = ()) -> pl.Series:

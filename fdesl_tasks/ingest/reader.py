@@ -50,6 +50,8 @@ class FileReader(ABC):
     """Records that agree in these columns must not contradict each other in the rest."""
     id_names: ClassVar[Sequence[str]] = ()
     """What label files may call the id, besides `id`."""
+    one_row_a_day: ClassVar[bool] = False
+    """Whether all of an id's records of a day make one row, so that a label's time only names the day."""
     earliest: ClassVar[datetime | None] = None
     """Times before this come from a clock that was never set."""
     reads_bundles: ClassVar[bool] = False

@@ -1,5 +1,6 @@
 """Files with a column for each feature: their cells, and a file of rows to score."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -19,12 +20,16 @@ from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, names, without_placeholders
 from fdesl_tasks.words import word_code
 
+log = logging.getLogger(__name__)
+
 _LAYOUTS = (Layout("rows", needs={}, may_have={"id": ["id"], "time": ["time"]}),)
 _TRUTH_VALUES = {
     spell(word): bit for word, bit in (("true", "1"), ("false", "0")) for spell in (str, str.title, str.upper)
 }
 _OVERLOAD = 9e36
 """SCPI instruments write 9.9e37, and netCDF fills gaps with 9.97e36."""
+_LOGGER_CODES = {"TOA5": (-7999, -6999), "Plot Title": (-888.88,)}
+"""What Campbell's and Onset's loggers write for a failed reading, by a word in their files' title."""
 _NINES = (999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999)
 _SENTINELS = np.array(
     [*_NINES, *np.negative(_NINES), -999, -999.25, -888.88, -6999, -7999, -32767, -32768], np.float32
@@ -78,29 +83,34 @@ def read_words(source: InputFile, cells: pl.Series, quarantine: QuarantineFilter
     return text.replace_strict(spelled, codes, default=None, return_dtype=pl.Float64).alias(role)
 
 
-def without_sentinels(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
-    """Nulls an instrument's marks for overload or failure. Nines count only if far from all readings."""
+def without_overloads(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
+    """Nulls an instrument's marks for overload, which no measurement reaches, and a known logger's codes.
+
+    A sentinel such as 9999 can also be a true reading. It stays, and is named if it is far from all others.
+    """
     values = readings.to_numpy()
     large = np.abs(values) >= 888
     if source.settings.keep_sentinels or not large.any():
         return readings
-    is_overload = (np.abs(values) >= _OVERLOAD) & np.isfinite(values)
-    is_suspect = large & np.isin(values.astype(np.float32), _SENTINELS)
+    codes = [code for title, own in _LOGGER_CODES.items() if title in source.title[:16] for code in own]
+    is_overload = ((np.abs(values) >= _OVERLOAD) & np.isfinite(values)) | np.isin(values, codes)
+    is_suspect = large & ~is_overload & np.isin(values.astype(np.float32), _SENTINELS)
     if is_suspect.any():
         source.weigh_whole_file()
     others = values[~is_overload & ~is_suspect & ~np.isnan(values)]
-    is_far = np.where(
-        values < 0,
-        values < 5 * others.min(initial=0),
-        (values > 5 * others.max(initial=0)) & bool(others.size),
-    )
-    if not (found := is_overload | (is_suspect & is_far)).any():
+    is_far = (values < 5 * others.min(initial=0)) | (values > 5 * others.max(initial=0))
+    for value in np.unique(values[is_suspect & is_far]):
+        source.warn(
+            f"{quoted(feature)} holds {value:.7g}, which is kept as a reading. If it is a mark for no "
+            f"reading, set `no_reading: [{value:.7g}]`, and otherwise `keep_sentinels: true`"
+        )
+    if not is_overload.any():
         return readings
     source.warn(
-        f"{quoted(feature)} holds {values[found][0]:g}, which is taken as a mark for no reading "
+        f"{quoted(feature)} holds {values[is_overload][0]:g}, which is taken as a mark for no reading "
         "(see `no_reading` and `keep_sentinels`)"
     )
-    return readings.set(pl.Series(found), None)
+    return readings.set(pl.Series(is_overload), None)
 
 
 def without_marks(text: pl.Series, marks: Sequence[float | str]) -> pl.Series:
@@ -146,7 +156,7 @@ class _WideReader(FileReader):
         for readings in read_features(self.source, self.number_reader, cells.drop(words), quarantine):
             name = readings.name.removeprefix(FEATURE)
             kept.append(
-                (without_sentinels(self.source, readings, name) - self._offsets.get(name, 0)).cast(pl.Float32)
+                (without_overloads(self.source, readings, name) - self._offsets.get(name, 0)).cast(pl.Float32)
             )
         return pl.DataFrame(kept)
 
@@ -184,6 +194,8 @@ def read_wide(
         raise source.refusal(f"{reason}: {quoted(value or '')}. Mend the row or remove it.", line)
     if not records:
         raise source.refusal("holds no rows.")
+    for warning in source.warnings:
+        log.warning("%s", warning)
     rows = pl.concat(records, how="diagonal")
     passed = [rows[name] for name in ("id", "time") if name in rows.columns]
     return pl.DataFrame(

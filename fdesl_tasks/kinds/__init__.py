@@ -191,7 +191,7 @@ class Kind(ABC):
         return self.read_records(files, day).finish(day)
 
     def read_labels(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.Labels:
-        return ingest.read_labels(self.reader(), files, self.settings, day)
+        return ingest.read_labels(self.reader(), files, self.settings, day, self.row_times)
 
 
 def kind_of(settings: InputSettings) -> Kind:

@@ -16,6 +16,7 @@ from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.estimation import AccuracyEstimator, Estimate
 from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, check_label_accuracy
 from fdesl_tasks.learning.judging import fit_judges
+from fdesl_tasks.learning.teacher_gaps import filled, without_unlearnt_gaps
 from fdesl_tasks.serving.blueprint import Floats, Indices
 from fdesl_tasks.text import abbreviate
 
@@ -58,9 +59,9 @@ def ask_teacher(
         raise TrainingError(f"No row of evolving has a reading of the model's {abbreviate(retiring)}.")
     rows = rows.iloc[frames.bounded_sample(rows, rng)].replace([np.inf, -np.inf], np.nan)
     try:
-        probabilities = _probabilities(teacher, rows)
-    except TrainingError:  # Many classifiers refuse gaps.
-        probabilities = _probabilities(teacher, _filled(rows))
+        probabilities = _probabilities(teacher, without_unlearnt_gaps(teacher, rows))
+    except TrainingError:  # Some other part of it refuses gaps.
+        probabilities = _probabilities(teacher, filled(rows))
     listed = getattr(teacher, "classes_", None)
     classes = np.asarray(range(probabilities.shape[1]) if listed is None else listed).tolist()
     if len(classes) != probabilities.shape[1]:
@@ -113,17 +114,6 @@ def _probabilities(teacher: Teacher, rows: pd.DataFrame) -> Floats:
             f"and gave an array of shape {found.shape} that does not."
         )
     return found
-
-
-def _filled(rows: pd.DataFrame) -> pd.DataFrame:
-    """A gap gets its column's median, or its commonest word."""
-    usual = {}
-    for name in rows.columns[rows.isna().any()]:
-        if (cells := rows[name].dropna()).empty:
-            usual[name] = 0
-        else:
-            usual[name] = cells.quantile(0.5, "lower") if cells.dtype.kind in "iuf" else cells.mode()[0]
-    return rows.fillna(usual)
 
 
 def assess_teacher(rows: pd.DataFrame, probabilities: Floats) -> LabelAccuracy:

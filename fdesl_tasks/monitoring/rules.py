@@ -15,6 +15,7 @@ from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import abbreviate, counted
 
 _NAMED_FAULTS = 4
+_UNUSED_LABELS_SHOWN = timedelta(days=7)
 
 
 def find_problems(stream: Stream, ledger: Ledger, night: date | None = None) -> list[Problem]:
@@ -212,6 +213,12 @@ def _unusable_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pr
             )
 
 
+def _unused_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    for day, labels in ledger.labels.items():
+        if (check := labels.check) and check.unused and night - check.night < _UNUSED_LABELS_SHOWN:
+            yield Problem(f"unused:{day}", day, "labels are not used", check.unused)
+
+
 def _pin(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     if ledger.pinned:
         yield Problem(
@@ -232,6 +239,7 @@ _RULES = (
     mishaps.outdated_rows,
     _missing_data,
     _unusable_labels,
+    _unused_labels,
     _last_accepted_day,
     _sick_sensors,
     _overlap,

@@ -1,7 +1,6 @@
 """Reads labels, from files or by a kind's rule, and keeps a copy of each day's in the store."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 import polars as pl
@@ -21,17 +20,18 @@ from fdesl_tasks.ingest.landing import (
 )
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import contents, read_ids, read_observations
-from fdesl_tasks.registry.label_matching import fitted
-from fdesl_tasks.registry.ledger import LabelSet, Ledger, Withdrawal
+from fdesl_tasks.registry.label_matching import check_labels, covered_days, fitted, rows_stamp
+from fdesl_tasks.registry.ledger import LabelCheck, LabelSet, Ledger, Withdrawal
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.storage.tables import read_table, write_table
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.text import counted, printable, sentence
 from fdesl_tasks.validation.quarantine import too_many_bad_lines
-
-log = logging.getLogger(__name__)
 
 # What stands for the listing of labels that have no files.
 DERIVED, _EXPIRED, _DELETED = "derived", "expired", "deleted"
+_NO_PROBLEM = {"problem": None, "problem_since": None, "faulty": ()}
+_MOST_WARNINGS = 10
 
 
 class LabelFile(SourceFile):
@@ -47,13 +47,20 @@ def is_unchanged(stream: Stream, listing: Listing, known: LabelSet) -> bool:
     return (known.seen.listing, known.reading) == (listing.stamp, stream.label_reading)
 
 
+def _has_other_rows(ledger: Ledger, known: LabelSet) -> bool:
+    """Whether the days that the labels cover have rows which they were never held against."""
+    first, last = known.covers
+    stamp = known.check.rows if known.check else None
+    return stamp != rows_stamp(ledger, known.covers) and any(first <= day <= last for day in ledger.stored())
+
+
 def take_in_files(stream: Stream, landing: Landing, run: keys.Run, ledger: Ledger) -> dict[date, LabelSet]:
-    """The label sets of the days whose files have landed, changed or gone since they were last read."""
+    """The label sets of the days whose files or rows have landed, changed or gone since the last reading."""
     first, taken = max(ledger.first_day or run.day, FIRST_DAY), dict[date, LabelSet]()
     landed = {day: listing for day, listing in list_days(landing, first, run.day).items() if listing.files}
     for day, listing in landed.items():
         known = ledger.labels.get(day)
-        if not (known and is_unchanged(stream, listing, known)):
+        if not (known and is_unchanged(stream, listing, known)) or _has_other_rows(ledger, known):
             so_far = ledger.replace(labels=ledger.labels | taken)
             taken[day] = read_label_files(stream, run, day, listing, so_far)
     for day, known in ledger.labels.items():
@@ -68,7 +75,7 @@ def take_in_files(stream: Stream, landing: Landing, run: keys.Run, ledger: Ledge
 
 def _without_files(stream: Stream, run: keys.Run, ledger: Ledger, day: date, known: LabelSet) -> LabelSet:
     """Labels that went with their day's input have expired, and their copy stands. Others are withdrawn."""
-    known, entry = known.replace(problem=None, problem_since=None, faulty=()), ledger.days.get(day)
+    known, entry = known.replace(**_NO_PROBLEM, check=None), ledger.days.get(day)
     if entry and entry.accepted and not Listing.of(stream.input, day).files:
         return known.replace(seen=known.seen.replace(listing=_EXPIRED))
     gone = known.replace(seen=Fingerprints(listing=_DELETED, content=""), copy_id=None, counts_from=run.day)
@@ -91,38 +98,57 @@ def describe_withdrawal(stream: Stream, day: date, withdrawn: Withdrawal) -> str
     )
 
 
+def describe_intake(stream: Stream, taken: Mapping[date, LabelSet]) -> tuple[str, ...]:
+    """The warnings of the night that took these labels in."""
+    gone = [describe_withdrawal(stream, day, each.withdrawn) for day, each in taken.items() if each.withdrawn]
+    found = [warning for each in reversed([*taken.values()]) if each.check for warning in each.check.warnings]
+    if more := found[_MOST_WARNINGS:]:
+        found[_MOST_WARNINGS:] = [f"The label files have {counted(len(more), 'more warning')}."]
+    return (*gone, *found)
+
+
 def read_label_files(stream: Stream, run: keys.Run, day: date, listing: Listing, ledger: Ledger) -> LabelSet:
     """Files that cannot be used give a set with a `problem`, in which an earlier good copy stands."""
     copy, known = keys.LabelCopy(day, run.id), ledger.labels.get(day)
     with fetch(listing) as fetched:
-        if known and (known.seen.content, known.reading) == (fetched.seen.content, stream.label_reading):
-            return known.replace(seen=fetched.seen)
+        reading = fetched.seen.content, stream.label_reading
+        same = known if known and (known.seen.content, known.reading) == reading else None
+        if same and not _has_other_rows(ledger, same):
+            return same.replace(seen=fetched.seen)
         try:
-            table = fitted(stream, ledger, day, _parse(stream, copy, fetched))
+            table, warnings = _parse(stream, copy, fetched)
+            table = fitted(stream, ledger, day, table)
         except InputError as error:
-            blank = LabelSet(
+            known = known or LabelSet(
                 seen=fetched.seen, reading="", copy_id=None, counts_from=run.day, covers=(day, day)
             )
-            problem = f"The labels in {listing.landing.location.show(day)} cannot be used. {error}"
-            return (known or blank).replace(
+            return known.replace(
                 seen=fetched.seen,
                 reading=stream.label_reading,
-                problem=problem,
-                problem_since=run.day,
+                problem=f"The labels in {listing.landing.location.show(day)} cannot be used. {error}",
+                problem_since=(same and same.problem_since) or run.day,
                 faulty=files_named(fetched.sources, str(error)),
+                check=LabelCheck(night=run.day, rows=rows_stamp(ledger, known.covers)),
             )
 
+    check = check_labels(stream, ledger, day, table, run.day)
+    check = check.replace(warnings=(*check.warnings, *warnings))
     since, renamed = {}, {}
     if known and known.copy_id:
         earlier = keys.LabelCopy(day, known.copy_id)
+        kept = read_table(stream.store, earlier.table)
+        if same and kept.equals(table):
+            is_news = same.check and same.check.unused not in ((), check.unused)  # they have found their rows
+            counts_from = run.day if is_news else same.counts_from
+            return same.replace(**_NO_PROBLEM, seen=fetched.seen, check=check, counts_from=counts_from)
         before = records.load(stream.store, earlier.files, LabelFiles)
-        renamed = renamed_classes(read_table(stream.store, earlier.table), table, known.renamed)
+        renamed = renamed_classes(kept, table, known.renamed)
         since = {(file.url, file.sha256): file.counts_from for file in before.files}
     files = [
         LabelFile(**dict(file), counts_from=since.get((file.url, file.sha256), run.day))
         for file in fetched.sources
     ]
-    return _keep(stream, run, copy, table, fetched.seen, files).replace(renamed=renamed)
+    return _keep(stream, run, copy, table, fetched.seen, files).replace(renamed=renamed, check=check)
 
 
 def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int) -> dict[date, LabelSet]:
@@ -152,17 +178,20 @@ def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int
     return derived
 
 
-def _parse(stream: Stream, copy: keys.LabelCopy, fetched: Fetched) -> pl.DataFrame:
+def _parse(stream: Stream, copy: keys.LabelCopy, fetched: Fetched) -> tuple[pl.DataFrame, list[str]]:
+    """The labels, and what to warn of."""
     labels = stream.kind.read_labels(fetched.files, copy.day)
-    for warning in labels.warnings:
-        log.warning("Labels of %s: %s", copy.day, warning)
+    warnings = list(labels.warnings)
     if bad := labels.quarantine.height:
         write_table(stream.store, copy.quarantine, labels.quarantine)
         limit = stream.settings.validation.max_quarantined_share
         if bad > limit * labels.read:
             raise InputError(too_many_bad_lines(labels.quarantine, labels.read, limit))
-        log.warning("%d label lines of %s are in %s", bad, copy.day, stream.store.url(copy.quarantine))
-    return labels.table
+        file, line, reason, _ = labels.quarantine.row(0)
+        warnings.insert(
+            0, printable(f"{counted(bad, 'line')} set aside, first {file}, line {line}: {reason}")
+        )
+    return labels.table, [sentence(f"Labels of {copy.day}: {warning}") for warning in warnings]
 
 
 def _keep(
@@ -175,13 +204,10 @@ def _keep(
 ) -> LabelSet:
     write_table(stream.store, copy.table, table)
     records.save(stream.store, copy.files, LabelFiles(files=tuple(files)))
-    intervals = table.drop_nulls(["start", "end"])
-    local = pl.concat([intervals["start"], intervals["end"]]).dt.convert_time_zone(stream.settings.timezone)
-    days = [copy.day, *local.dt.date().unique()]
     return LabelSet(
         seen=seen,
         reading=stream.label_reading,
         copy_id=copy.id,
         counts_from=run.day,
-        covers=(min(days), max(days)),
+        covers=covered_days(stream, copy.day, table),
     )

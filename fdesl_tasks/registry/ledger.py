@@ -175,6 +175,17 @@ class Withdrawal(Frozen):
     """The version that was live then, if it had learnt from them."""
 
 
+class LabelCheck(Frozen):
+    """What came of holding a day's label files against the rows that they cover."""
+
+    night: date
+    rows: str
+    """A fingerprint of those rows. Once they change, the files are read again."""
+    warnings: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+    """The warnings that need a person: some labels reach no row, and they were meant to."""
+
+
 class LabelSet(Frozen):
     """The label files of one day, as last read."""
 
@@ -193,6 +204,7 @@ class LabelSet(Frozen):
     withdrawn: Withdrawal | None = None
     renamed: dict[str, str] = Field(default_factory=dict)
     """The classes that corrections of these files have given another name."""
+    check: LabelCheck | None = None
 
 
 class Failure(Frozen):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import NodeProto, TensorProto, compose, helper, numpy_helper
@@ -44,6 +45,10 @@ class ForeignModel:
     """The columns of all inputs, in order. Empty if the file does not say."""
     coded: tuple[str, ...]
     """Those of them that take words' codes, as in a file that fdesl exported."""
+    has_learnt_gaps: bool
+    """Whether the file says so of all its columns."""
+    is_mended: bool
+    """Whether a known fault of its converter has been put right."""
 
     @property
     def elements(self) -> list[int]:
@@ -54,6 +59,7 @@ class ForeignModel:
 def read_foreign(data: bytes) -> ForeignModel:
     """Raises `ModelError` with a cause that reads on from the file's name."""
     original = _parse(data)
+    is_mended = _mend_two_class_softmax(original)
     proto = compose.add_prefix(original, _PREFIX)
     constants = {tensor.name for tensor in proto.graph.initializer}
     inputs = tuple(_input(value) for value in proto.graph.input if value.name not in constants)
@@ -62,8 +68,10 @@ def read_foreign(data: bytes) -> ForeignModel:
     if not names and all(each.width == 1 for each in inputs):
         names = tuple(each.name for each in inputs)
     classes = _classes(proto) or _listed(metadata.get("classes", ""))
+    coded = _listed(metadata.get("categories", ""))
+    has_learnt_gaps = original.producer_name == "fdesl" or metadata.get("learnt_gaps", "").lower() == "true"
     return ForeignModel(
-        proto, inputs, _probabilities(proto), classes, names, _listed(metadata.get("categories", ""))
+        proto, inputs, _probabilities(proto), classes, names, coded, has_learnt_gaps, is_mended
     )
 
 
@@ -72,15 +80,15 @@ def ancestors(proto: onnx.ModelProto, value: str) -> Iterator[NodeProto]:
     needed = {value}
     for node in reversed(proto.graph.node):
         if needed.intersection(node.output):
-            needed.update(_read_by(node))
+            needed.update(read_by(node))
             yield node
 
 
-def _read_by(node: NodeProto) -> Iterator[str]:
+def read_by(node: NodeProto) -> Iterator[str]:
     yield from node.input
     for attribute in node.attribute:
         for inner in attribute.g.node:
-            yield from _read_by(inner)
+            yield from read_by(inner)
 
 
 def _parse(data: bytes) -> onnx.ModelProto:
@@ -99,6 +107,33 @@ def _parse(data: bytes) -> onnx.ModelProto:
     if _TEXT_OPERATORS.intersection(node.op_type for node in proto.graph.node):
         raise ModelError("reads free text, and a stream's rows hold only numbers and categories.")
     return proto
+
+
+def _mend_two_class_softmax(proto: onnx.ModelProto) -> bool:
+    """skl2onnx writes a two-class linear discriminant as softmax(-s, s), which is sigmoid(2s).
+
+    The model's own probability is sigmoid(s), up to 0.15 from that. In float64 the operator is spelled out.
+    """
+    constants = {tensor.name: tensor for tensor in proto.graph.initializer}
+    makers = {name: node for node in proto.graph.node for name in node.output}
+    is_mended = False
+    for node in proto.graph.node if proto.producer_name == "skl2onnx" else ():
+        given = {attribute.name: attribute for attribute in node.attribute}
+        if node.op_type == "LinearClassifier" and {"post_transform", "multi_class"} <= given.keys():
+            is_softmax = (given["post_transform"].s, given["multi_class"].i) == (b"SOFTMAX", 0)
+            if is_softmax and _is_mirrored(np.array(given["coefficients"].floats)):
+                given["post_transform"].s, is_mended = b"LOGISTIC", True
+        elif node.op_type == "Softmax" and (total := makers.get(node.input[0])) and total.op_type == "Add":
+            product = makers.get(total.input[0])
+            weights = constants.get(product.input[1]) if product and product.op_type == "MatMul" else None
+            if weights and weights.dims[1:] == [2] and _is_mirrored(numpy_helper.to_array(weights).T.ravel()):
+                node.op_type, is_mended = "Sigmoid", True
+                node.ClearField("attribute")
+    return is_mended
+
+
+def _is_mirrored(weights: np.ndarray) -> bool:
+    return np.array_equal(weights[: len(weights) // 2], -weights[len(weights) // 2 :])
 
 
 def _input(value: onnx.ValueInfoProto) -> Input:

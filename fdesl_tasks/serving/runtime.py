@@ -105,7 +105,7 @@ class Scorer:
                     raise
 
     def _open(self, *, try_cuda: bool) -> None:
-        self._session = _open_session(self._model, try_cuda)
+        self._session = open_session(self._model, try_cuda)
         self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
         self._cells = CELLS_IN_A_CHUNK[self.device]
 
@@ -113,7 +113,7 @@ class Scorer:
         """A GPU that is full, or that this build has no kernels for, says nothing about the model."""
         fault = f"onnxruntime failed on the GPU ({cause})."
         if self._wanted == "cuda":
-            _open_session(self._model, try_cuda=False)  # which raises if the fault is the file's
+            open_session(self._model, try_cuda=False)  # which raises if the fault is the file's
             raise DeviceError(f"{fault} Free the GPU, or set device to auto.")
         self._open(try_cuda=False)
         log.warning("%s The CPU scores.", fault)
@@ -127,7 +127,7 @@ class Scorer:
         binding.synchronize_outputs()
 
 
-def _open_session(model: bytes, try_cuda: bool) -> onnxruntime.InferenceSession:
+def open_session(model: bytes, try_cuda: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = host.usable_cpus() if try_cuda else 1
     options.log_severity_level = 3

@@ -3,26 +3,32 @@
 Its own nodes are kept, so it scores as it did, and all that reads a version can read this one.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.serving.blueprint import Floats
 from fdesl_tasks.serving.export import TREE_DOMAIN, Graph, assemble
-from fdesl_tasks.serving.foreign import WHOLE_NUMBERS, ForeignModel, Input, ancestors
-from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.serving.foreign import NUMBERS, ForeignModel, Input, ancestors
+from fdesl_tasks.serving.foreign_gaps import allowed_gaps, tested_values
+from fdesl_tasks.serving.parity import TOLERANCE
+from fdesl_tasks.serving.runtime import Scorer, open_session
 from fdesl_tasks.words import word_code
 
 _OLDEST = {"": 9, TREE_DOMAIN: 1}
 """The opsets that have every operator that is added."""
 _NO_WORD = 2**24
 _WORD_LISTS = ("cats_strings", "keys_strings", "values_strings")
+_UNKNOWN_WORD = "\N{REPLACEMENT CHARACTER}"
 _PROBED_ROWS = 8
+
+Run = Callable[[Floats], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -35,41 +41,114 @@ class Interface:
     offsets: Sequence[float]
     """What the rows have had subtracted."""
     row_recipe: Mapping[str, Any]
+    usual: Mapping[str, float] = field(default_factory=dict)
+    """What stands in for the median of a feature that the rows lack."""
 
 
 def wrap(model: ForeignModel, interface: Interface, rows: Floats) -> tuple[bytes, list[str]]:
-    """Gives the ONNX file, and the features in which a gap reads as their median in `rows`.
+    """Gives the ONNX file, and the features in which a gap reads as their median or commonest word in `rows`.
 
-    Those are the ones in which the model cannot take a gap itself.
+    Those are all in which the model is not known to have learnt gaps. The file is checked against the
+    model's own graph, on the rows and on a gap in each column.
 
     Raises:
         ModelError: With a cause that reads on from the file's name.
     """
-    medians = np.array([_median(column) for column in rows.T], np.float32)
-    usual = np.where(np.isnan(rows), medians, rows)
-    fill = np.where(np.isin(model.elements, WHOLE_NUMBERS), medians, np.nan)
-    unfilled = _joined(model, interface, fill)
-    scorer = _checked(unfilled, usual, len(interface.classes))
-    for place in range(len(medians)):
-        probes = usual[:_PROBED_ROWS].copy()
-        probes[:, place] = np.nan
-        if not np.isfinite(scorer.probabilities(probes)).all():
-            fill[place] = medians[place]
-    return _joined(model, interface, fill), [
-        interface.features[at] for at in np.flatnonzero(~np.isnan(fill)).tolist()
-    ]
+    proto = onnx.ModelProto()
+    proto.CopyFrom(model.proto)
+    model, words = replace(model, proto=proto), _words(proto)
+    usual = np.array(
+        [_usual(interface, *each) for each in zip(interface.features, rows.T, strict=True)], "f4"
+    )
+    complete = np.where(np.isfinite(rows), rows, usual)
+    _check_classifier(_joined(model, interface, words, usual), complete, len(interface.classes))
+    run = _runner(model, interface.offsets, words)
+    learnt = _learnt_gaps(model, run, complete)
+    fill = np.array([learnt.get(place, value) for place, value in enumerate(usual)], np.float32)
+    onnx_bytes = _joined(model, interface, words, fill)
+
+    probes = np.vstack([rows, np.where(np.eye(len(fill), dtype=bool), np.float32("nan"), complete[0])])
+    expected = run(np.where(np.isfinite(probes), probes, fill))[model.probabilities]
+    difference = np.abs(Scorer(onnx_bytes, "cpu").probabilities(probes) - expected).max()
+    if not difference <= TOLERANCE:  # Also true of NaN.
+        raise ModelError(
+            f"gives probabilities that change by {difference:.2g} once it reads a stream's rows. "
+            "Convert it again, with a current converter and its default opset."
+        )
+    return onnx_bytes, [name for place, name in enumerate(interface.features) if place not in learnt]
 
 
-def _median(column: Floats) -> float:
+def _usual(interface: Interface, feature: str, column: Floats) -> float:
     """One of the readings, so that it suits whole numbers too."""
-    readings = column[~np.isnan(column)]
-    return float(np.quantile(readings, 0.5, method="lower")) if len(readings) else 0.0
+    readings = column[np.isfinite(column)]
+    if not len(readings):
+        return interface.usual.get(feature, 0.0)
+    if feature in interface.categories:
+        codes, counts = np.unique(readings, return_counts=True)
+        return float(codes[counts.argmax()])
+    return float(np.quantile(readings, 0.5, method="lower"))
 
 
-def _checked(onnx_bytes: bytes, rows: Floats, class_count: int) -> Scorer:
+def _runner(model: ForeignModel, offsets: Sequence[float], words: dict[int, bytes]) -> Run:
+    """Runs the model's own graph, fed by numpy, for the values in which a gap would decide something."""
+    proto, names = onnx.ModelProto(), tested_values(model)
+    proto.CopyFrom(model.proto)
+    proto.graph.ClearField("output")
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     try:
-        scorer = Scorer(onnx_bytes, "cpu")
-        scores = scorer.probabilities(rows)
+        session = open_session(proto.SerializeToString(), try_cuda=False)
+    except ModelError as error:
+        raise ModelError(f"does not load in onnxruntime. ({error.__cause__})") from error
+    spell = np.vectorize(lambda code: words.get(int(code), _UNKNOWN_WORD.encode()).decode(), [object])
+
+    def run(rows: Floats) -> dict[str, Any]:
+        feed, start = {}, 0
+        for each in model.inputs:
+            own = slice(start, start := start + each.width)
+            if each.element == TensorProto.STRING:
+                cells = spell(rows[:, own])
+            else:
+                cells = (rows[:, own] + np.array(offsets[own])).astype(
+                    helper.tensor_dtype_to_np_dtype(each.element)
+                )
+            feed[each.value] = cells[:, 0] if each.is_flat else cells
+        return dict(zip(names, session.run(names, feed), strict=True))
+
+    return run
+
+
+def _learnt_gaps(model: ForeignModel, run: Run, complete: Floats) -> dict[int, float]:
+    """The columns whose gaps the model has learnt, each with what it is given for one."""
+    allowed, learnt = allowed_gaps(model, run(complete)), {}
+
+    def given(place: int, value: float) -> dict[str, Any]:
+        probes = complete[:_PROBED_ROWS].copy()
+        probes[:, place] = value
+        return run(probes)
+
+    def is_misleading(name: str, value: Any) -> bool:
+        if getattr(value, "dtype", np.dtype(object)).kind != "f":
+            return False
+        return bool(np.isnan(np.delete(value, allowed[name], axis=1) if allowed.get(name) else value).any())
+
+    for place, element in enumerate(model.elements):
+        with suppress(Exception):  # It refuses the gap. onnxruntime's errors share no narrower base.
+            if element == TensorProto.STRING:  # An encoder that has met gaps has a word for them.
+                unknown = given(place, 2 * _NO_WORD)[model.probabilities]
+                for code in (word_code("nan"), _NO_WORD):
+                    if not np.allclose(given(place, code)[model.probabilities], unknown, equal_nan=True):
+                        learnt[place] = code
+            elif element in NUMBERS:
+                values = given(place, np.nan)
+                tested = [model.probabilities] if model.has_learnt_gaps else values
+                if not any(is_misleading(name, values[name]) for name in tested):
+                    learnt[place] = np.nan
+    return learnt
+
+
+def _check_classifier(onnx_bytes: bytes, rows: Floats, class_count: int) -> None:
+    try:
+        scores = Scorer(onnx_bytes, "cpu").probabilities(rows)
     except Exception as error:  # onnxruntime's errors share no narrower base.
         cause = error.__cause__ or error
         raise ModelError(
@@ -80,18 +159,12 @@ def _checked(onnx_bytes: bytes, rows: Floats, class_count: int) -> Scorer:
             "gives scores that are not probabilities. Convert a classifier that has predict_proba, "
             "without the option raw_scores."
         )
-    return scorer
 
 
-def _joined(model: ForeignModel, interface: Interface, fill: Floats) -> bytes:
-    proto = onnx.ModelProto()
-    proto.CopyFrom(model.proto)
-    model, graph = replace(model, proto=proto), Graph()
+def _joined(model: ForeignModel, interface: Interface, words: dict[int, bytes], fill: Floats) -> bytes:
+    proto, graph = model.proto, Graph()
     readings = graph.node("Sub", "features", graph.node("Sub", "features", "features"))  # infinities to NaN
-    readings = _filled(
-        graph, readings, np.where(np.equal(model.elements, TensorProto.STRING), _NO_WORD, fill)
-    )
-    words, start = _words(proto), 0
+    readings, start = graph.node("Where", graph.node("IsNaN", readings), graph.constant(fill), readings), 0
     for each in model.inputs:
         columns = np.arange(start, start := start + each.width)
         _feed(graph, each, readings, columns, np.take(interface.offsets, columns), words)
@@ -107,10 +180,6 @@ def _joined(model: ForeignModel, interface: Interface, fill: Floats) -> bytes:
     return assemble(
         graph, opsets, interface.features, interface.classes, interface.row_recipe, interface.categories
     )
-
-
-def _filled(graph: Graph, readings: str, fill: Floats) -> str:
-    return graph.node("Where", graph.node("IsNaN", readings), graph.constant(fill), readings)
 
 
 def _feed(
@@ -132,7 +201,7 @@ def _feed(
             domain=TREE_DOMAIN,
             cats_int64s=list(words),
             cats_strings=list(words.values()),
-            default_string="\N{REPLACEMENT CHARACTER}",
+            default_string=_UNKNOWN_WORD,
         )
         return
     if offsets.any():

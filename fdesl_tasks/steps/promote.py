@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 
-from fdesl_tasks.registry.label_intake import describe_withdrawal
+from fdesl_tasks.registry.label_intake import describe_intake
 from fdesl_tasks.registry.promotion import Approval, Candidate, record_verdict
 from fdesl_tasks.registry.results import (
     Detection,
@@ -38,11 +38,7 @@ def promote(
         warnings += (f"The day is incomplete: {'; '.join(batch.missing)}.",)
     if decision and decision.version is None:
         warnings += decision.reasons
-    warnings += tuple(
-        describe_withdrawal(stream, day, found.withdrawn)
-        for day, found in intake.labels.items()
-        if found.withdrawn
-    )
+    warnings += describe_intake(stream, intake.labels)
     postponed = postpone(stream, run, batch, intake, detection) if plan and not decision else None
     candidate = Candidate(plan, decision, approval) if plan and decision and decision.version else None
     in_order = partial(check_order, stream, run.day)

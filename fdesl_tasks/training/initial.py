@@ -20,16 +20,18 @@ from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.tables import matrix
 from fdesl_tasks.text import abbreviate
-from fdesl_tasks.training.initial_inputs import match_inputs
+from fdesl_tasks.training.initial_inputs import Inputs, match_inputs
 
 log = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 5000
 _COMPARED_FILES = 10
+_WRAPPING = 2
+"""Rises when the same file would be wrapped to score otherwise, so that streams import theirs anew."""
 
 
 def take_initial_model(stream: Stream, day: date, rows: StoredRows) -> tuple[str, ...]:
-    """Imports it if the stream has no model, or has only an earlier import of another file or order.
+    """Imports it if the stream has no model, or has only an import of another file, order or wrapping.
 
     Gives what the user should be told tonight.
 
@@ -45,8 +47,11 @@ def take_initial_model(stream: Stream, day: date, rows: StoredRows) -> tuple[str
     try:
         if data is None and card is None:
             raise ModelError("does not exist. A relative path starts at the settings file.")
-        if data is not None and (card is None or card.training["source"] != _source(stream, data)):
-            card = _store_version(stream, day, rows, url, data)
+        same = (
+            card if card and data is not None and card.training["source"] == _source(stream, data) else None
+        )
+        if data is not None and not (same and same.training.get("wrapping") == _WRAPPING):
+            card = _store_version(stream, day, rows, url, data, same)
             record_initial_model(stream.store, day, card.version, card.cause, replaces=live)
     except ModelError as error:
         problem = f"The initial model {url} {error}"
@@ -63,14 +68,23 @@ def _source(stream: Stream, data: bytes) -> str:
     return fingerprint([digest, settings.initial_model_features, settings.initial_model_classes])
 
 
-def _store_version(stream: Stream, day: date, stored: StoredRows, url: str, data: bytes) -> Card:
-    """The card is written last, so a version exists once it has one."""
+def _store_version(
+    stream: Stream, day: date, stored: StoredRows, url: str, data: bytes, earlier: Card | None
+) -> Card:
+    """The card is written last, so a version exists once it has one.
+
+    An `earlier` import of the same file has settled its columns, and what their readings are like.
+    """
     store, kind, settings = stream.store, stream.kind, stream.settings
     model, rows = read_foreign(data), sample_rows(store, day, stored, _SAMPLE_ROWS)
     classes = _classes(model, settings.initial_model_classes)
-    inputs = match_inputs(
-        model, settings.initial_model_features, kind, rows, lambda: _file_order(stream, day, rows.columns)
+    listed = settings.initial_model_features
+    inputs = (
+        Inputs(list(earlier.features), [])
+        if earlier
+        else match_inputs(model, listed, kind, rows, lambda: _file_order(stream, day, rows.columns))
     )
+    reference = earlier.reference if earlier else read_profile(store, day, stored).only(inputs.features)
     features, recipe = inputs.features, kind.row_recipe(read_vocabulary(store, day, stored))
     offsets = {kind.feature_name(name): by for name, by in recipe.get("offsets", {}).items()}
     interface = Interface(
@@ -81,15 +95,22 @@ def _store_version(stream: Stream, day: date, stored: StoredRows, url: str, data
             0.0 if model.proto.producer_name == "fdesl" else offsets.get(name, 0.0) for name in features
         ],
         row_recipe=recipe,
+        usual={name: mean for name, (_, mean, _) in reference.features.items()},
     )
     onnx, filled = wrap(model, interface, matrix(rows, features))
     estimate, digest = estimate_foreign(Scorer(onnx, "cpu"), rows), hashlib.sha256(onnx).hexdigest()
-    gaps = [f"It takes no gaps in {abbreviate(filled)}, so those read as today's median."] if filled else []
+    notes = [f"The initial model is {url}.", *inputs.assumptions]
+    if filled:
+        notes.append(
+            f"It is not known to have learnt gaps in {abbreviate(filled)}, so those read as today's median."
+        )
+    if model.is_mended:
+        notes.append("skl2onnx had doubled its two-class linear discriminant's log-odds, which is undone.")
     card = Card(
-        version=f"{day}-initial-{fingerprint([digest, _source(stream, data)])[:8]}",
+        version=f"{day}-initial-{fingerprint([digest, _source(stream, data), _WRAPPING])[:8]}",
         day=day,
         method="initial",
-        cause=" ".join([f"The initial model is {url}.", *inputs.assumptions, *gaps]),
+        cause=" ".join(notes),
         parent=None,
         stand_in=None,
         classes=classes,
@@ -105,13 +126,18 @@ def _store_version(stream: Stream, day: date, stored: StoredRows, url: str, data
             estimated_accuracy=estimate.accuracy,
             interval=estimate.interval,
             overlap_agreement=None,
-            onnx_difference=0.0,  # the graph is the user's own
+            onnx_difference=0.0,  # `wrap` has held it to the user's own graph
             estimated_balanced_accuracy=balanced_accuracy(per_class_of(estimate)),
             estimated_per_class=named(per_class_of(estimate)),
         ),
-        training={"method": "initial", "source": _source(stream, data), "filled": filled},
+        training={
+            "method": "initial",
+            "source": _source(stream, data),
+            "filled": filled,
+            "wrapping": _WRAPPING,
+        },
         onnx_sha256=digest,
-        reference=read_profile(store, day, stored).only(features),
+        reference=reference,
     )
     files = keys.ModelFiles(card.version)
     store.create(files.onnx, onnx)

@@ -52,15 +52,39 @@ def test_a_time_column_with_another_name():
         read("table", f"id,began,ended,a\nx,{EIGHT},{EIGHT},1\n")
 
 
-@pytest.mark.parametrize(
-    "sentinel", ["9.9E+37", "-9.91e37", "9.96921e36", "-9999", "-999.0", "9999", "-32768"]
-)
-def test_a_sentinel_is_no_reading(sentinel):
+@pytest.mark.parametrize("sentinel", ["9.9E+37", "-9.91e37", "9.96921e36"])
+def test_an_overload_is_no_reading(sentinel):
     text = f"id,a,b\nx,21.5,1\ny,{sentinel},2\n"
     batch = read("table", text)
     assert readings(batch) == [("a", 21.5), ("b", 1), ("b", 2)]
     assert said(batch, "'a'", "`keep_sentinels`")
     assert ("a", float(sentinel)) in readings(read("table", text, keep_sentinels=True))
+
+
+@pytest.mark.parametrize("sentinel", ["-9999", "-999", "9999", "99999.9", "-32768"])
+@pytest.mark.parametrize("other", ["21.5", ""])
+def test_a_sentinel_that_can_be_a_reading_is_kept_and_named_until_the_settings_decide(sentinel, other):
+    text, kept = f"id,a\nx,{other}\ny,{sentinel}\n", ("a", float(sentinel))
+    batch = read("table", text)
+    assert kept in readings(batch)
+    assert said(batch, "'a'", f"`no_reading: [{sentinel}]`")
+    assert kept not in readings(read("table", text, no_reading=[float(sentinel)]))
+    assert read("table", text, keep_sentinels=True).warnings == ()
+
+
+def test_the_column_of_labels_is_no_feature_under_any_name():
+    text, named = "id,State,a\nx,1,2\n", {"label_columns": {"label": "state"}}
+    with pytest.raises(InputError, match="must not become a feature"):
+        read("table", text, **named)
+    assert readings(read("table", text, ignore_columns=["state"], **named)) == [("a", 2)]
+
+
+def test_numbered_parts_of_an_export_are_not_readers_of_their_own():
+    files = {
+        f"{name}.csv": f"timestamp,antenna,rssi,epc\n{EIGHT},1,-5{at},AB\n"
+        for at, name in enumerate(["part-1", "part-2", "dock-1"])
+    }
+    assert set(read("rfid", files).observations["feature"]) == {"part:1", "dock-1:1"}
 
 
 def test_nines_among_readings_of_their_size_are_readings():

@@ -47,6 +47,7 @@ class DocumentReader(FileReader):
     known_layouts = (Layout("documents", _NEEDS, {"time": TIME_NAMES}),)
     schema = pl.Schema({**OBSERVATIONS, "language": pl.Categorical()})
     key = ("id", "language")
+    one_row_a_day = True
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         records = self.times(cells, quarantine).with_columns(

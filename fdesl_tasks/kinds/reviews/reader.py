@@ -111,6 +111,7 @@ def _ratings(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 class ReviewReader(FileReader):
     known_layouts = (LAYOUT,)
     id_names = PRODUCT_NAMES
+    one_row_a_day = True
     reads_bundles = True
     schema = pl.Schema({**OBSERVATIONS, "helpful": pl.Int64(), "votes": pl.Int64()})
 

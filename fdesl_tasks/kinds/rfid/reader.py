@@ -107,6 +107,7 @@ _EXTENSIONS = re.compile(
 _PARTITION = re.compile(r"[\d:_T-]*|(year|month|day|date|dt|hour|minute|shift)=.*", re.IGNORECASE)
 _DEVICE = re.compile(r"\w*(reader|device|host|gate|portal|door|dock)\w*=", re.IGNORECASE)
 _COUNTER = re.compile(r"[-_.]?(0\d{2,}|\d{4,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}.*)$")
+_PIECE = re.compile(r"^(part|chunk|batch|shard)[-_. ]?\d+$", re.IGNORECASE)
 _YES = (True, "true", "True", "TRUE", "1")
 
 
@@ -137,7 +138,7 @@ def reader_in_key(key: str, *, is_one_record: bool = False) -> str:
         return max(named[::-1], key=lambda folder: bool(_DEVICE.match(folder))).rpartition("=")[2]
     if found := FIREHOSE_NAME.match(base):
         return found["stream"]
-    name = _STAMP.sub("", _EXTENSIONS.sub("", base))
+    name = _PIECE.sub(r"\1", _STAMP.sub("", _EXTENSIONS.sub("", base)))
     return (_COUNTER.sub("", name) if is_one_record else name) or "reader"
 
 

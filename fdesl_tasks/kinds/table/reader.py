@@ -13,7 +13,7 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
-from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_sentinels
+from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_overloads
 from fdesl_tasks.kinds.table import TableKind, columns
 from fdesl_tasks.text import abbreviate
 
@@ -105,10 +105,20 @@ class TableReader(FileReader):
             return keys.with_columns(**self._long_readings(cells, quarantine, *long))
         read = read_features(self.source, self.number_reader, cells.drop(*words, *times), quarantine, _REMEDY)
         coded = [read_words(self.source, column, quarantine, column.name) for column in categories]
+        self._refuse_labels([*read, *coded])
         checked = [self._checked(each, each.name.removeprefix(FEATURE)) for each in read]
         if self.source.is_bundle and _barely_vary(checked, self.source.places(cells["line"])[0]):
             self.source.weigh_whole_file()
         return keys.hstack([*checked, *coded])
+
+    def _refuse_labels(self, features: Sequence[pl.Series]) -> None:
+        """A model that is given its labels looks perfect, until the rows come without them."""
+        name = self.settings.label_columns.label
+        if name and any(folded(each.name.removeprefix(FEATURE)) == folded(name) for each in features):
+            raise self.source.refusal(
+                f"has the column {quoted(name)}, which `label_columns.label` names, so it must not become "
+                "a feature. List it in `ignore_columns`."
+            )
 
     def _ids(self, cells: pl.DataFrame, quarantine: QuarantineFilter, *, is_long: bool) -> pl.Series:
         if "id" in cells.columns:
@@ -198,8 +208,8 @@ class TableReader(FileReader):
         return {"feature": features, "value": values.fill_null(codes)}
 
     def _checked(self, readings: pl.Series, feature: str) -> pl.Series:
-        """Without sentinels and less its offset. Models work in float32, which has seven digits."""
-        readings = without_sentinels(self.source, readings, feature)
+        """Without overloads and less its offset. Models work in float32, which has seven digits."""
+        readings = without_overloads(self.source, readings, feature)
         if feature in self._offsets:
             readings = readings - self._offsets[feature]
         values = readings.drop_nulls().to_numpy()
