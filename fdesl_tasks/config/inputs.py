@@ -56,8 +56,8 @@ class LabelColumns(Settings):
     """The id of the labelled thing."""
     label: str | None = None
     """Its class."""
-    time: str | None = None
-    """A moment, to label only the row that holds it."""
+    time: str | Literal[False] | None = None
+    """A moment, to label only the row that holds it. `false` if the files' times mean something else."""
     start: str | None = None
     """The first moment at which the label holds."""
     end: str | None = None

@@ -1,8 +1,9 @@
 """A day's label files to one table of labels."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.batch import BatchReader, ReadSummary
 from fdesl_tasks.ingest.clocks import settle_repeated_hour
-from fdesl_tasks.ingest.layouts import Layout, LayoutSet
+from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name
 from fdesl_tasks.ingest.names import LandedFile, partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
@@ -28,6 +29,7 @@ LABELS = pl.Schema({"id": pl.String(), "label": pl.String(), "start": TIME, "end
 INSTANT = timedelta(microseconds=1)
 """The length of an interval that labels just the row at its start."""
 
+_CLOCK_ALONE = r"(?i)^\s*(\d\d?:\d\d[\d:.,]* ?([ap]\.?m\.?)?)\s*$"
 _TRUTH = {"true": "1", "false": "0"}
 _ALWAYS = (datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
@@ -36,35 +38,58 @@ _ALWAYS = (datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 class Labels(ReadSummary):
     table: pl.DataFrame
     """`id`, `label`, `start` and `end`. A label holds from `start` until just before `end`, or all day."""
+    class_columns: frozenset[str] = frozenset()
+    """What the files call their column of labels."""
+    other_times: tuple[str, ...] = ()
+    """The columns that hold times under an unknown name, in files that have no others."""
 
 
 class _LabelReader(FileReader):
     inputs: type[FileReader]
     """The reader of the stream's input files, which knows its ids."""
+    other_times: set[str]
 
     def layouts(self) -> LayoutSet:
         own_id = [self.settings.columns.id] if self.settings.columns.id else []
-        known = getattr(self.inputs, "known_layouts", ())
-        own_times = [name for each in known for name in {**each.may_have, **each.needs}.get("time", ())]
-        times = [*TIME_NAMES, "seen", *filter(None, [self.settings.columns.time]), *own_times]
-        layout = Layout(
-            "labels",
-            needs={
-                "id": ["id", *own_id, *self.inputs.id_names],
-                "label": ["label", "class"],
-            },
-            may_have={
-                "start": ["start", "start_time", "from"],
-                "end": ["end", "end_time", "to", "until"],
-                ROW_KEY: [ROW_KEY],
-                "time": [name for name in times if name != "date"],
-                "date": ["date"],
-            },
-        )
         own_names = self.settings.label_columns.model_dump(exclude_none=True)
-        return LayoutSet([layout], own_names, "label_columns", partitions=partitions(self.source.file.name))
+        may_have: dict[str, Sequence[str]] = {
+            "start": ["start", "start_time", "from"],
+            "end": ["end", "end_time", "to", "until"],
+            ROW_KEY: [ROW_KEY],
+        }
+        if own_names.get("time") is False:
+            del own_names["time"]
+        else:
+            may_have |= {"time": self._time_names(), "date": ["date"]}
+        needs = {"id": ["id", *own_id, *self.inputs.id_names], "label": ["label", "class"]}
+        return LayoutSet(
+            [Layout("labels", needs, may_have)],
+            own_names,
+            "label_columns",
+            features=self._spare if "time" in may_have and not self.inputs.one_row_a_day else None,
+            partitions=partitions(self.source.file.name),
+        )
+
+    def _time_names(self) -> list[str]:
+        """Those of a request for labels and of the stream's input files too."""
+        known = getattr(self.inputs, "known_layouts", ())
+        inputs = [name for each in known for name in {**each.may_have, **each.needs}.get("time", ())]
+        names = (self.settings.columns.time, *TIME_NAMES, "seen", *inputs)
+        return [name for name in names if name and name != "date"]
+
+    def _spare(self, names: Sequence[str]) -> dict[int, str]:
+        """The columns that may hold the labels' times, if none is known to."""
+        if self.source.columns.keys() & {"time", "start", "end", ROW_KEY}:
+            return {}
+        counts = Counter(map(feature_name, names))
+        return {at: name for at, name in enumerate(names) if name.strip() and counts[feature_name(name)] == 1}
 
     def prepare(self, cells: pl.DataFrame) -> pl.DataFrame:
+        spare = [role for role in cells.columns if role.startswith(FEATURE)]
+        self.other_times.update(role.removeprefix(FEATURE) for role in spare if _holds_times(cells[role]))
+        if self.source.day and "date" not in cells.columns:  # a clock time alone is of the file's day
+            written = [role for role in ("time", "start", "end") if cells.schema.get(role) == pl.String]
+            cells = cells.with_columns(pl.col(written).str.replace(_CLOCK_ALONE, f"{self.source.day} $1"))
         return by_row_keys(cells) if ROW_KEY in cells.columns else cells
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
@@ -108,10 +133,16 @@ class _LabelReader(FileReader):
         times = self.times(cells, quarantine, role, needed=False)
         is_stray = ~times["time"].is_between(*_ALWAYS).fill_null(True)
         quarantine.reject(is_stray, f"{role} is out of range", role)
-        written = as_text(cells[role]).filter(times["time"].is_not_null()).unique()
-        if not self.inputs.one_row_a_day and not all(any(read_date(text.lower())) for text in written):
+        local = times["time"].set(is_stray, None).dt.convert_time_zone(self.settings.timezone)
+        written = as_text(cells[role]).filter(local.is_not_null()).unique()
+        names_days = (
+            self.inputs.one_row_a_day
+            or (role == "date" and (local.dt.time() == time.min).all())  # as pandas and Excel write dates
+            or all(any(read_date(text.lower())) for text in written)
+        )
+        if not names_days:
             return records.hstack(times)
-        days = times["time"].set(is_stray, None).dt.convert_time_zone(self.settings.timezone).dt.date()
+        days = local.dt.date()
         spans = {day: self.settings.day_span(day) for day in days.drop_nulls().unique()}
         spans.pop(self.source.day, None)  # which a label holds for anyway
         return records.with_columns(
@@ -134,6 +165,11 @@ class _LabelReader(FileReader):
         }
 
 
+def _holds_times(cells: pl.Series) -> bool:
+    written = as_text(cells.drop_nulls().head(100))
+    return bool(2 * written.str.contains(r"\d:\d\d").sum() > len(written))
+
+
 def read_labels(
     inputs: type[FileReader],
     files: Iterable[LandedFile],
@@ -145,7 +181,9 @@ def read_labels(
 
     `row_times` gives, for some times of a day, those of the rows that hold them.
     """
-    batch = BatchReader(type("Reader", (_LabelReader,), {"inputs": inputs}), files, settings, day)
+    other_times = set[str]()
+    reader = type("Reader", (_LabelReader,), {"inputs": inputs, "other_times": other_times})
+    batch = BatchReader(reader, files, settings, day)
     if batch.records.is_empty():
         return Labels(table=LABELS.to_frame(), **vars(batch.summary()))
     if "time" in batch.records.columns:
@@ -157,7 +195,10 @@ def read_labels(
     reason = "another row gives this id another label for the same time"
     batch.reject(_contradicted(batch.records), reason, pl.format("{}: {}", "id", "label"))
     table = batch.records.select(LABELS.names()).sort("id", "start", "end")
-    return Labels(table=table, **vars(batch.summary()))
+    named = frozenset(each.columns["label"] for each in batch.sources.values() if "label" in each.columns)
+    return Labels(
+        table=table, class_columns=named, other_times=tuple(sorted(other_times)), **vars(batch.summary())
+    )
 
 
 def _at_rows(

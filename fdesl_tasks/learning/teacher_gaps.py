@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fdesl_tasks.learning.model import Model
-
 
 def without_unlearnt_gaps(teacher: Any, rows: pd.DataFrame) -> pd.DataFrame:
     """Such a gap gets its column's median, or its commonest word."""
@@ -44,7 +42,8 @@ def _with(rows: pd.DataFrame, columns: dict[Any, pd.Series]) -> pd.DataFrame:
 def _has_learnt(model: Any, row: Any, learnt: dict[int, set[int]]) -> bool:
     """Follows a row's gaps through pipelines and ensembles. `learnt` keeps what is known of each part."""
     gaps = set(np.flatnonzero(pd.isna(row.toarray() if sparse.issparse(row) else np.asarray(row))).tolist())
-    if not gaps or isinstance(model, Model) or getattr(model, "learnt_gaps", False):
+    is_ours = hasattr(model, "to_onnx_bytes")  # whose class would bring torch along
+    if not gaps or is_ours or getattr(model, "learnt_gaps", False):
         return True
     if steps := getattr(model, "steps", None):
         try:

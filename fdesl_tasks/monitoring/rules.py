@@ -214,9 +214,10 @@ def _unusable_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pr
 
 
 def _unused_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
-    for day, labels in ledger.labels.items():
-        if (check := labels.check) and check.unused and night - check.night < _UNUSED_LABELS_SHOWN:
-            yield Problem(f"unused:{day}", day, "labels are not used", check.unused)
+    checks = ((day, labels.check) for day, labels in ledger.labels.items() if labels.check)
+    unused = {day: c.unused for day, c in checks if c.unused and night - c.night < _UNUSED_LABELS_SHOWN}
+    for day in sorted(unused)[-_NAMED_FAULTS:]:
+        yield Problem(f"unused:{day}", day, "labels are not used", unused[day])
 
 
 def _pin(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:

@@ -1,6 +1,8 @@
 """Reads labels, from files or by a kind's rule, and keeps a copy of each day's in the store."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
@@ -8,6 +10,7 @@ import polars as pl
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.labels import renamed_classes
 from fdesl_tasks.ingest.completeness import FIRST_DAY
+from fdesl_tasks.ingest.labels import Labels
 from fdesl_tasks.ingest.landing import (
     Fetched,
     Fingerprints,
@@ -18,9 +21,18 @@ from fdesl_tasks.ingest.landing import (
     files_named,
     list_days,
 )
+from fdesl_tasks.ingest.source import quoted
+from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import contents, read_ids, read_observations
-from fdesl_tasks.registry.label_matching import check_labels, covered_days, fitted, rows_stamp
+from fdesl_tasks.registry.label_matching import (
+    check_labels,
+    check_not_features,
+    covered_days,
+    fitted,
+    rows_stamp,
+    times_fit_rows,
+)
 from fdesl_tasks.registry.ledger import LabelCheck, LabelSet, Ledger, Withdrawal
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.storage.tables import read_table, write_table
@@ -116,7 +128,7 @@ def read_label_files(stream: Stream, run: keys.Run, day: date, listing: Listing,
         if same and not _has_other_rows(ledger, same):
             return same.replace(seen=fetched.seen)
         try:
-            table, warnings = _parse(stream, copy, fetched)
+            table, warnings = _parse(stream, ledger, copy, fetched)
             table = fitted(stream, ledger, day, table)
         except InputError as error:
             known = known or LabelSet(
@@ -178,9 +190,26 @@ def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int
     return derived
 
 
-def _parse(stream: Stream, copy: keys.LabelCopy, fetched: Fetched) -> tuple[pl.DataFrame, list[str]]:
+def _read(stream: Stream, ledger: Ledger, day: date, fetched: Fetched) -> Labels:
+    """A column of an unknown name is the labels' time if its times are those of their rows."""
+    labels = stream.kind.read_labels(fetched.files, day)
+    for name in labels.other_times:
+        columns = stream.settings.label_columns.model_copy(update={"time": name})
+        kind = kind_of(stream.settings.model_copy(update={"label_columns": columns}))
+        with suppress(InputError):
+            timed = kind.read_labels(fetched.files, day)
+            if times_fit_rows(stream, ledger, day, fitted(stream, ledger, day, timed.table)):
+                taken = f"{quoted(name)} holds the rows' times, and is taken for `label_columns.time`"
+                return replace(timed, warnings=(printable(taken), *timed.warnings))
+    return labels
+
+
+def _parse(
+    stream: Stream, ledger: Ledger, copy: keys.LabelCopy, fetched: Fetched
+) -> tuple[pl.DataFrame, list[str]]:
     """The labels, and what to warn of."""
-    labels = stream.kind.read_labels(fetched.files, copy.day)
+    labels = _read(stream, ledger, copy.day, fetched)
+    check_not_features(stream, ledger, copy.day, labels.class_columns)
     warnings = list(labels.warnings)
     if bad := labels.quarantine.height:
         write_table(stream.store, copy.quarantine, labels.quarantine)

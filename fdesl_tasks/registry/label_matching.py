@@ -1,14 +1,16 @@
 """Fits a day's labels to what the stream already has: its rows, and the names of its classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 
 import polars as pl
 
 from fdesl_tasks.errors import InputError
+from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.ingest.labels import INSTANT, matching_ids, one_spelling
 from fdesl_tasks.ingest.source import quoted
-from fdesl_tasks.registry.days import read_blocks, read_ids
+from fdesl_tasks.registry.days import read_blocks, read_ids, read_profile
+from fdesl_tasks.registry.labels import copies_for, labels_for
 from fdesl_tasks.registry.ledger import LabelCheck, Ledger, StoredRows
 from fdesl_tasks.sparse import keys_of
 from fdesl_tasks.storage import keys
@@ -79,10 +81,7 @@ def _at_rows(stream: Stream, day: date, rows: StoredRows, labels: pl.DataFrame) 
 
 def check_labels(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame, night: date) -> LabelCheck:
     """Finds the labels of a day's files that reach no row, and says why. Tonight's rows may yet come."""
-    zone, left = stream.settings.timezone, labels
-    for covered, rows in _stored_rows(stream, ledger, day, labels).items():
-        for block in _keys(stream, covered, rows) if len(left) else ():
-            left = left.filter(~_reach(left, block, is_own_day=covered == day))
+    zone, left = stream.settings.timezone, _without_rows(stream, ledger, day, labels)
     first, last = (
         bound.dt.convert_time_zone(zone).dt.date().fill_null(day)
         for bound in (pl.col("start"), pl.col("end") - INSTANT)
@@ -105,8 +104,53 @@ def check_labels(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame
             may_be_unseen and len(left) < len(labels) and unmatched.filter(_IS_FOR_ONE_ROW).is_empty()
         )
         (routine if is_routine else unused).append(_describe_unmatched(stream, ledger, day, unmatched))
+    routine += _contradictions(stream, ledger, day, labels)
     stamp = rows_stamp(ledger, covered_days(stream, day, labels))
     return LabelCheck(night=night, rows=stamp, warnings=(*unused, *routine), unused=tuple(unused))
+
+
+def times_fit_rows(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame) -> bool:
+    """Whether most of the labels that are for one row find it."""
+    timed = labels.filter(_IS_FOR_ONE_ROW)
+    return 2 * len(_without_rows(stream, ledger, day, timed)) < len(timed)
+
+
+def check_not_features(stream: Stream, ledger: Ledger, day: date, class_columns: Iterable[str]) -> None:
+    """A model that is given its labels as a feature looks perfect, until the rows come without them."""
+    if entry := ledger.stored().get(day):
+        features = read_profile(stream.store, day, entry.rows).features
+        for name in sorted(class_columns):
+            if stream.kind.feature_name(name) in features:
+                raise InputError(
+                    printable(
+                        f"Their column {quoted(name)} is a feature of the input files too. List it in "
+                        f"`ignore_columns` and run `fdesl rebuild {stream.name}`. If it means something "
+                        "else there, call it `label` in the label files."
+                    )
+                )
+
+
+def _without_rows(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame) -> pl.DataFrame:
+    for covered, rows in _stored_rows(stream, ledger, day, labels).items():
+        for block in _keys(stream, covered, rows) if len(labels) else ():
+            labels = labels.filter(~_reach(labels, block, is_own_day=covered == day))
+    return labels
+
+
+def _contradictions(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame) -> Iterator[str]:
+    """Tells of the rows that lose their label, since the files of another day give them another one."""
+    others = ledger.replace(labels={own: found for own, found in ledger.labels.items() if own != day})
+    intervals = labels.drop_nulls("start")
+    for covered, rows in _stored_rows(stream, ledger, day, intervals).items():
+        if (theirs := labels_for(stream.store, others, covered)) is not None:
+            both = pl.concat([intervals, theirs])
+            labelled = (label_rows(block, intervals) for block in _keys(stream, covered, rows))
+            if lost := sum(len(own) - len(label_rows(own, both)) for own in labelled):
+                folders = abbreviate([str(copy.day) for copy in copies_for(others, covered)])
+                yield (
+                    f"Labels of {day}: they disagree with those of {folders} on {counted(lost, 'row')} "
+                    f"of {covered}, where neither counts."
+                )
 
 
 def _describe_unmatched(stream: Stream, ledger: Ledger, day: date, unmatched: pl.DataFrame) -> str:
@@ -115,6 +159,8 @@ def _describe_unmatched(stream: Stream, ledger: Ledger, day: date, unmatched: pl
     if one["start"]:
         example += f" at {one['start'].astimezone(stream.settings.zone).isoformat(' ')}"
         remedy = "Check the ids, the times and their zone."
+        if one["end"] - one["start"] == INSTANT:
+            remedy += " If the times only say when the labels were made, set `label_columns: {time: false}`."
     if one["day"] not in ledger.accepted():
         remedy = f"{one['day']} has no rows. Its labels count once it has."
     return printable(

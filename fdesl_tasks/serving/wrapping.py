@@ -93,6 +93,10 @@ def _runner(model: ForeignModel, offsets: Sequence[float], words: dict[int, byte
     """Runs the model's own graph, fed by numpy, for the values in which a gap would decide something."""
     proto, names = onnx.ModelProto(), tested_values(model)
     proto.CopyFrom(model.proto)
+    proto.graph.ClearField(
+        "node"
+    )  # onnxruntime refuses some that make the label, such as a ZipMap of doubles
+    proto.graph.node.extend(reversed(list(ancestors(model.proto, model.probabilities))))
     proto.graph.ClearField("output")
     proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     try:

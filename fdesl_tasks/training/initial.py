@@ -13,6 +13,7 @@ from fdesl_tasks.registry.estimates import estimate_foreign, per_class_of
 from fdesl_tasks.registry.ledger import StoredRows, read_ledger
 from fdesl_tasks.registry.transitions import record_initial_model
 from fdesl_tasks.serving.foreign import ForeignModel, read_foreign
+from fdesl_tasks.serving.foreign_centres import centres
 from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.serving.wrapping import Interface, wrap
 from fdesl_tasks.storage import keys
@@ -20,7 +21,7 @@ from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.tables import matrix
 from fdesl_tasks.text import abbreviate
-from fdesl_tasks.training.initial_inputs import Inputs, match_inputs
+from fdesl_tasks.training.initial_inputs import Inputs, match_inputs, offsets_of
 
 log = logging.getLogger(__name__)
 
@@ -86,16 +87,15 @@ def _store_version(
     )
     reference = earlier.reference if earlier else read_profile(store, day, stored).only(inputs.features)
     features, recipe = inputs.features, kind.row_recipe(read_vocabulary(store, day, stored))
-    offsets = {kind.feature_name(name): by for name, by in recipe.get("offsets", {}).items()}
+    offsets = offsets_of(model, features, kind)
+    trained_on = {features[place]: usual - offsets[place] for place, usual in centres(model).items()}
     interface = Interface(
         features=features,
         classes=classes,
         categories=[name for name in features if name in kind.categories],
-        offsets=[
-            0.0 if model.proto.producer_name == "fdesl" else offsets.get(name, 0.0) for name in features
-        ],
+        offsets=offsets,
         row_recipe=recipe,
-        usual={name: mean for name, (_, mean, _) in reference.features.items()},
+        usual=trained_on | {name: mean for name, (_, mean, _) in reference.features.items()},
     )
     onnx, filled = wrap(model, interface, matrix(rows, features))
     estimate, digest = estimate_foreign(Scorer(onnx, "cpu"), rows), hashlib.sha256(onnx).hexdigest()

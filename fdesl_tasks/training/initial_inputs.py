@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from onnx import TensorProto
+from scipy.optimize import linear_sum_assignment
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.kinds import Kind
 from fdesl_tasks.serving.foreign import ForeignModel
+from fdesl_tasks.serving.foreign_centres import centres
 from fdesl_tasks.sparse import Rows
 from fdesl_tasks.tables import feature_names, matrix
 from fdesl_tasks.text import abbreviate, counted
@@ -52,6 +55,7 @@ def match_inputs(
                 else "the files do not give their features one order"
             )
             raise ModelError(f"reads {counted(width, 'column')} without names, and {found}. {_LIST_THEM}")
+        _check_order(model, features, kind, rows)
         assumptions.append(
             f"It does not name its columns, so they are taken in the files' order: {abbreviate(features)}. "
             "If it was trained in another, set `initial_model_features`."
@@ -69,6 +73,30 @@ def match_inputs(
             )
         assumptions.append(f"The day has no reading of {abbreviate(absent)}.")
     return Inputs(features, assumptions)
+
+
+def offsets_of(model: ForeignModel, features: Sequence[str], kind: Kind) -> list[float]:
+    """What the rows have had subtracted, and the model's training rows had not."""
+    listed = {} if model.proto.producer_name == "fdesl" else kind.row_settings.get("offsets", {})
+    offsets = {kind.feature_name(name): by for name, by in listed.items()}
+    return [offsets.get(name, 0.0) for name in features]
+
+
+def _check_order(model: ForeignModel, features: Sequence[str], kind: Kind, rows: Rows) -> None:
+    """Refuses the files' order if the model's usual readings lie among the day's only in another one."""
+    readings = matrix(rows, features) + np.array(offsets_of(model, features, kind))
+    known = centres(model)
+    usual = np.array([[known.get(place, np.nan)] for place in range(len(features))])
+    misfits = (usual < np.fmin.reduce(readings)) | (usual > np.fmax.reduce(readings))
+    if misfits.diagonal().any():
+        places, order = linear_sum_assignment(misfits)
+        if not misfits[places, order].any():
+            first = misfits.diagonal().argmax()
+            raise ModelError(
+                f"does not name its columns, and they are not in the files' order: its column {first + 1} "
+                f"was trained on readings like those of {features[order[first]]!r}, and unlike those of "
+                f"{features[first]!r}. {_LIST_THEM}"
+            )
 
 
 def _feature(written: str, kind: Kind, present: Sequence[str]) -> str:

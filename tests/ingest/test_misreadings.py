@@ -72,11 +72,19 @@ def test_a_sentinel_that_can_be_a_reading_is_kept_and_named_until_the_settings_d
     assert read("table", text, keep_sentinels=True).warnings == ()
 
 
-def test_the_column_of_labels_is_no_feature_under_any_name():
-    text, named = "id,State,a\nx,1,2\n", {"label_columns": {"label": "state"}}
-    with pytest.raises(InputError, match="must not become a feature"):
-        read("table", text, **named)
-    assert readings(read("table", text, ignore_columns=["state"], **named)) == [("a", 2)]
+def test_a_campbell_file_gives_neither_its_row_numbers_nor_its_codes_as_readings():
+    head = '"TOA5","A"\n"TIMESTAMP","RECORD","a","b"\n"TS","RN","C",""\n"","","",""\n'
+    assert readings(read("table", head + '"2026-03-01 08:00:00",17,1,-7999\n')) == [("a", 1)]
+    assert readings(read("table", "id,record,b\nx,17,-7999\n")) == [("b", -7999), ("record", 17)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"columns": {"reviewer": "user"}}])
+def test_names_and_addresses_among_reviewers_are_not_stored(settings):
+    lines = "".join(f"P,{who},4,{EIGHT}\n" for who in ("Ann Lee", "lee@example.org", "A2SUAM1J3GNN3B"))
+    found = set(read("reviews", "item,user,rating,date\n" + lines, **settings).observations["feature"])
+    assert len(found) == 3
+    assert "A2SUAM1J3GNN3B" in found
+    assert "lee" not in " ".join(found).lower()
 
 
 def test_numbered_parts_of_an_export_are_not_readers_of_their_own():
@@ -85,6 +93,12 @@ def test_numbered_parts_of_an_export_are_not_readers_of_their_own():
         for at, name in enumerate(["part-1", "part-2", "dock-1"])
     }
     assert set(read("rfid", files).observations["feature"]) == {"part:1", "dock-1:1"}
+
+
+@pytest.mark.parametrize("others", [(40, 900), (40, 7000), ()])
+def test_a_counter_at_its_top_mark_is_kept_whatever_else_the_day_holds(others):
+    lines = "".join(f"m{at},{count}\n" for at, count in enumerate((*others, 9999)))
+    assert ("count", 9999) in readings(read("table", "id,count\n" + lines))
 
 
 def test_nines_among_readings_of_their_size_are_readings():

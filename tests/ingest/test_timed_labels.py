@@ -33,6 +33,7 @@ def rows_of(kind, content, **settings):
         ("ts", "1772352600000", {}),
         ("date,time", "2026-03-01,08:10", {}),
         ("date", "2026-03-01 08:10", {}),
+        ("time", "8:10", {}),
         ("seen", "2026-03-01 08:10:00", {}),
         ("When", "260301 0810", {"columns": {"time": "when"}, "time_format": "%y%m%d %H%M"}),
         ("time,at", "soon,2026-03-01 08:10", {"label_columns": {"time": "at"}}),
@@ -68,10 +69,19 @@ def test_a_row_that_stands_for_a_day_holds_all_its_times(kind, content):
     assert label_rows(rows_of(kind, content), table).select("id", "label").rows() == [("m", "a")]
 
 
-@pytest.mark.parametrize("header", ["date", "time"])
-def test_a_date_alone_labels_its_day(header):
-    found = labelled(f"id,{header},label\nm,2026-03-01,a\nm,2026-03-02,b\n")
+@pytest.mark.parametrize(("header", "clock"), [("date", ""), ("time", ""), ("date", " 00:00:00")])
+def test_a_date_alone_labels_its_day(header, clock):
+    found = labelled(f"id,{header},label\nm,2026-03-01{clock},a\nm,2026-03-02{clock},b\n")
     assert list(found.values()) == ["a", "a", "a", "b"]
+
+
+def test_clock_times_alone_are_of_the_files_day():
+    assert labelled("id,label,start,end\nm,a,8:05,9:00 AM\n") == {at(8, 10): "a"}
+
+
+def test_times_can_be_declared_to_mean_something_else():
+    found = labelled(f"id,timestamp,label\nm,{at(17)},a\n", ROWS[:3], label_columns={"time": False})
+    assert list(found.values()) == ["a"] * 3
 
 
 def test_an_interval_outweighs_the_time_on_its_line_and_a_time_the_whole_day():

@@ -97,3 +97,30 @@ def test_labels_that_were_stored_without_their_times_are_read_again(site):
     site.run(4)
     assert site.day(1).labelled_rows == 1
     assert [found.counts_from for found in site.ledger.labels.values()] == [day(4), day(3)]
+
+
+def test_a_column_of_any_name_is_the_time_if_it_holds_those_of_the_rows(site):
+    land_times(site, (1, 2, 3), "08:00:00", "09:00:00", "10:00:00")
+    lines = f"007,{day(1)} 18:30,{day(1)} 08:00,ok\n007,{day(1)} 18:31,{day(1)} 09:00,worn\n"
+    site.write(1, "id,edited,recorded_at,label\n" + lines, area="labels")
+    site.write(2, f"id,edited,label\n007,{day(2)} 18:30,ok\n", area="labels")
+    site.run(1, 2, 3)
+    assert [site.day(number).labelled_rows for number in (1, 2)] == [2, 3]
+    assert "'recorded_at' holds the rows' times" in " ".join(site.day(2).warnings)
+
+
+def test_rows_on_which_the_files_of_two_days_disagree_are_told_of(site):
+    land_times(site, (1, 2, 3), "08:00:00", "09:00:00")
+    site.write(1, f"id,label,start,end\n007,ok,{day(1)} 07:00,{day(2)} 12:00\n", area="labels")
+    site.write(2, f"id,time,label\n007,{day(2)} 09:00,worn\n", area="labels")
+    assert f"those of {day(1)} on 1 row of {day(2)}" in " ".join(site.run(1, 2, 3).warnings)
+    assert site.day(2).labelled_rows == 1
+
+
+def test_labels_that_are_a_feature_too_are_not_learnt_from(site):
+    for number in (1, 2):
+        site.write(number, "id,a,Class\nx,1,0\ny,2,1\n")
+    site.write(1, "id,a,Class\nx,1,0\ny,2,1\n", area="labels")
+    with pytest.raises(DayFailedError, match="'Class' is a feature of the input files too"):
+        site.run(1, 2)
+    assert not site.day(1).labelled_rows

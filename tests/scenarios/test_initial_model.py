@@ -1,12 +1,16 @@
 """A stream that starts from the user's own ONNX model."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import polars as pl
 import pytest
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.registry.controls import rollback
@@ -132,3 +136,25 @@ def test_the_commands_of_upkeep_take_it_like_any_version(site, fdesl):
     assert code == 0, said
     site.land(3)
     assert site.run(3).model_version == initial
+
+
+def test_gaps_read_as_the_median_and_a_silent_feature_as_in_training(site):
+    rows, truth = sensed(20, OLD, rows=200, shift=50)
+    values = rows.select(OLD).to_numpy().astype(np.float32)
+    own = make_pipeline(StandardScaler(), KNeighborsClassifier()).fit(values, truth["label"])
+    (site.folder / "model.onnx").write_bytes(to_onnx(own, values[:1]).SerializeToString())
+    site.configure(initial_model="model.onnx", initial_model_features=OLD)
+    rows = site.land(1, OLD[:3], shift=50)
+    site.write(1, rows.with_columns(pl.when(pl.int_range(pl.len()) % 2 == 0).then("a1")).write_csv())
+    site.run(1)
+    assert site.accuracy(1) > 0.9
+
+
+def test_a_model_that_was_imported_without_filling_its_gaps_is_imported_again(site):
+    bring(site)
+    site.land(1), site.land(2, OLD[:3]), site.land(3)
+    with mock.patch("fdesl_tasks.training.initial._WRAPPING", None):
+        first = site.run(1).model_version
+    second = site.run(2).model_version
+    assert first != second == site.run(3).model_version
+    assert site.card()["reference"] == site.card(first)["reference"]

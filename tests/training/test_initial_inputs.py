@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.errors import ModelError
@@ -26,6 +26,8 @@ from fdesl_tasks.serving.wrapping import Interface, wrap
 from fdesl_tasks.tables import matrix
 from fdesl_tasks.training.initial_inputs import match_inputs
 from fdesl_tasks.words import word_code
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -144,6 +146,11 @@ def worded():
     )
 
 
+def swapped(model):
+    values = NUMBERS.to_numpy()[:, [1, 0, 2]]
+    return to_onnx(model.fit(values, WORDS), values[:1])
+
+
 def fitted(model, labels=WORDS, **options):
     return to_onnx(model.fit(NUMBERS.to_numpy(), labels), NUMBERS.to_numpy()[:1], options=options)
 
@@ -161,6 +168,9 @@ def fitted(model, labels=WORDS, **options):
             lambda: imported(linear(frame=NUMBERS.iloc[:, :2])),
             "2 columns without names, and the files have 3",
         ),
+        (lambda: imported(swapped(RandomForestClassifier(3, random_state=0))), "not in the files' order"),
+        (lambda: imported(swapped(make_pipeline(StandardScaler(), GaussianNB()))), "column 1 .* '2nd_temp"),
+        (lambda: imported(swapped(SVC())), "not in the files' order"),
         (lambda: imported(linear("a,b")), "reads 3 columns, but its metadata names 2"),
         (lambda: imported(linear("count,flow rate,level")), "reads level, of which the day has no reading"),
         (lambda: imported(linear(), ["count", "Count", "flow rate"]), "'count' twice"),

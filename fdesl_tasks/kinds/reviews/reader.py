@@ -154,13 +154,15 @@ class ReviewReader(FileReader):
         return records.with_columns(**self._votes(cells, quarantine))
 
     def _reviewers(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
-        """A column of people's names gives digests, so that no name is stored."""
-        reviewers = self.names(cells, quarantine, "reviewer")
-        if self.settings.columns.reviewer or folded(self.source.columns["reviewer"]) not in map(
-            folded, _PERSONAL_NAMES
-        ):
-            return reviewers
-        return by_distinct(reviewers, lambda names: names.map_elements(_digest, pl.String))
+        """People's names and addresses give digests, so that none is stored or published in a model."""
+        column = folded(self.source.columns["reviewer"])
+        holds_names = not self.settings.columns.reviewer and column in map(folded, _PERSONAL_NAMES)
+
+        def masked(names: pl.Series) -> pl.Series:
+            personal = (names if holds_names else names.filter(names.str.contains("[ @]"))).drop_nulls()
+            return names.replace({name: _digest(name) for name in personal}) if len(personal) else names
+
+        return by_distinct(self.names(cells, quarantine, "reviewer"), masked)
 
     def _votes(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> dict[str, pl.Series]:
         """Later dumps count only the helpful votes, which are then all the votes that are known."""

@@ -73,8 +73,8 @@ class TableReader(FileReader):
             raise self.source.refusal(
                 "has a column named 'label', which must not become a feature. List it in `ignore_columns`."
             )
-        if "record" in features.values() and "TOA5" in self.source.title:
-            self.source.warn("its RECORD only counts the rows, but is a feature (see `ignore_columns`)")
+        if "TOA5" in self.source.title:  # whose RECORD only counts the rows
+            features = {at: feature for at, feature in features.items() if feature != "record"}
         self._written = {FEATURE + feature: names[at] for at, feature in features.items()}
         self.source.assumed["features"] = f"{len(features):,} columns"
         return features
@@ -105,20 +105,10 @@ class TableReader(FileReader):
             return keys.with_columns(**self._long_readings(cells, quarantine, *long))
         read = read_features(self.source, self.number_reader, cells.drop(*words, *times), quarantine, _REMEDY)
         coded = [read_words(self.source, column, quarantine, column.name) for column in categories]
-        self._refuse_labels([*read, *coded])
         checked = [self._checked(each, each.name.removeprefix(FEATURE)) for each in read]
         if self.source.is_bundle and _barely_vary(checked, self.source.places(cells["line"])[0]):
             self.source.weigh_whole_file()
         return keys.hstack([*checked, *coded])
-
-    def _refuse_labels(self, features: Sequence[pl.Series]) -> None:
-        """A model that is given its labels looks perfect, until the rows come without them."""
-        name = self.settings.label_columns.label
-        if name and any(folded(each.name.removeprefix(FEATURE)) == folded(name) for each in features):
-            raise self.source.refusal(
-                f"has the column {quoted(name)}, which `label_columns.label` names, so it must not become "
-                "a feature. List it in `ignore_columns`."
-            )
 
     def _ids(self, cells: pl.DataFrame, quarantine: QuarantineFilter, *, is_long: bool) -> pl.Series:
         if "id" in cells.columns:
