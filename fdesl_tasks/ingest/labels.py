@@ -1,8 +1,9 @@
 """A day's label files to one table of labels."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -12,50 +13,83 @@ from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.batch import BatchReader, ReadSummary
-from fdesl_tasks.ingest.layouts import Layout, LayoutSet
+from fdesl_tasks.ingest.clocks import settle_repeated_hour
+from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name
 from fdesl_tasks.ingest.names import LandedFile, partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
-from fdesl_tasks.ingest.reader import FileReader
+from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.row_keys import ROW_KEY, by_row_keys
 from fdesl_tasks.ingest.source import quoted
+from fdesl_tasks.ingest.values.dates import read_date
 from fdesl_tasks.ingest.values.text import as_text, whole_names, without_placeholders
 from fdesl_tasks.ingest.values.times import TIME
 from fdesl_tasks.text import abbreviate, printable
 
 LABELS = pl.Schema({"id": pl.String(), "label": pl.String(), "start": TIME, "end": TIME})
+INSTANT = timedelta(microseconds=1)
+"""The length of an interval that labels just the row at its start."""
 
+_CLOCK_ALONE = r"(?i)^\s*(\d\d?:\d\d[\d:.,]* ?([ap]\.?m\.?)?)\s*$"
 _TRUTH = {"true": "1", "false": "0"}
-_ALWAYS = (datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
+_ALWAYS = (datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
 
 @dataclass(frozen=True)
 class Labels(ReadSummary):
     table: pl.DataFrame
     """`id`, `label`, `start` and `end`. A label holds from `start` until just before `end`, or all day."""
+    class_columns: frozenset[str] = frozenset()
+    """What the files call their column of labels."""
+    other_times: tuple[str, ...] = ()
+    """The columns that hold times under an unknown name, in files that have no others."""
 
 
 class _LabelReader(FileReader):
     inputs: type[FileReader]
     """The reader of the stream's input files, which knows its ids."""
+    other_times: set[str]
 
     def layouts(self) -> LayoutSet:
         own_id = [self.settings.columns.id] if self.settings.columns.id else []
-        layout = Layout(
-            "labels",
-            needs={
-                "id": ["id", *own_id, *self.inputs.id_names],
-                "label": ["label", "class"],
-            },
-            may_have={
-                "start": ["start", "start_time", "from"],
-                "end": ["end", "end_time", "to", "until"],
-                ROW_KEY: [ROW_KEY],
-            },
-        )
         own_names = self.settings.label_columns.model_dump(exclude_none=True)
-        return LayoutSet([layout], own_names, "label_columns", partitions=partitions(self.source.file.name))
+        may_have: dict[str, Sequence[str]] = {
+            "start": ["start", "start_time", "from"],
+            "end": ["end", "end_time", "to", "until"],
+            ROW_KEY: [ROW_KEY],
+        }
+        if own_names.get("time") is False:
+            del own_names["time"]
+        else:
+            may_have |= {"time": self._time_names(), "date": ["date"]}
+        needs = {"id": ["id", *own_id, *self.inputs.id_names], "label": ["label", "class"]}
+        return LayoutSet(
+            [Layout("labels", needs, may_have)],
+            own_names,
+            "label_columns",
+            features=self._spare if "time" in may_have and not self.inputs.one_row_a_day else None,
+            partitions=partitions(self.source.file.name),
+        )
+
+    def _time_names(self) -> list[str]:
+        """Those of a request for labels and of the stream's input files too."""
+        known = getattr(self.inputs, "known_layouts", ())
+        inputs = [name for each in known for name in {**each.may_have, **each.needs}.get("time", ())]
+        names = (self.settings.columns.time, *TIME_NAMES, "seen", *inputs)
+        return [name for name in names if name and name != "date"]
+
+    def _spare(self, names: Sequence[str]) -> dict[int, str]:
+        """The columns that may hold the labels' times, if none is known to."""
+        if self.source.columns.keys() & {"time", "start", "end", ROW_KEY}:
+            return {}
+        counts = Counter(map(feature_name, names))
+        return {at: name for at, name in enumerate(names) if name.strip() and counts[feature_name(name)] == 1}
 
     def prepare(self, cells: pl.DataFrame) -> pl.DataFrame:
+        spare = [role for role in cells.columns if role.startswith(FEATURE)]
+        self.other_times.update(role.removeprefix(FEATURE) for role in spare if _holds_times(cells[role]))
+        if self.source.day and "date" not in cells.columns:  # a clock time alone is of the file's day
+            written = [role for role in ("time", "start", "end") if cells.schema.get(role) == pl.String]
+            cells = cells.with_columns(pl.col(written).str.replace(_CLOCK_ALONE, f"{self.source.day} $1"))
         return by_row_keys(cells) if ROW_KEY in cells.columns else cells
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
@@ -83,7 +117,40 @@ class _LabelReader(FileReader):
         quarantine.reject(
             records["end"] <= records["start"], "the interval does not end after its start", "id"
         )
-        return records.select(LABELS.names())
+        return self._with_times(records.select(LABELS.names()), cells, quarantine)
+
+    def _with_times(
+        self, records: pl.DataFrame, cells: pl.DataFrame, quarantine: QuarantineFilter
+    ) -> pl.DataFrame:
+        """Adds the `time` of the labels that have no interval. A time that only names a day becomes one."""
+        roles = [role for role in ("time", "date") if role in cells and role not in self.source.constants]
+        if not roles:
+            return records
+        role = roles[0]
+        is_wanted = records["start"].is_null() & records["end"].is_null() & ~quarantine.is_empty("label")
+        cells = cells.with_columns(pl.when(is_wanted).then(role))
+        quarantine.add(cells[role])
+        times = self.times(cells, quarantine, role, needed=False)
+        is_stray = ~times["time"].is_between(*_ALWAYS).fill_null(True)
+        quarantine.reject(is_stray, f"{role} is out of range", role)
+        local = times["time"].set(is_stray, None).dt.convert_time_zone(self.settings.timezone)
+        written = as_text(cells[role]).filter(local.is_not_null()).unique()
+        names_days = (
+            self.inputs.one_row_a_day
+            or (role == "date" and (local.dt.time() == time.min).all())  # as pandas and Excel write dates
+            or all(any(read_date(text.lower())) for text in written)
+        )
+        if not names_days:
+            return records.hstack(times)
+        days = local.dt.date()
+        spans = {day: self.settings.day_span(day) for day in days.drop_nulls().unique()}
+        spans.pop(self.source.day, None)  # which a label holds for anyway
+        return records.with_columns(
+            pl.col(bound).fill_null(
+                days.replace_strict({day: spans[day][at] for day in spans}, default=None, return_dtype=TIME)
+            )
+            for at, bound in enumerate(("start", "end") if spans else ())
+        )
 
     def _bound(self, cells: pl.DataFrame, quarantine: QuarantineFilter, role: str) -> dict[str, pl.Series]:
         nothing = pl.repeat(None, len(cells), dtype=TIME, eager=True)
@@ -98,20 +165,53 @@ class _LabelReader(FileReader):
         }
 
 
+def _holds_times(cells: pl.Series) -> bool:
+    written = as_text(cells.drop_nulls().head(100))
+    return bool(2 * written.str.contains(r"\d:\d\d").sum() > len(written))
+
+
 def read_labels(
-    inputs: type[FileReader], files: Iterable[LandedFile], settings: InputSettings, day: date | None
+    inputs: type[FileReader],
+    files: Iterable[LandedFile],
+    settings: InputSettings,
+    day: date | None,
+    row_times: Callable[[pl.Series, date], pl.Series] = lambda times, _: times,
 ) -> Labels:
-    """Reads label files by the rules of input files. Labels that contradict each other are quarantined."""
-    batch = BatchReader(type("Reader", (_LabelReader,), {"inputs": inputs}), files, settings, day)
+    """Reads label files by the rules of input files. Labels that contradict each other are quarantined.
+
+    `row_times` gives, for some times of a day, those of the rows that hold them.
+    """
+    other_times = set[str]()
+    reader = type("Reader", (_LabelReader,), {"inputs": inputs, "other_times": other_times})
+    batch = BatchReader(reader, files, settings, day)
     if batch.records.is_empty():
         return Labels(table=LABELS.to_frame(), **vars(batch.summary()))
+    if "time" in batch.records.columns:
+        settle_repeated_hour(batch, settings, one_row_a_time=True)
+        batch.records = _at_rows(batch.records, settings.timezone, row_times)
     batch.records = batch.records.with_columns(one_spelling(batch.records["label"]))
     _check_classes(batch)
     batch.drop_duplicates()
     reason = "another row gives this id another label for the same time"
     batch.reject(_contradicted(batch.records), reason, pl.format("{}: {}", "id", "label"))
     table = batch.records.select(LABELS.names()).sort("id", "start", "end")
-    return Labels(table=table, **vars(batch.summary()))
+    named = frozenset(each.columns["label"] for each in batch.sources.values() if "label" in each.columns)
+    return Labels(
+        table=table, class_columns=named, other_times=tuple(sorted(other_times)), **vars(batch.summary())
+    )
+
+
+def _at_rows(
+    records: pl.DataFrame, timezone: str, row_times: Callable[[pl.Series, date], pl.Series]
+) -> pl.DataFrame:
+    """Turns each `time` into an interval that covers only the row which holds it."""
+    times = records["time"]
+    days = times.dt.convert_time_zone(timezone).dt.date().to_frame("day").with_row_index().drop_nulls()
+    for day, lines in zip(*days.group_by("day").agg("index"), strict=True):
+        times = times.scatter(lines, row_times(times.gather(lines), day))
+    return records.drop("time").with_columns(
+        pl.col("start").fill_null(times), pl.col("end").fill_null(times + INSTANT)
+    )
 
 
 def one_spelling(labels: pl.Series, known: Iterable[str] = ()) -> pl.Series:

@@ -16,6 +16,7 @@ from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import abbreviate, counted
 
 _NAMED_FAULTS = 4
+_UNUSED_LABELS_SHOWN = timedelta(days=7)
 
 
 def find_problems(stream: Stream, ledger: Ledger, night: date | None = None) -> list[Problem]:
@@ -231,6 +232,13 @@ def _unusable_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pr
             )
 
 
+def _unused_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    checks = ((day, labels.check) for day, labels in ledger.labels.items() if labels.check)
+    unused = {day: c.unused for day, c in checks if c.unused and night - c.night < _UNUSED_LABELS_SHOWN}
+    for day in sorted(unused)[-_NAMED_FAULTS:]:
+        yield Problem(f"unused:{day}", day, "labels are not used", unused[day])
+
+
 def _pin(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     if ledger.pinned:
         yield Problem(
@@ -251,6 +259,7 @@ _RULES = (
     mishaps.outdated_rows,
     _missing_data,
     _unusable_labels,
+    _unused_labels,
     _last_accepted_day,
     _sick_sensors,
     _overlap,

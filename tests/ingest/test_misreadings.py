@@ -52,15 +52,53 @@ def test_a_time_column_with_another_name():
         read("table", f"id,began,ended,a\nx,{EIGHT},{EIGHT},1\n")
 
 
-@pytest.mark.parametrize(
-    "sentinel", ["9.9E+37", "-9.91e37", "9.96921e36", "-9999", "-999.0", "9999", "-32768"]
-)
-def test_a_sentinel_is_no_reading(sentinel):
+@pytest.mark.parametrize("sentinel", ["9.9E+37", "-9.91e37", "9.96921e36"])
+def test_an_overload_is_no_reading(sentinel):
     text = f"id,a,b\nx,21.5,1\ny,{sentinel},2\n"
     batch = read("table", text)
     assert readings(batch) == [("a", 21.5), ("b", 1), ("b", 2)]
     assert said(batch, "'a'", "`keep_sentinels`")
     assert ("a", float(sentinel)) in readings(read("table", text, keep_sentinels=True))
+
+
+@pytest.mark.parametrize("sentinel", ["-9999", "-999", "9999", "99999.9", "-32768"])
+@pytest.mark.parametrize("other", ["21.5", ""])
+def test_a_sentinel_that_can_be_a_reading_is_kept_and_named_until_the_settings_decide(sentinel, other):
+    text, kept = f"id,a\nx,{other}\ny,{sentinel}\n", ("a", float(sentinel))
+    batch = read("table", text)
+    assert kept in readings(batch)
+    assert said(batch, "'a'", f"`no_reading: [{sentinel}]`")
+    assert kept not in readings(read("table", text, no_reading=[float(sentinel)]))
+    assert read("table", text, keep_sentinels=True).warnings == ()
+
+
+def test_a_campbell_file_gives_neither_its_row_numbers_nor_its_codes_as_readings():
+    head = '"TOA5","A"\n"TIMESTAMP","RECORD","a","b"\n"TS","RN","C",""\n"","","",""\n'
+    assert readings(read("table", head + '"2026-03-01 08:00:00",17,1,-7999\n')) == [("a", 1)]
+    assert readings(read("table", "id,record,b\nx,17,-7999\n")) == [("b", -7999), ("record", 17)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"columns": {"reviewer": "user"}}])
+def test_names_and_addresses_among_reviewers_are_not_stored(settings):
+    lines = "".join(f"P,{who},4,{EIGHT}\n" for who in ("Ann Lee", "lee@example.org", "A2SUAM1J3GNN3B"))
+    found = set(read("reviews", "item,user,rating,date\n" + lines, **settings).observations["feature"])
+    assert len(found) == 3
+    assert "A2SUAM1J3GNN3B" in found
+    assert "lee" not in " ".join(found).lower()
+
+
+def test_numbered_parts_of_an_export_are_not_readers_of_their_own():
+    files = {
+        f"{name}.csv": f"timestamp,antenna,rssi,epc\n{EIGHT},1,-5{at},AB\n"
+        for at, name in enumerate(["part-1", "part-2", "dock-1"])
+    }
+    assert set(read("rfid", files).observations["feature"]) == {"part:1", "dock-1:1"}
+
+
+@pytest.mark.parametrize("others", [(40, 900), (40, 7000), ()])
+def test_a_counter_at_its_top_mark_is_kept_whatever_else_the_day_holds(others):
+    lines = "".join(f"m{at},{count}\n" for at, count in enumerate((*others, 9999)))
+    assert ("count", 9999) in readings(read("table", "id,count\n" + lines))
 
 
 def test_nines_among_readings_of_their_size_are_readings():

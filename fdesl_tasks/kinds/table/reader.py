@@ -13,7 +13,7 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
-from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_sentinels
+from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_overloads
 from fdesl_tasks.kinds.table import TableKind, columns
 from fdesl_tasks.text import abbreviate
 
@@ -73,8 +73,8 @@ class TableReader(FileReader):
             raise self.source.refusal(
                 "has a column named 'label', which must not become a feature. List it in `ignore_columns`."
             )
-        if "record" in features.values() and "TOA5" in self.source.title:
-            self.source.warn("its RECORD only counts the rows, but is a feature (see `ignore_columns`)")
+        if "TOA5" in self.source.title:  # whose RECORD only counts the rows
+            features = {at: feature for at, feature in features.items() if feature != "record"}
         self._written = {FEATURE + feature: names[at] for at, feature in features.items()}
         self.source.assumed["features"] = f"{len(features):,} columns"
         return features
@@ -198,8 +198,8 @@ class TableReader(FileReader):
         return {"feature": features, "value": values.fill_null(codes)}
 
     def _checked(self, readings: pl.Series, feature: str) -> pl.Series:
-        """Without sentinels and less its offset. Models work in float32, which has seven digits."""
-        readings = without_sentinels(self.source, readings, feature)
+        """Without overloads and less its offset. Models work in float32, which has seven digits."""
+        readings = without_overloads(self.source, readings, feature)
         if feature in self._offsets:
             readings = readings - self._offsets[feature]
         values = readings.drop_nulls().to_numpy()
