@@ -100,7 +100,11 @@ def rescore(
 
 def tell_live(stream: "Stream", ledger: "Ledger") -> None:
     """How a command that changed the ledger ends. A slow mirror does not hold up the answer."""
+    from fdesl_tasks.monitoring.mishaps import old_hardware_needed
+
     name = stream.name
     held = f" It is pinned until `fdesl unpin {name}`." if ledger.pinned else ""
     say(f"The live model of {name} is {ledger.live or 'still to come'}.{held}")
+    for problem in old_hardware_needed(stream, ledger, date.max):
+        say(f"{problem.detail} Next: {problem.command}", "yellow")
     catch_up(stream)

@@ -18,15 +18,20 @@ if TYPE_CHECKING:
 
 
 def repair(name: StreamName, config: ConfigFile = None) -> None:
-    """Restore a lost or damaged ledger, with the live model, the pin and the history."""
+    """Restore a lost or damaged ledger, with the live model, the pin and the history. Find missing files."""
+    from fdesl_tasks.registry.damage import find_damage
     from fdesl_tasks.registry.repair import repair
 
     stream = open_stream(name, config)
     found = repair(stream.store)
-    for line in found.done or ["The ledger is sound. Nothing was changed."]:
+    for line in found.done:
         say(line)
     for line in found.lost:
         say(f"Could not be restored: {line}", "yellow")
+    if (damage := find_damage(stream, found.ledger)).first:
+        raise FdeslError(damage.describe(stream))
+    if not found.done:
+        say("The ledger is sound, and the store has all its files. Nothing was changed.")
     tell_live(stream, found.ledger)
 
 
@@ -91,6 +96,11 @@ def _rebuild(stream: "Stream", first: date | None) -> "Ledger":
     from fdesl_tasks.steps.rebuild import rebuild
 
     draft = open_draft(stream, first)
+    if first and draft.days[0] < first:
+        say(
+            f"The store has lost files from before {first}, so the rebuild starts on {draft.days[0]}.",
+            "yellow",
+        )
     say(f"Rebuilding {counted(len(draft.days), 'day')}. Nothing changes for consumers until all are done.")
     with logging_to_terminal(verbose=False), showing_progress():
         ledger = rebuild(
@@ -102,4 +112,34 @@ def _rebuild(stream: "Stream", first: date | None) -> "Ledger":
         unused = " Their rows are no longer used." if draft.anew else ""
         left = abbreviate([str(day) for day in draft.left])
         say(f"These days were not made again, and keep their scores: {left}.{unused}", "yellow")
+    if lost := [str(day) for day in draft.damage.days if day not in draft.days]:
+        say(
+            f"These days have no landed files, so what they lost counts as pruned: {abbreviate(lost)}.",
+            "yellow",
+        )
     return ledger
+
+
+def restore_for(stream: "Stream", days: list[date]) -> None:
+    """Lets a forced run of some days make again what the store has lost of them.
+
+    A lost model, label copy or record takes a rebuild. That is done only if it replaces no scores but those
+    of these days and of the stream's last one.
+    """
+    from fdesl_tasks.ingest.landing import Listing
+    from fdesl_tasks.registry.damage import find_damage, reopen_day
+    from fdesl_tasks.registry.ledger import read_ledger
+    from fdesl_tasks.registry.row_settings import check_settings
+
+    damage = find_damage(stream, ledger := read_ledger(stream.store))
+    if damage.first is None:
+        return
+    replaced = {day for day in list(ledger.accepted())[1:] if day >= damage.first and ledger.days[day].scores}
+    if damage.needs_rebuild and replaced <= set(days) and days[-1] >= damage.first:
+        check_settings(stream, ledger)
+        say("The store has lost files that these days need.", "yellow")
+        _rebuild(stream, damage.first)
+        return
+    for day in days:
+        if day in damage.days and Listing.of(stream.input, day).files:
+            reopen_day(stream, damage, ledger, day)

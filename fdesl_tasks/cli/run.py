@@ -54,7 +54,8 @@ def run(
     first: FirstDay = None,
     last: LastDay = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Wait neither for files nor for earlier days.")
+        bool,
+        typer.Option("--force", help="Wait neither for files nor for earlier days, and remake lost files."),
     ] = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Say what each step did.")] = False,
     config: ConfigFile = None,
@@ -74,6 +75,11 @@ def run(
     for end in (first, last):
         check_day(stream.settings, end, datetime.now(UTC))
     days = [first + timedelta(days=step) for step in range((last - first).days + 1)]
+
+    if force:
+        from fdesl_tasks.cli.recovery import restore_for
+
+        restore_for(stream, days)
 
     failed, empty = [], 0
     with logging_to_terminal(verbose), showing_progress(), progress.task("loading") as task:

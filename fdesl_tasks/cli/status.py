@@ -39,7 +39,8 @@ def status(
 
     stream = open_stream(name, config)
     ledger = read_ledger(stream.store)
-    found = status_of(stream, ledger, read_forecast(stream.store, ledger))
+    forecast = None if stream.kind.turns_over else read_forecast(stream.store, ledger)
+    found = status_of(stream, ledger, forecast)
     if as_json:
         typer.echo(found.model_dump_json(indent=2, ensure_ascii=True))
         return
@@ -59,11 +60,13 @@ def status(
         say(change.headline, "bold blue")
         for reason in change.reasons:
             say(f"  {reason}")
-    if found.forecast:
+    if forecast:
         say("")
-        say(f"Can the old hardware be switched off yet? {found.forecast.answer}", "bold cyan")
-        for reason in found.forecast.reasons:
+        say(f"Can the old hardware be switched off yet? {forecast.answer}", "bold cyan")
+        for reason in forecast.reasons:
             say(f"  {reason}")
+        if forecast.command:
+            say(f"  Next: {forecast.command}")
     if found.request:
         say("")
         say(found.request.headline, "bold cyan")

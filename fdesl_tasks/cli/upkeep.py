@@ -55,6 +55,7 @@ def prune(
 ) -> None:
     """Remove old rows, scores and models. What the live model or the next training needs stays."""
     from fdesl_tasks.registry import retention
+    from fdesl_tasks.registry.outages import TITLES
 
     stream = open_stream(name, config)
     pruning = retention.prune(
@@ -62,6 +63,8 @@ def prune(
     )
     for entry in pruning.objects if dry_run else ():
         say(stream.store.url(entry.key), "dim")
+    for mirror in pruning.behind:
+        say(f"{TITLES[mirror]} is behind, so all days are kept. Run `fdesl sync {name}` first.", "yellow")
     size = decimal(sum(entry.size for entry in pruning.objects))
     verb = "Would remove" if dry_run else "Removed"
     say(

@@ -66,12 +66,14 @@ def sync(stream: Stream) -> str:
 
 
 def _differences(ledger: Ledger, held: set[tuple[date, str]]) -> dict[date, Scores | None]:
-    """The scores that days should have, the latest first. Pruning the store takes nothing from the table."""
+    """The scores that days should have, the latest first.
+
+    Only a forgotten day is taken out. Of any other, the table may have the last copy.
+    """
     days = {day for day, _ in held}
     due: dict[date, Scores | None] = {day: None for day in ledger.forgotten if day in days}
     for day, entry in reversed(ledger.days.items()):
-        scores = entry.scores
-        if (not scores.pruned and (day, scores.run) not in held) if scores else day in days:
+        if (scores := entry.scores) and not scores.pruned and (day, scores.run) not in held:
             due[day] = scores
     return due
 

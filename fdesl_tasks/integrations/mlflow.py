@@ -103,7 +103,7 @@ class _Mirror:
         aliased = client.get_registered_model(self.name).aliases.get(self._alias)
         if wanted and str(aliased) != wanted:
             client.set_registered_model_alias(self.name, self._alias, wanted)
-        elif aliased and not wanted:
+        elif aliased and not wanted and ledger.history:  # a ledger that was begun anew withdraws nothing
             client.delete_registered_model_alias(self.name, self._alias)
         return wanted
 

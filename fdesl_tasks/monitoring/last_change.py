@@ -8,7 +8,7 @@ from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store
 from fdesl_tasks.text import sentence
-from fdesl_tasks.training.forecast import Forecast, forecast_of
+from fdesl_tasks.training.forecast import Answer, forecast_of
 
 
 class FeatureChange(Frozen):
@@ -16,7 +16,7 @@ class FeatureChange(Frozen):
     ended: date | None
     """The day on which the old features were found gone. None if they have not been."""
     reasons: tuple[str, ...]
-    forecast: Forecast | None
+    forecast: Answer | None
     """The last of the overlap."""
 
     @property

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import takewhile
 
 from fdesl_tasks.features.changes import silences
+from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.completeness import day_fault
 from fdesl_tasks.monitoring.problems import Problem
 from fdesl_tasks.registry.cards import find_card
@@ -15,10 +16,13 @@ from fdesl_tasks.registry.outages import TITLES
 from fdesl_tasks.registry.row_settings import changed_settings, describe
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import abbreviate, counted
+from fdesl_tasks.training.switch_off import obstacle_now
 
 ONE_DAY = timedelta(days=1)
 # A stream that has gone on for so many days after a jump did mean to jump.
 _MEANT_AFTER = 7
+# A degraded day does not end an overlap.
+_OVERLAPPING = {Verdict.EVOLVING, Verdict.DEGRADED}
 
 
 def failed_runs(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
@@ -152,6 +156,17 @@ def unfit_live_model(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pr
             )
             command = f"fdesl promote {stream.name} {scores.version}"
             yield Problem(f"unfit:{ledger.live}", None, "the live model lacks features", (reason,), command)
+
+
+def old_hardware_needed(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    """During an overlap, what only a person can clear. A refusal or a training put off has its own alert."""
+    accepted = ledger.accepted()
+    overlap = list(takewhile(lambda day: accepted[day].verdict in _OVERLAPPING, accepted))
+    days = [day for day in overlap if accepted[day].verdict == Verdict.EVOLVING]
+    obstacle = obstacle_now(ledger, stream.name) if days and not stream.kind.turns_over else None
+    if obstacle and obstacle.by_hand:
+        title, reasons = "the old hardware must stay on", ("Keep the old hardware on.", obstacle.reason)
+        yield Problem(f"hardware:{days[-1]}", days[0], title, reasons, obstacle.command, alert_on=overlap[0])
 
 
 def lagging_mirrors(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:

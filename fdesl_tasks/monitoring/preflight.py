@@ -15,6 +15,7 @@ from fdesl_tasks.learning import SupervisedClassifier
 from fdesl_tasks.monitoring.problems import CheckResult
 from fdesl_tasks.registry import ledger_file
 from fdesl_tasks.registry.cards import load_scorer
+from fdesl_tasks.registry.damage import find_damage
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.pins import find_pins
 from fdesl_tasks.registry.retention import check_whole
@@ -35,6 +36,7 @@ def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:
         "input": lambda: _readable(stream.input, day),
         "labels": lambda: _readable(stream.labels, day) if stream.labels else "none are configured",
         "ledger": partial(_ledger, stream),
+        "files": partial(_files, stream),
         "settings": partial(_settings, stream),
         "store": lambda: _conditional_writes(stream.store),
         **({"encoder": partial(_encoder, stream)} if stream.kind.pretrained else {}),
@@ -70,6 +72,12 @@ def _ledger(stream: Stream) -> str:
     ledger = ledger_file.read_checked(stream.store, Ledger)
     check_whole(stream.store, ledger, stream.store.list(keys.SCORES))
     return f"holds {counted(len(ledger.days), 'day')}"
+
+
+def _files(stream: Stream) -> str:
+    if (damage := find_damage(stream, read_ledger(stream.store))).first:
+        raise StoreError(damage.describe(stream))
+    return "all that the ledger counts on are there"
 
 
 def _settings(stream: Stream) -> str:

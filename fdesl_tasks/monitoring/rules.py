@@ -235,6 +235,7 @@ _RULES = (
     _last_accepted_day,
     _sick_sensors,
     _overlap,
+    mishaps.old_hardware_needed,
     _labels_wanted,
     _last_candidate,
     _accuracy,

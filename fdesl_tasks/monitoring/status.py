@@ -12,7 +12,7 @@ from fdesl_tasks.monitoring.scorers import ScoredSpan, scored_spans
 from fdesl_tasks.registry.ledger import Attempt, Counts, Day, Failure, Ledger, Method, Move
 from fdesl_tasks.registry.publishing import flags
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.forecast import Forecast
+from fdesl_tasks.training.forecast import Answer, Forecast
 
 
 class DayStatus(Frozen):
@@ -70,7 +70,7 @@ class Status(Frozen):
     scored_by: tuple[ScoredSpan, ...]
 
 
-def status(stream: Stream, ledger: Ledger, forecast: Forecast | None = None) -> Status:
+def status(stream: Stream, ledger: Ledger, forecast: Answer | None = None) -> Status:
     return Status(
         stream=stream.name,
         live_model=ledger.live,
@@ -78,7 +78,7 @@ def status(stream: Stream, ledger: Ledger, forecast: Forecast | None = None) -> 
         attention=concerns(stream, ledger),
         days=tuple(day_status(day, entry, ledger.failures.get(day)) for day, entry in ledger.days.items()),
         history=ledger.history,
-        forecast=forecast,
+        forecast=forecast if isinstance(forecast, Forecast) else None,
         request=open_request(stream, ledger),
         failures=ledger.failures,
         scored_by=scored_spans(ledger),

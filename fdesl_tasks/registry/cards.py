@@ -83,7 +83,8 @@ def read_card(store: Store, version: str) -> Card:
     card = find_card(store, version)
     if card is None:
         raise ModelError(
-            f"There is no version {version!r} in {store.url(keys.MODELS)}. `fdesl history` lists them."
+            f"There is no version {version!r} in {store.url(keys.MODELS)}. `fdesl history` lists them. "
+            f"If it is among them, run `fdesl repair {store.name}`."
         )
     return card
 
@@ -95,7 +96,8 @@ def read_onnx(store: Store, card: Card) -> bytes:
     if blob is None or hashlib.sha256(blob.data).hexdigest() != card.onnx_sha256:
         raise ModelError(
             f"{store.url(key)} is {'damaged' if blob else 'missing'}. "
-            "Restore it, or move to another version with `fdesl rollback`, then run the day again."
+            "Restore it, or move to another version with `fdesl rollback`, then run the day again. "
+            f"`fdesl repair {store.name}` says how to make a lost model again."
         )
     return blob.data
 

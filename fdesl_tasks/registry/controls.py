@@ -4,6 +4,7 @@ from fdesl_tasks.errors import ModelError
 from fdesl_tasks.registry.cards import read_card, read_onnx
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.registry.versions import can_score, is_swept
 from fdesl_tasks.storage import Store
 
 
@@ -12,7 +13,7 @@ def rollback(store: Store, to: str | None = None, *, hold: bool = True, reason: 
 
     It is pinned unless `hold` is false: the next night would otherwise train on the same data again.
     """
-    return _move(store, "rollback", to or _predecessor(read_ledger(store)), hold, reason)
+    return _move(store, "rollback", to or _predecessor(store, read_ledger(store)), hold, reason)
 
 
 def promote(store: Store, version: str, *, reason: str = "") -> Ledger:
@@ -38,7 +39,9 @@ def unpin(store: Store, *, reason: str = "") -> Ledger:
 
 
 def _move(store: Store, action: str, version: str, pinned: bool, reason: str) -> Ledger:
-    refuse_retired(read_ledger(store), version)
+    refuse_retired(ledger := read_ledger(store), version)
+    if is_swept(ledger, version):
+        raise ModelError(f"{version} has been pruned, so it cannot go live. Choose a later version.")
     card = read_card(store, version)
     read_onnx(store, card)
     if card.metrics.onnx_difference is None:
@@ -69,10 +72,14 @@ def live_version(ledger: Ledger) -> str:
     return ledger.live
 
 
-def _predecessor(ledger: Ledger) -> str:
-    live, lineage = live_version(ledger), ledger.lineage
-    if len(lineage) < 2:
-        raise ModelError(
-            f"No version was live before {live}. Name one with --to; `fdesl history` lists them."
-        )
-    return lineage[-2]
+def _predecessor(store: Store, ledger: Ledger) -> str:
+    """Versions whose files are gone are passed over."""
+    live, earlier = live_version(ledger), ledger.lineage[-2::-1]
+    if found := next((version for version in earlier if can_score(store, ledger, version)), None):
+        return found
+    fault = (
+        f"No version before {live} still has its files" if earlier else f"No version was live before {live}"
+    )
+    if not can_score(store, ledger, live):
+        raise ModelError(f"{fault}, and its own are lost. `fdesl rebuild {store.name}` makes them again.")
+    raise ModelError(f"{fault}. Name one with --to; `fdesl history` lists them.")

@@ -11,10 +11,12 @@ from pathlib import Path
 from fdesl_tasks.errors import ConflictError, FdeslError
 from fdesl_tasks.ingest.landing import list_days
 from fdesl_tasks.registry.cards import read_card, read_onnx
+from fdesl_tasks.registry.damage import Damage, find_damage, written_off
 from fdesl_tasks.registry.label_intake import DERIVED
 from fdesl_tasks.registry.ledger import Day, Ledger, Move, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.row_settings import changed_settings, reading_of
+from fdesl_tasks.registry.versions import is_whole
 from fdesl_tasks.storage import Blob, Entry, Store, keys
 from fdesl_tasks.stream import Stream
 
@@ -71,33 +73,50 @@ class Draft:
     """The rows change their meaning, so no earlier row or model is of use."""
     moves: int
     """The length of the history that the draft began with."""
+    damage: Damage
+    """What the store has lost. It is made again or, without landed files, written off."""
 
 
 def open_draft(stream: Stream, first: date | None = None) -> Draft:
-    """For the days from `first`, by default all, up to the last that was run."""
+    """For the days from `first`, by default all, up to the last that was run.
+
+    If the store has lost files of an earlier night, it starts there, since the later days build on them.
+    """
     base = update_ledger(stream.store, lambda ledger: ledger)
-    anew, last = bool(changed_settings(stream, base)), max(base.days, default=date.min)
-    first = first or min(base.days, default=date.max)
-    landed = list_days(stream.input, first, last + ONE_DAY) if first <= last else {}
-    days = tuple(day for day, listing in landed.items() if listing.files and day not in base.forgotten)
+    anew, damage = bool(changed_settings(stream, base)), find_damage(stream, base)
+    earliest = min(base.days, default=date.max)
+    days = _landed(stream, base, min(first or earliest, damage.first or date.max))
+    if damage.first and not days:  # what is lost can only be written off, which one day's rebuild does
+        days = _landed(stream, base, earliest)[-1:]
     if not days:
         raise FdeslError(
             f"No day that {stream.name} has run has files left to rebuild from. Nothing changed."
         )
     left = [day for day in sorted(base.accepted()) if day not in days and (anew or day > days[0])]
-    seed = _seed(base, days[0], anew=anew).replace(reading=reading_of(stream.settings))
+    live = None if anew else base.trusted_on(days[0] - ONE_DAY)
+    live = live if live and is_whole(stream.store, base, live) else None
+    seed = _seed(written_off(base, damage), days[0], live, anew=anew).replace(
+        reading=reading_of(stream.settings)
+    )
     store = DraftStore(stream.store)
     store.put(keys.LEDGER, seed.encode())
     twin = stream.with_store(store)
     quiet = stream.settings.labelling.model_copy(update={"rows": 0})  # nobody can label a day long past
     twin.settings = stream.settings.without_mirrors().model_copy(update={"labelling": quiet})
-    if anew:  # no earlier model could serve while a candidate waits, so asking for the rebuild approves them
+    # No earlier model could serve while a candidate waits, so asking for the rebuild approves them.
+    if anew or base.live in damage.versions:
         gate = stream.settings.gate.model_copy(update={"approval": False})
         twin.settings = twin.settings.model_copy(update={"gate": gate})
-    return Draft(twin, days, tuple(left), base, anew, len(seed.history))
+    return Draft(twin, days, tuple(left), base, anew, len(seed.history), damage)
 
 
-def _seed(base: Ledger, first: date, *, anew: bool) -> Ledger:
+def _landed(stream: Stream, base: Ledger, first: date) -> tuple[date, ...]:
+    last = max(base.days, default=date.min)
+    landed = list_days(stream.input, first, last + ONE_DAY) if first <= last else {}
+    return tuple(day for day, listing in landed.items() if listing.files and day not in base.forgotten)
+
+
+def _seed(base: Ledger, first: date, live: str | None, *, anew: bool) -> Ledger:
     """The ledger as on the eve of `first`. All labels are at hand, and count from the day after their own."""
     days = {} if anew else {day: entry for day, entry in base.days.items() if day < first}
     labels = {
@@ -107,7 +126,6 @@ def _seed(base: Ledger, first: date, *, anew: bool) -> Ledger:
         for day, found in base.labels.items()
         if found.seen.listing != DERIVED or (day in days and found.counts_from < first)
     }
-    live = None if anew else base.trusted_on(first - ONE_DAY)
     until = max((at + 1 for at, move in enumerate(base.history) if live and move.version == live), default=0)
     return Ledger(
         first_day=first if anew else base.first_day,
@@ -115,11 +133,12 @@ def _seed(base: Ledger, first: date, *, anew: bool) -> Ledger:
         labels=labels,
         forgotten=base.forgotten,
         history=base.history[:until],
+        swept=base.swept,
     )
 
 
 def commit_draft(stream: Stream, draft: Draft) -> Ledger:
-    """A pin holds, unless the pinned model was made for other rows."""
+    """A pin holds, unless the pinned model was made for other rows, or is lost."""
     made, base = read_ledger(draft.stream.store), draft.base
     if base.live and not made.live:
         raise FdeslError(
@@ -129,14 +148,22 @@ def commit_draft(stream: Stream, draft: Draft) -> Ledger:
         read_onnx(stream.store, read_card(stream.store, made.live))
     moves = tuple(move.replace(reason=f"Rebuilt. {move.reason}") for move in made.history[draft.moves :])
 
+    lost = [version for version in draft.damage.versions if not is_whole(stream.store, base, version)]
+
     def change(ledger: Ledger) -> Ledger:
         if all(day in ledger.days and ledger.days[day].run == made.days[day].run for day in draft.days):
             return ledger
         if (ledger.days, ledger.history) != (base.days, base.history):
             raise ConflictError("A run or a command changed the stream during the rebuild. Start it again.")
-        return _merged(ledger, made, draft, moves)
+        rest = written_off(ledger, draft.damage).replace(
+            pinned=ledger.pinned and not draft.anew and ledger.live not in lost,
+            swept=tuple(sorted({*ledger.swept, *(keys.ModelFiles(version).folder for version in lost)})),
+        )
+        return _merged(rest, made, draft, moves)
 
     update_ledger(stream.store, change)
+    gone = {keys.ROWS: draft.damage.rows, keys.SCORES: draft.damage.scores}
+    stream.store.delete(keys.manifest(area, day) for area, days in gone.items() for day in days)
     return publish(stream.store, draft.days)
 
 
@@ -147,7 +174,7 @@ def _merged(ledger: Ledger, made: Ledger, draft: Draft, moves: tuple[Move, ...])
     idle = (day for day, entry in days.items() if day >= draft.days[0] and entry.accepted is None)
     days |= {day: days[day].replace(live=made.live_on(day)) for day in idle}
     retired = {*ledger.retired, *(ledger.versions if draft.anew else ())} - made.versions
-    pin = ledger.live if ledger.pinned and not draft.anew else None
+    pin = ledger.live if ledger.pinned else None
     merged = ledger.replace(
         days=dict(sorted(days.items())),
         labels=dict(sorted({**({} if draft.anew else ledger.labels), **made.labels}.items())),

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.registry.cards import read_card, read_onnx
 from fdesl_tasks.registry.corrections import mark_dependants
 from fdesl_tasks.registry.label_intake import DERIVED
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.registry.versions import can_score
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 
@@ -32,7 +32,7 @@ def forget(stream: Stream, day: date) -> Forgetting:
     def change(ledger: Ledger) -> Ledger:
         if day in ledger.forgotten and day not in ledger.failures and day != ledger.first_day:
             return ledger
-        ledger = _without_its_model(stream, ledger, day)
+        ledger = _without_lost_labels(stream, _without_its_model(stream, ledger, day), day)
         return _without_day(mark_dependants(stream, ledger, day) if day in ledger.accepted() else ledger, day)
 
     update_ledger(store, change)
@@ -48,21 +48,37 @@ def forget(stream: Stream, day: date) -> Forgetting:
 
 
 def _without_its_model(stream: Stream, ledger: Ledger, day: date) -> Ledger:
+    def is_usable(version: str) -> bool:
+        return version not in ledger.retired and can_score(stream.store, ledger, version)
+
     own = ledger.accepted().get(day)
-    if (displaced := ledger.displaced_on(day)) and not ledger.pinned:
+    if (displaced := ledger.displaced_on(day)) and not ledger.pinned and is_usable(displaced):
         return ledger.moved("recall", displaced, f"{day} was forgotten.")
     if not (own and own.attempt and own.attempt.version == ledger.live):
         return ledger
-    if ledger.pinned:
+    if ledger.pinned and is_usable(own.attempt.version):
         raise FdeslError(
             f"{ledger.live} was trained on {day}, and is pinned. Run `fdesl unpin {stream.name}` or "
             f"`fdesl rollback {stream.name}` first."
         )
     parent = own.attempt.parent
-    if parent is None or parent in ledger.retired:  # better that model than none
+    earlier = [parent, *ledger.lineage[-2::-1]] if parent else []
+    version = next(filter(is_usable, earlier), None)
+    if version is None and is_usable(own.attempt.version):  # better that model than none
         return ledger
-    read_onnx(stream.store, read_card(stream.store, parent))
-    return ledger.moved("revert", parent, f"{day} was forgotten.")
+    return ledger.moved("revert", version, f"{day} was forgotten.").replace(pinned=False)
+
+
+def _without_lost_labels(stream: Stream, ledger: Ledger, day: date) -> Ledger:
+    """If the copies that its night made are gone, the next night reads their files again."""
+    lost = {
+        own
+        for own, found in ledger.labels.items()
+        if found.counts_from == day
+        and found.copy_id
+        and not stream.store.get(keys.LabelCopy(own, found.copy_id).table)
+    }
+    return ledger.replace(labels={own: found for own, found in ledger.labels.items() if own not in lost})
 
 
 def _without_day(ledger: Ledger, day: date) -> Ledger:

@@ -17,7 +17,7 @@ from fdesl_tasks.features.figures import PerClass
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.landing import Fingerprints
-from fdesl_tasks.registry import ledger_file
+from fdesl_tasks.registry import holdings, ledger_file
 from fdesl_tasks.storage import Store, keys
 
 Method = Literal["edm", "supervised", "refine"]
@@ -242,6 +242,8 @@ class Ledger(ledger_file.MirroredRecord):
     """Versions that were made for rows of another meaning, before a rebuild."""
     outages: dict[str, Outage] = Field(default_factory=dict)
     """By the mirror's name."""
+    swept: tuple[str, ...] = ()
+    """The folders that a prune has taken, or is taking. No change may point to one of them."""
 
     @property
     def live(self) -> str | None:
@@ -347,4 +349,9 @@ def update_ledger(store: Store, change: Callable[[Ledger], Ledger]) -> Ledger:
 
     A write may also land although its answer is lost, so `change` must leave its own result as it is.
     """
-    return ledger_file.update(store, Ledger, change)
+
+    def checked(before: Ledger) -> Ledger:
+        holdings.refuse_swept(store, before, after := change(before))
+        return after
+
+    return ledger_file.update(store, Ledger, checked)

@@ -74,8 +74,7 @@ def parse(kind: type[M], blob: Blob, url: str) -> M:
 
 
 def refusal(store: Store, fault: str) -> LedgerError:
-    stream = store.url().rstrip("/").rpartition("/")[2]
-    return LedgerError(f"{store.url(keys.LEDGER)} {fault}. Run `fdesl repair {stream}`.")
+    return LedgerError(f"{store.url(keys.LEDGER)} {fault}. Run `fdesl repair {store.name}`.")
 
 
 def _mirror(store: Store, kind: type[M], copy: Blob | None, ledger: Blob | None) -> None:

@@ -11,6 +11,7 @@ from fdesl_tasks.features.lifecycle import FeatureState, Outcome, Verdict
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection
+from fdesl_tasks.registry.versions import can_score
 from fdesl_tasks.storage import keys
 
 
@@ -52,7 +53,7 @@ class Precedents:
         if past is None or ledger.pinned:
             return None
         version, accepted = ledger.trusted_on(past), ledger.accepted()[past]
-        if version is None or version in ledger.retired or not store.get(keys.ModelFiles(version).onnx):
+        if version is None or version in ledger.retired or not can_score(store, ledger, version):
             return None
         then = Detection.find(store, keys.Run(past, accepted.state_run or accepted.run))
         lost = silences(read_card(store, version).reference.rates, today.rates, today.rows)

@@ -3,9 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fdesl_tasks.errors import DamagedRecordError, ModelError
+from fdesl_tasks.errors import DamagedRecordError
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.cards import read_card, read_onnx
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.salvage import salvage
@@ -40,19 +39,10 @@ def repair(store: Store) -> Repair:
         store.swap(keys.LEDGER, found.ledger.encode(), blob)
     update_ledger(store, lambda ledger: ledger)  # brings the copy up to date
     ledger = publish(store, found.ledger.days)
-    return Repair(ledger, tuple(done), (*found.lost, *_live_model_faults(store, ledger)))
+    return Repair(ledger, tuple(done), found.lost)
 
 
 def _readable(store: Store, key: str, blob: Blob | None) -> Ledger | None:
     with suppress(DamagedRecordError):
         return ledger_file.parse(Ledger, blob, store.url(key)) if blob else None
     return None
-
-
-def _live_model_faults(store: Store, ledger: Ledger) -> list[str]:
-    try:
-        if ledger.live:
-            read_onnx(store, read_card(store, ledger.live))
-    except ModelError as error:
-        return [f"The live model: {error}"]
-    return []

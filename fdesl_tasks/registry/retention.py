@@ -1,12 +1,15 @@
 """Pruning: what may go from a stream's store, and its removal."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.ledger import Ledger, update_ledger
+from fdesl_tasks.registry.holdings import data_folders
+from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
+from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Detection
 from fdesl_tasks.storage import Entry, Store, keys
 from fdesl_tasks.text import abbreviate
@@ -16,6 +19,8 @@ from fdesl_tasks.text import abbreviate
 class Pruning:
     days: tuple[date, ...]
     objects: tuple[Entry, ...]
+    behind: tuple[str, ...]
+    """The mirrors that have not caught up. While there is one, all days are kept."""
 
 
 def prune(
@@ -27,27 +32,26 @@ def prune(
     labels and validation results stay.
     """
 
-    def mark(ledger: Ledger) -> Ledger:
-        return _marked(ledger, keep_days, _days_needed(ledger, settings, _last_window(store, ledger)))
-
     objects, before = store.list(), ledger_file.read_checked(store, Ledger)
     check_whole(store, before, objects)
-    after = mark(before) if dry_run else update_ledger(store, mark)
-    wanted, recorded = _Holdings(after, _versions_needed(after)), _Holdings(after, None)
     settled = datetime.now(UTC) - grace
-    doomed = [
-        entry
-        for entry in objects
-        if entry.key.startswith(keys.PRUNABLE)
-        and not wanted.has(entry.key)
-        and (recorded.has(entry.key) or entry.modified < settled)
-    ]
+    behind = tuple(mirror for mirror in settings.mirrors if mirror in before.outages)
+
+    def mark(ledger: Ledger) -> Ledger:
+        if not behind:  # else the store may have the only copy of what a mirror still lacks
+            ledger = _marked(ledger, keep_days, _days_needed(ledger, settings, _last_window(store, ledger)))
+        owners = {keys.owner_of(entry.key) for entry in _doomed(ledger, objects, settled)}
+        return ledger.replace(swept=tuple(sorted({*ledger.swept, *filter(None, owners - _folders(ledger))})))
+
+    after = mark(before) if dry_run else update_ledger(store, mark)
+    doomed = _doomed(after, objects, settled)
     if not dry_run:  # manifests go first, so that none ever lists a file that is gone
-        store.delete(entry.key for entry in doomed if entry.key.endswith(keys.MANIFEST))
-        store.delete(entry.key for entry in doomed)
-    return Pruning(
-        tuple(day for day, entry in after.days.items() if entry != before.days.get(day)), tuple(doomed)
-    )
+        store.delete(manifests := {entry.key for entry in doomed if entry.key.endswith(keys.MANIFEST)})
+        store.delete(entry.key for entry in doomed if entry.key not in manifests)
+        now = read_ledger(store)  # a run may have brought a day back, whose new manifests have just gone
+        publish(store, [day for day, entry in now.days.items() if entry != after.days.get(day)])
+    pruned = (day for day, entry in after.days.items() if entry.pruned and entry != before.days.get(day))
+    return Pruning(tuple(pruned), tuple(doomed), behind)
 
 
 def check_whole(store: Store, ledger: Ledger, objects: list[Entry]) -> None:
@@ -98,43 +102,41 @@ def _versions_needed(ledger: Ledger) -> set[str | None]:
     return needed
 
 
-class _Holdings:
-    """The objects that a ledger points to: those still wanted or, without `versions`, all it ever had."""
+def _folders(ledger: Ledger, *, with_pruned: bool = False) -> set[str]:
+    """Those that are still wanted or, `with_pruned`, all that the ledger has ever pointed to."""
+    versions = ledger.versions if with_pruned else _versions_needed(ledger)
+    models = {keys.ModelFiles(version).folder for version in versions if version}
+    return models | data_folders(ledger, with_pruned=with_pruned)
 
-    def __init__(self, ledger: Ledger, versions: set[str | None] | None) -> None:
-        everything = versions is None
-        self._keys: set[str] = set()
-        self._unwanted: set[str] = set()
-        self._folders = {
-            keys.LabelCopy(day, copy_id).folder
-            for day, found in ledger.labels.items()
-            if (copy_id := found.copy_id or (found.withdrawn and found.withdrawn.copy_id))
-        }
-        known = {move.version for move in ledger.history}
-        for day, entry in ledger.days.items():
-            accepted, scores = entry.accepted, entry.scores
-            runs = {entry.run}
-            if accepted:
-                runs |= {accepted.run, accepted.state_run, accepted.rows.run}
-                known.add(accepted.attempt.version if accepted.attempt else None)
-                if everything or not entry.pruned or (scores and not scores.pruned):
-                    self._hold(keys.ROWS, day, accepted.rows.run, scores.rows.run if scores else None)
-                else:
-                    self._unwanted.add(keys.Run(day, accepted.rows.run).observations)
-            if scores and (everything or not scores.pruned):
-                self._hold(keys.SCORES, day, scores.run)
-            self._folders |= {keys.Run(day, run).folder for run in runs if run}
-        self._keys |= {keys.ModelFiles(version).card for version in known if version}
-        self._folders |= {
-            keys.ModelFiles(version).folder
-            for version in (known if versions is None else versions)
-            if version
-        }
 
-    def _hold(self, area: str, day: date, *runs: str | None) -> None:
-        self._keys.add(keys.manifest(area, day))
-        self._folders |= {f"{keys.day_folder(area, day)}{run}/" for run in runs if run}
+def _doomed(ledger: Ledger, objects: list[Entry], settled: datetime) -> list[Entry]:
+    """What the ledger has let go of, and what it never pointed to if that was written before `settled`."""
+    wanted, recorded = _folders(ledger), _folders(ledger, with_pruned=True)
+    kept = {keys.ModelFiles(version).card for version in ledger.versions}
+    released = set()
+    for day, found in ledger.accepted().items():
+        entry = ledger.days[day]
+        scored = entry.scores is not None and not entry.scores.pruned
+        (kept if scored else released).add(keys.manifest(keys.SCORES, day))
+        (kept if scored or not entry.pruned else released).add(keys.manifest(keys.ROWS, day))
+        if entry.pruned and not scored:
+            released.add(keys.Run(day, found.rows.run).observations)
+    is_busy = _in_progress((entry for entry in objects if entry.modified >= settled), recorded)
 
-    def has(self, key: str) -> bool:
-        folder = key[: key.rfind("/") + 1]
-        return key not in self._unwanted and (key in self._keys or folder in self._folders)
+    def goes(entry: Entry) -> bool:
+        folder = entry.key[: entry.key.rfind("/") + 1]
+        if entry.key in released:
+            return True
+        if entry.key in kept or folder in wanted or is_busy(entry.key):
+            return False
+        return folder in recorded or entry.modified < settled
+
+    return [entry for entry in objects if entry.key.startswith(keys.PRUNABLE) and goes(entry)]
+
+
+def _in_progress(fresh: Iterable[Entry], recorded: set[str]) -> Callable[[str], bool]:
+    """Tells the files that a run may yet commit, however old: its own, and the versions of its day."""
+    runs = {run for entry in fresh if (run := keys.run_of(entry.key)) and entry.key.startswith(run.folder)}
+    runs = {run for run in runs if run.folder not in recorded}
+    ids, models = tuple(f"/{run.id}/" for run in runs), tuple(f"{keys.MODELS}{run.day}-" for run in runs)
+    return lambda key: key.startswith(models) or (keys.owner_of(key) or "").endswith(ids)

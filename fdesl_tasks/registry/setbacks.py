@@ -14,7 +14,7 @@ _NOT_STARTED = "A task did not start. No worker may serve its queue, or all were
 
 @contextmanager
 def noting_setback(store: Store, run: keys.Run) -> Iterator[None]:
-    """Leaves a `Setback` in the run's folder unless the block comes to its end."""
+    """Leaves a cause in the run's `Setback` unless the block comes to its end."""
     Setback(cause=_KILLED).save(store, run)
     try:
         yield
@@ -23,10 +23,10 @@ def noting_setback(store: Store, run: keys.Run) -> Iterator[None]:
     except BaseException as error:  # Airflow's time-out is no `Exception`
         Setback(cause=cause_of(error)).save(store, run)
         raise
-    store.delete([run.folder + Setback.file])
+    Setback(cause="").save(store, run)  # a worker need not be allowed to delete
 
 
 def setback_of(store: Store, run: keys.Run) -> str:
     """In words, for a run that planned a candidate and has none."""
     found = Setback.find(store, run)
-    return f"The training did not finish. {found.cause if found else _NOT_STARTED}"
+    return f"The training did not finish. {found.cause if found and found.cause else _NOT_STARTED}"

@@ -53,5 +53,5 @@ def train(
             log.warning("There is no forecast for the new features alone: %s", error)
         else:
             store.create(key, forecast.encode())
-            log.info("Can the old features go? %s %s", forecast.answer, " ".join(forecast.reasons))
+            log.info("The forecast for the new features alone: %s", " ".join(forecast.reasons))
     return plan.save(store, run)

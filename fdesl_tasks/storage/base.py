@@ -35,6 +35,11 @@ class Store(ABC):
     def url(self, key: str = "") -> str:
         """Where a key is, for people to read."""
 
+    @property
+    def name(self) -> str:
+        """The last part of its address. For a stream's store, that is the stream's name."""
+        return self.url().rstrip("/").rpartition("/")[2]
+
     @abstractmethod
     def list(self, prefix: str = "") -> list[Entry]:
         """Every object whose key starts with `prefix`, in the order of the keys."""
@@ -66,7 +71,10 @@ class Store(ABC):
     def read(self, key: str) -> bytes:
         blob = self.get(key)
         if blob is None:
-            raise StoreError(f"{self.url(key)} is missing. It was pruned, or removed by hand.")
+            raise StoreError(
+                f"{self.url(key)} is missing. It was pruned, or removed by hand. If running the day again "
+                f"does not help, `fdesl repair {self.name}` says what does."
+            )
         return blob.data
 
     def create(self, key: str, data: bytes) -> None:

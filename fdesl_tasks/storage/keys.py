@@ -31,6 +31,7 @@ _AFTER_LEDGER = re.compile(
     rf"{LIVE}|{BACKUPS}|({ROWS}|{SCORES}|{RUNS}|{LABELS})day=|{MODELS}.+\.(json|onnx|safetensors)$"
 )
 _OF_A_RUN = re.compile(rf"(?:{RUNS}day=|{DOCS})(\d{{4}}-\d\d-\d\d)[/-]([0-9a-f]{{12}})[/.]")
+_OWNER = re.compile(rf"(?:{MODELS}[^/]+|(?:{ROWS}|{SCORES}|{RUNS}|{LABELS})day=[^/]+/[0-9a-f]{{12}})/")
 
 
 def new_id() -> str:
@@ -57,6 +58,16 @@ def pins(name: str) -> str:
 
 def day_folder(area: str, day: date) -> str:
     return f"{area}day={day}/"
+
+
+def run_folder(area: str, day: date, run_id: str) -> str:
+    return f"{day_folder(area, day)}{run_id}/"
+
+
+def owner_of(key: str) -> str | None:
+    """The folder of a version or a run that holds the key. The ledger points to such folders."""
+    found = _OWNER.match(key)
+    return found[0] if found else None
 
 
 def manifest(area: str, day: date) -> str:

@@ -9,6 +9,7 @@ from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record, find
 from fdesl_tasks.text import abbreviate, counted
+from fdesl_tasks.training.switch_off import last_overlap_day, obstacle_now
 
 # A class or a feature needs this many rows of the overlap in order to count as covered.
 COVERING_ROWS = 20
@@ -18,12 +19,29 @@ HELPFUL_GAIN = 0.02
 _REAL_SHARE = 0.1
 
 
-class Forecast(Record):
-    """How a model of the new features alone would do, from the overlap so far."""
+class Answer(Record):
+    """On its own, that of an overlap day without a forecast."""
 
     model_config = ConfigDict(extra="ignore")  # what is computed is stored too
 
     day: date
+    obstacle: str | None = None
+    """What forbids the switch, however long the overlap is."""
+    command: str | None = None
+    """What to run about it."""
+
+    @property
+    def answer(self) -> str:
+        return "Not yet."
+
+    @property
+    def reasons(self) -> list[str]:
+        return [self.obstacle] if self.obstacle else []
+
+
+class Forecast(Answer):
+    """How a model of the new features alone would do, from the overlap so far."""
+
     paired_rows: int
     accuracy: float
     interval: tuple[float, float]
@@ -37,8 +55,6 @@ class Forecast(Record):
     """The weightiest first."""
     uncovered_share: float
     """Their share of the new features' readings."""
-    obstacle: str | None = None
-    """What forbids the switch, however long the overlap is."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -66,13 +82,7 @@ class Forecast(Record):
 
     @property
     def reasons(self) -> list[str]:
-        return [
-            self._expectation(),
-            self._classes(),
-            self._features(),
-            self._trend(),
-            *filter(None, [self.obstacle]),
-        ]
+        return [*super().reasons, self._expectation(), self._classes(), self._features(), self._trend()]
 
     def _expectation(self) -> str:
         low, high = self.interval
@@ -105,20 +115,25 @@ class Forecast(Record):
         )
 
 
-def read_forecast(store: Store, ledger: Ledger) -> Forecast | None:
+def read_forecast(store: Store, ledger: Ledger) -> Answer | None:
     """The last accepted day's, if that day was in an overlap."""
     last = next(iter(ledger.accepted()), None)
     return forecast_of(store, ledger, last) if last else None
 
 
-def forecast_of(store: Store, ledger: Ledger, day: date) -> Forecast | None:
-    """That of a day in an overlap. It never says yes beside a candidate that the gate refused."""
-    accepted = ledger.accepted().get(day)
-    if accepted is None or accepted.verdict != Verdict.EVOLVING or accepted.attempt is None:
+def forecast_of(store: Store, ledger: Ledger, day: date) -> Answer | None:
+    """That of a day in an overlap. Until the old features have gone, it minds the model that is live now."""
+    accepted = ledger.accepted()
+    if day not in accepted or accepted[day].verdict != Verdict.EVOLVING:
         return None
-    attempt, found = accepted.attempt, find(store, keys.forecast(accepted.attempt.version), Forecast)
-    if found and attempt.outcome == "refused":
-        return found.replace(
-            obstacle=f"The gate refused {attempt.version}, so no model is ready for the switch."
-        )
+    attempt = accepted[day].attempt
+    found = find(store, keys.forecast(attempt.version), Forecast) if attempt else None
+    if last_overlap_day(ledger) and all(
+        accepted[each].verdict != Verdict.EVOLVED for each in accepted if each > day
+    ):
+        if obstacle := obstacle_now(ledger, store.name):
+            reasons = " ".join(filter(None, [obstacle.reason, found and found.obstacle]))
+            return (found or Answer(day=day)).replace(obstacle=reasons, command=obstacle.command)
+    elif found and attempt and attempt.version != ledger.days[day].live:
+        return found.replace(obstacle=f"{attempt.version} did not go live that night.")
     return found

@@ -12,6 +12,7 @@ from fdesl_tasks.registry.days import read_profile, read_vocabulary, sample_rows
 from fdesl_tasks.registry.estimates import estimate_foreign, per_class_of
 from fdesl_tasks.registry.ledger import StoredRows, read_ledger
 from fdesl_tasks.registry.transitions import record_initial_model
+from fdesl_tasks.registry.versions import usable_name
 from fdesl_tasks.serving.foreign import ForeignModel, read_foreign
 from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.serving.wrapping import Interface, wrap
@@ -86,7 +87,7 @@ def _store_version(stream: Stream, day: date, stored: StoredRows, url: str, data
     estimate, digest = estimate_foreign(Scorer(onnx, "cpu"), rows), hashlib.sha256(onnx).hexdigest()
     gaps = [f"It takes no gaps in {abbreviate(filled)}, so those read as today's median."] if filled else []
     card = Card(
-        version=f"{day}-initial-{fingerprint([digest, _source(stream, data)])[:8]}",
+        version=usable_name(store, f"{day}-initial-{fingerprint([digest, _source(stream, data)])[:8]}"),
         day=day,
         method="initial",
         cause=" ".join([f"The initial model is {url}.", *inputs.assumptions, *gaps]),

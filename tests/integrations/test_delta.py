@@ -182,3 +182,16 @@ def test_another_table_is_left_as_it_is(site, lake, fdesl):
     assert "holds another table" in site.ledger.outages["delta"].cause
     assert pl.read_delta(lake).equals(theirs)
     assert "FAIL  site delta" in fdesl("check")[1]
+
+
+def test_a_repair_without_any_ledger_leaves_the_pruned_days(site, lake, fdesl):
+    site.configure(training={"current_days": 1, "labelled_days": 1}, features={"retire_after_days": 1})
+    for number in range(1, 6):
+        site.land(number, labelled=number == 1, rows=60)
+    site.run(*range(1, 6))
+    before = pl.read_delta(lake)
+    fdesl("prune", "site", "--keep-days", 1)
+    assert site.scores(2) is None
+    site.stream.store.delete(["ledger.json", "backups/ledger.json"])
+    assert fdesl("repair", "site")[0] == 0
+    assert_frame_equal(pl.read_delta(lake), before, check_row_order=False)

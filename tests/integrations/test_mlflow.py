@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -176,3 +177,11 @@ def test_an_old_store_is_mirrored_whole_and_a_pruned_version_keeps_its_run(store
     assert fdesl("sync", "site")[0] == 0
     assert [run.info.run_name for run in registry.runs] == versions
     assert (registry.versions, registry.aliased) == ([each for each in versions if each != gone], stored.live)
+
+
+def test_a_ledger_that_knows_no_model_takes_nothing_away(stored, registry, fdesl):
+    assert fdesl("sync", "site")[0] == 0
+    before = registry.versions, registry.aliased, registry.outcomes
+    shutil.rmtree(stored.folder / "store")
+    assert fdesl("sync", "site")[0] == 0
+    assert (registry.versions, registry.aliased, registry.outcomes) == before
