@@ -8,6 +8,7 @@ import typer
 from rich.filesize import decimal
 
 from fdesl_tasks.cli.common import ConfigFile, StreamName, complain, open_stream, out, parse_day, say
+from fdesl_tasks.cli.sync import catch_up
 from fdesl_tasks.text import counted
 
 
@@ -58,13 +59,15 @@ def prune(
     from fdesl_tasks.registry.outages import TITLES
 
     stream = open_stream(name, config)
+    if not dry_run:  # a mirror that is new, or was never reached, has no outage on record
+        catch_up(stream)
     pruning = retention.prune(
         stream.store, stream.settings, keep_days, timedelta(hours=grace_hours), dry_run=dry_run
     )
     for entry in pruning.objects if dry_run else ():
         say(stream.store.url(entry.key), "dim")
     for mirror in pruning.behind:
-        say(f"{TITLES[mirror]} is behind, so all days are kept. Run `fdesl sync {name}` first.", "yellow")
+        say(f"{TITLES[mirror]} is behind, so all days are kept.", "yellow")
     size = decimal(sum(entry.size for entry in pruning.objects))
     verb = "Would remove" if dry_run else "Removed"
     say(

@@ -16,7 +16,7 @@ from fdesl_tasks.registry.outages import TITLES
 from fdesl_tasks.registry.row_settings import changed_settings, describe
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import abbreviate, counted
-from fdesl_tasks.training.switch_off import obstacle_now
+from fdesl_tasks.training.switch_off import closing_day, obstacle_now
 
 ONE_DAY = timedelta(days=1)
 # A stream that has gone on for so many days after a jump did mean to jump.
@@ -159,14 +159,22 @@ def unfit_live_model(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pr
 
 
 def old_hardware_needed(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
-    """During an overlap, what only a person can clear. A refusal or a training put off has its own alert."""
+    """What only a person can clear. A refusal, or a training that was put off, has its own alert.
+
+    Features may have been added for good, so the closing of an overlap is only a notice.
+    """
+    if stream.kind.turns_over or (obstacle := obstacle_now(ledger, stream.name)) is None:
+        return
+    title, reasons = "the old hardware must stay on", ("Keep the old hardware on.", obstacle.reason)
     accepted = ledger.accepted()
     overlap = list(takewhile(lambda day: accepted[day].verdict in _OVERLAPPING, accepted))
     days = [day for day in overlap if accepted[day].verdict == Verdict.EVOLVING]
-    obstacle = obstacle_now(ledger, stream.name) if days and not stream.kind.turns_over else None
-    if obstacle and obstacle.by_hand:
-        title, reasons = "the old hardware must stay on", ("Keep the old hardware on.", obstacle.reason)
+    if days and obstacle.by_hand:
         yield Problem(f"hardware:{days[-1]}", days[0], title, reasons, obstacle.command, alert_on=overlap[0])
+    elif closing_day(ledger) == night and stream.settings.alerts.notices:
+        yield Problem(
+            f"closed:{night}", night, title, reasons, obstacle.command, alert_on=night, is_notice=True
+        )
 
 
 def lagging_mirrors(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:

@@ -6,6 +6,7 @@ Until that write, consumers see the model and the scores that they saw before, w
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import takewhile
 from pathlib import Path
 
 from fdesl_tasks.errors import ConflictError, FdeslError
@@ -16,7 +17,7 @@ from fdesl_tasks.registry.label_intake import DERIVED
 from fdesl_tasks.registry.ledger import Day, Ledger, Move, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.row_settings import changed_settings, reading_of
-from fdesl_tasks.registry.versions import is_whole
+from fdesl_tasks.registry.versions import day_of, is_whole
 from fdesl_tasks.storage import Blob, Entry, Store, keys
 from fdesl_tasks.stream import Stream
 
@@ -75,6 +76,17 @@ class Draft:
     """The length of the history that the draft began with."""
     damage: Damage
     """What the store has lost. It is made again or, without landed files, written off."""
+
+    @property
+    def pinned_from(self) -> date | None:
+        """The first of the latest days that the pinned version scored. It scores those again."""
+        base = self.base
+        if not (base.pinned and base.live) or self.anew or base.live in self.damage.versions:
+            return None
+        first = max(self.days[0], day_of(base.live))
+        scored = (day for day in reversed(self.days) if day >= first and day in base.days)
+        versions = {day: scores.version for day in scored if (scores := base.days[day].scores)}
+        return min(takewhile(lambda day: versions[day] == base.live, versions), default=None)
 
 
 def open_draft(stream: Stream, first: date | None = None) -> Draft:
@@ -144,6 +156,13 @@ def commit_draft(stream: Stream, draft: Draft) -> Ledger:
         raise FdeslError(
             "The rebuilt days gave no model, for lack of usable labels or of an approval. Nothing changed."
         )
+    last, could_stay = draft.days[-1], not draft.anew and base.live not in draft.damage.versions
+    is_worse = _is_served(base.days.get(last)) and not _is_served(made.days[last])
+    if could_stay and is_worse and not base.pinned and (waiting := _not_promoted(made)):
+        raise FdeslError(
+            f"After the rebuild, the live model would not fit the features of {last}: the last candidate was "
+            f"{waiting}. Nothing changed. To keep {base.live}, run `fdesl pin {stream.name}` first."
+        )
     if made.live:
         read_onnx(stream.store, read_card(stream.store, made.live))
     moves = tuple(move.replace(reason=f"Rebuilt. {move.reason}") for move in made.history[draft.moves :])
@@ -165,6 +184,19 @@ def commit_draft(stream: Stream, draft: Draft) -> Ledger:
     gone = {keys.ROWS: draft.damage.rows, keys.SCORES: draft.damage.scores}
     stream.store.delete(keys.manifest(area, day) for area, days in gone.items() for day in days)
     return publish(stream.store, draft.days)
+
+
+def _is_served(entry: Day | None) -> bool:
+    """Whether it was scored by a model that has its features."""
+    return bool(entry and entry.scored and entry.scores and not entry.scores.impaired)
+
+
+def _not_promoted(made: Ledger) -> str | None:
+    """The last candidate's outcome, if it waits for a person."""
+    last = next((found.attempt for found in made.accepted().values() if found.attempt), None)
+    if last is None or last.outcome == "promoted":
+        return None
+    return last.outcome
 
 
 def _merged(ledger: Ledger, made: Ledger, draft: Draft, moves: tuple[Move, ...]) -> Ledger:

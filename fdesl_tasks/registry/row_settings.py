@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from pydantic import ValidationError
@@ -18,6 +19,17 @@ from fdesl_tasks.stream import Stream
 
 # They name things or set limits. An alias is there precisely to keep a feature's meaning.
 _HARMLESS = {"aliases", "label_columns", "max_file_gb", "spill_minutes"}
+# They decide how any kind's files are parsed.
+_PARSING = {
+    "columns",
+    "header",
+    "encoding",
+    "decimal",
+    "date_order",
+    "time_format",
+    "ignore_columns",
+    "no_reading",
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,7 @@ def changed_settings(stream: Stream, ledger: Ledger, *, try_files: bool = True) 
     """What has changed since the stored rows were made.
 
     A kind's `row_settings` always count. Others, such as `decimal` or `columns`, often just follow a new
-    layout of the files. They count if they would read a file of the last stored day differently.
+    layout of the files. They count if they read any file of the latest landed day differently.
     """
     recorded, now = _recorded(stream, ledger), reading_of(stream.settings)
     if recorded is None or recorded == now:
@@ -55,7 +67,14 @@ def changed_settings(stream: Stream, ledger: Ledger, *, try_files: bool = True) 
     if changes := _differences(kind_of(earlier).row_settings, stream.kind.row_settings):
         return changes
     changes = _differences(_flat(earlier), _flat(stream.settings))
-    return changes if changes and try_files and _read_differently(stream, ledger, earlier) else []
+    if not (changes and try_files):
+        return []
+    landed = ((day, files) for day in ledger.accepted() if (files := Listing.of(stream.input, day).files))
+    if (latest := next(landed, None)) is None:  # so nothing shows that the rows would be the same
+        return [change for change in changes if change.name in _PARSING]
+    day, files = latest
+    each = (Listing(stream.input, {name: file}) for name, file in files.items())
+    return changes if any(_read_differently(stream, earlier, day, file) for file in each) else []
 
 
 def describe(changes: list[SettingChange]) -> str:
@@ -101,14 +120,9 @@ def _recorded(stream: Stream, ledger: Ledger) -> dict[str, Any] | None:
     return card.settings if card else None
 
 
-def _read_differently(stream: Stream, ledger: Ledger, earlier: InputSettings) -> bool:
+def _read_differently(stream: Stream, earlier: InputSettings, day: date, file: Listing) -> bool:
     """A file that only one of the two can read shows that the files have changed with the settings."""
-    day = next(iter(ledger.accepted()))
-    files = Listing.of(stream.input, day).files
-    if not files:
-        return False
-    name = sorted(files, key=lambda name: files[name].size)[len(files) // 2]
-    with fetch(Listing(stream.input, {name: files[name]})) as fetched:
+    with fetch(file) as fetched:
         try:
             one, other = (
                 kind.read_batch(fetched.files, day).observations.select("id", "time", "feature", "value")

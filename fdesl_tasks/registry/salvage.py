@@ -25,6 +25,7 @@ from fdesl_tasks.registry.results import (
     Plan,
     ValidationResult,
 )
+from fdesl_tasks.registry.scoring import Figures
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.storage.tables import read_table
 from fdesl_tasks.text import abbreviate, counted
@@ -77,13 +78,16 @@ def salvage(store: Store, base: Ledger) -> Salvage:
 def _losses(ledger: Ledger, days: list[date], broken: list[str], *, has_pointer: bool) -> list[str]:
     lost = [
         "The times and reasons of rollbacks and pins, and the nights without data.",
-        "Open requests for labels, and each day's own estimate: its model's stands in until `fdesl rescore`.",
+        "Open requests for labels.",
     ]
     if ledger.live and not has_pointer:
         lost.append("Whether the last model that was promoted was still live or pinned: live.json is gone.")
     groups = {
         "The reasons why these days were rejected": [
             str(day) for day in days if ledger.days[day].verdict == Verdict.REJECTED
+        ],
+        "These days' own estimates, for which their models' stand in until `fdesl rescore`": [
+            str(day) for day in days if (scores := ledger.days[day].scores) and not scores.per_class
         ],
         "The figures of these pruned days": [str(day) for day in days if ledger.days[day].pruned],
         "These days, whose records are damaged or gone. Run them again": broken,
@@ -243,6 +247,10 @@ class _Remains:
         )
 
     def _scores(self, manifest: ScoresManifest, accepted: Accepted) -> Scores:
+        """Earlier releases kept a day's figures in the ledger alone."""
+        run = manifest.files[0].partition("/")[0]
+        if kept := self.find(keys.Run(manifest.day, accepted.rows.run).figures(run), Figures):
+            return kept.scores.replace(rows=accepted.rows, accepted_run=accepted.run)
         folder, card = (
             keys.day_folder(keys.SCORES, manifest.day),
             read_card(self._store, manifest.model_version),
@@ -251,13 +259,13 @@ class _Remains:
             read_table(self._store, folder + name, ("prediction", "model_version")) for name in manifest.files
         )
         return Scores(
-            run=manifest.files[0].partition("/")[0],
+            run=run,
             rows=accepted.rows,
             accepted_run=accepted.run,
             version=card.version,
             device=manifest.device,
             estimated_accuracy=card.metrics.estimated_accuracy,
-            interval=card.metrics.interval,
+            interval=(0, 1) if "unreliable" in manifest.flags else card.metrics.interval,
             mix=dict(sorted(Counter(table["prediction"]).items())),
             blind_rows=manifest.blind_rows,
             earlier_version=next(iter(set(table["model_version"].unique()) - {card.version}), None),

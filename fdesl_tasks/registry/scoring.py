@@ -9,7 +9,8 @@ from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.registry.labels import reevaluated
 from fdesl_tasks.registry.ledger import Day, Ledger, Scores, StoredRows, Unscored, update_ledger
 from fdesl_tasks.registry.publishing import publish
-from fdesl_tasks.storage import Store
+from fdesl_tasks.registry.versions import is_swept
+from fdesl_tasks.storage import Store, keys, records
 
 
 class ScoringJob(Frozen):
@@ -24,17 +25,29 @@ class ScoringJob(Frozen):
     """On the days of a change, the version from before it, for the rows that have only old features."""
 
 
+class Figures(records.Record):
+    """Kept beside the ledger, for `fdesl repair`."""
+
+    scores: Scores
+
+
 def job_due(ledger: Ledger, day: date) -> ScoringJob | None:
     """None if the day has its scores, had them pruned, or has no model. An old day keeps its model."""
-    entry, accepted = ledger.days[day], ledger.accepted()[day]
+    entry = ledger.days[day]
     its_own = entry.scores.version if entry.scores else entry.live
     version = its_own if ledger.is_old(day) else ledger.live
     if entry.scored or version is None or version in ledger.retired or (entry.scores and entry.scores.pruned):
         return None
-    earlier = None
+    return job_for(ledger, day, version)
+
+
+def job_for(ledger: Ledger, day: date, version: str) -> ScoringJob:
+    accepted, earlier = ledger.accepted()[day], None
     if accepted.verdict in {Verdict.EVOLVING, Verdict.EVOLVED}:
         before = (past for past, found in ledger.accepted(day).items() if found.verdict != Verdict.EVOLVING)
         earlier = next((ledger.trusted_on(past) for past in before), None)
+    if earlier and is_swept(ledger, earlier):
+        earlier = None
     return ScoringJob(
         day=day,
         rows=accepted.rows,
@@ -59,5 +72,7 @@ def publish_scores(store: Store, day: date, seen: Day, outcome: Scores | Unscore
         entry = entry.replace(accepted=entry.accepted.replace(unscored=unscored), scores=scores, live=live)
         return reevaluated(store, ledger.with_day(day, entry), [day])
 
+    if isinstance(outcome, Scores):
+        records.save(store, keys.Run(day, outcome.rows.run).figures(outcome.run), Figures(scores=outcome))
     update_ledger(store, change)
     return publish(store, [day]).days[day].scores

@@ -8,7 +8,7 @@ from fdesl_tasks.registry.controls import live_version, refuse_retired
 from fdesl_tasks.registry.ledger import Accepted, Day, Ledger, Scores, read_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.score_files import ScoreWriter
-from fdesl_tasks.registry.scoring import ScoringJob, job_due, publish_scores
+from fdesl_tasks.registry.scoring import job_due, job_for, publish_scores
 from fdesl_tasks.steps.report import close_night
 from fdesl_tasks.steps.sharing import parts_of, tasks_for
 from fdesl_tasks.storage import keys
@@ -66,19 +66,19 @@ def score(stream: Stream, day: date, sharded_as: str | None = None) -> Scores | 
 def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:
     """Scores a day again, by default with the live version. One that saw the day's labels is flagged."""
     ledger = read_ledger(stream.store)
-    accepted = _accepted(stream, ledger, day)
-    job = ScoringJob(
-        day=day,
-        rows=accepted.rows,
-        accepted_run=accepted.run,
-        version=version or live_version(ledger),
-        faults=accepted.faults,
-    )
+    _accepted(stream, ledger, day)
+    job = job_for(ledger, day, version or live_version(ledger))
     refuse_retired(ledger, job.version)
     scores = ScoreWriter(stream, job, keys.new_id()).finish()
     if scores.blind_rows >= _NO_SURVIVORS * job.rows.count:
         raise FdeslError(
             f"{job.version} reads none of the features of {day}. The day's scores are unchanged."
+        )
+    had = ledger.days[day].scores
+    if not version and scores.impaired and had and not had.impaired and had.version in ledger.lineage:
+        raise FdeslError(
+            f"{job.version} relies on features that {day} lacks, and {had.version}, which scored it, does "
+            "not. The day's scores are unchanged. Choose one of them with --version."
         )
     if publish_scores(stream.store, day, ledger.days[day], scores) != scores:
         raise ConflictError(f"Another run scored {day} at the same time. Try again.")

@@ -139,6 +139,10 @@ class Run:
         """Rows that training leaves for the gate."""
         return f"{self.folder}gate/{name}.parquet"
 
+    def figures(self, scores_run: str) -> str:
+        """What the ledger says of one scoring of the run's rows, in case the ledger is lost."""
+        return f"{self.folder}figures-{scores_run}.json"
+
     profile = _File("profile.json")
     vocabulary = _File("vocabulary.json")
     observations = _File("observations.parquet")

@@ -5,6 +5,7 @@ from datetime import date
 from pydantic import ConfigDict, computed_field
 
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record, find
@@ -55,6 +56,8 @@ class Forecast(Answer):
     """The weightiest first."""
     uncovered_share: float
     """Their share of the new features' readings."""
+    needs_approval: bool = False
+    """The model of the new features alone will not go live until a person approves it."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -76,9 +79,12 @@ class Forecast(Answer):
     def answer(self) -> str:
         if not self.ready:
             return "Not yet."
+        terms = ["Yes"]
         if self.accuracy_before is not None and self.interval[1] < self.accuracy_before:
-            return f"Yes, at a cost of about {100 * (self.accuracy_before - self.accuracy):.0f} points."
-        return "Yes."
+            terms.append(f"at a cost of about {100 * (self.accuracy_before - self.accuracy):.0f} points")
+        if self.needs_approval:
+            terms.append("if you approve the model of the first night without it")
+        return f"{', '.join(terms)}."
 
     @property
     def reasons(self) -> list[str]:
@@ -134,6 +140,8 @@ def forecast_of(store: Store, ledger: Ledger, day: date) -> Answer | None:
         if obstacle := obstacle_now(ledger, store.name):
             reasons = " ".join(filter(None, [obstacle.reason, found and found.obstacle]))
             return (found or Answer(day=day)).replace(obstacle=reasons, command=obstacle.command)
+        if found and (card := find_card(store, str(ledger.live))):
+            return found.replace(needs_approval=card.settings["gate"]["approval"])
     elif found and attempt and attempt.version != ledger.days[day].live:
         return found.replace(obstacle=f"{attempt.version} did not go live that night.")
     return found

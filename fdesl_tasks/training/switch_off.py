@@ -1,7 +1,7 @@
 """The answer to "can the old hardware be switched off yet?", for the model that will be live then.
 
 A forecast only says what the overlap could teach. The answer is yes only once the model that learnt it is
-live, and the nights are free to replace it.
+live, and the first night without the old features would replace it by one of the new features alone.
 """
 
 from dataclasses import dataclass
@@ -27,11 +27,24 @@ def last_overlap_day(ledger: Ledger) -> date | None:
     return day if day and ledger.accepted()[day].verdict == Verdict.EVOLVING else None
 
 
+def closing_day(ledger: Ledger) -> date | None:
+    """The day on which that overlap ended although its old features remained."""
+    last = last_overlap_day(ledger) or date.max
+    stable = (day for day, found in ledger.accepted().items() if found.verdict == Verdict.STABLE)
+    return min((day for day in stable if day > last), default=None)
+
+
 def obstacle_now(ledger: Ledger, stream: str) -> Obstacle | None:
     """What keeps the old hardware on, whatever the forecast says."""
     if (day := last_overlap_day(ledger)) is None:
         return None
     accepted, live = ledger.accepted()[day], ledger.live
+    if closed := closing_day(ledger):
+        reason = (
+            f"The overlap closed on {closed}. A night would now take the loss of the old features for an "
+            "outage, and keep a model that needs them. To reopen it, raise `features.window_days` first."
+        )
+        return Obstacle(reason, f"fdesl rebuild {stream} --from {closed}")
     attempt, unpin = accepted.attempt, f"fdesl unpin {stream}"
     if attempt and attempt.version == live:
         reason = f"{live} is pinned, so a model of the new features alone could not go live."

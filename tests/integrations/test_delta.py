@@ -195,3 +195,17 @@ def test_a_repair_without_any_ledger_leaves_the_pruned_days(site, lake, fdesl):
     site.stream.store.delete(["ledger.json", "backups/ledger.json"])
     assert fdesl("repair", "site")[0] == 0
     assert_frame_equal(pl.read_delta(lake), before, check_row_order=False)
+
+
+def test_a_prune_takes_no_day_that_the_table_lacks(site, fdesl):
+    site.configure(training={"current_days": 1, "labelled_days": 1}, features={"retire_after_days": 1})
+    for number in range(1, 6):
+        site.land(number, labelled=number == 1, rows=60)
+    site.run(*range(1, 6))
+    (lake := site.folder / "lake").write_text("No table can be made here.")
+    site.configure(publish={"delta": "lake"})
+    assert "all days are kept" in fdesl("prune", "site", "--keep-days", 1)[1]
+    assert site.scores(2).height == 60
+    lake.unlink()
+    fdesl("prune", "site", "--keep-days", 1)
+    assert (site.scores(2), pl.read_delta(lake).height) == (None, 4 * 60)

@@ -66,7 +66,8 @@ def test_it_is_not_yet_until_the_overlaps_model_is_live_and_free(eve, fdesl, bef
 
     follow_the_advice(fdesl)
     assert (answers(eve, fdesl), eve.status.attention) == ([["Yes"]] * 3, ())
-    if before:
+    assert ("if you approve" in fdesl("status", "site")[1]) == (before == "approval")
+    if before == "pin":
         eve.run(4)
         assert eve.accuracy(4) > 0.9
 
@@ -81,13 +82,19 @@ def test_a_training_that_was_put_off_is_answered_too(eve, fdesl, monkeypatch):
     assert answers(eve, fdesl) == [["Yes"]] * 3
 
 
-def test_the_last_answer_of_an_overlap_that_has_closed_follows_a_rollback(eve, fdesl):
-    eve.configure(features={"window_days": 1}, training={"adapt_to_drift": False})
-    first = eve.live
-    eve.land(4, OLD + NEW)
+def test_the_yes_ends_when_the_overlap_closes_and_its_advice_reopens_it(eve, fdesl):
+    eve.configure(features={"window_days": 1})
+    eve.land(4, OLD + NEW), eve.land(5, NEW)
     assert eve.run(3, 4).verdict == "stable"
-    fdesl("rollback", "site", "--to", first)
-    assert answers(eve, fdesl)[1:] == [["Not yet"]] * 2
+    assert answers(eve, fdesl) == [[], ["Not yet"], ["Not yet"]]
+    [notice] = alerts_of(eve.stream, eve.ledger, day(4))
+    assert (notice.cause, eve.status.attention) == (f"closed:{day(4)}", ())
+
+    assert f"fdesl rebuild site --from {day(4)}" in stream_page(eve.stream)
+    eve.configure(features={"window_days": 9})
+    assert fdesl("rebuild", "site", "--from", day(4))[0] == 0
+    assert answers(eve, fdesl) == [["Yes"]] * 3
+    assert eve.run(5).verdict == "evolved"
 
 
 def test_a_users_own_model_is_told_how_to_give_way(site, fdesl):

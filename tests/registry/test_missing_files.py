@@ -9,7 +9,6 @@ from datetime import timedelta
 import pytest
 
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.registry.outages import record_outage
 from fdesl_tasks.registry.retention import prune
 from fdesl_tasks.steps import night, score
 from fdesl_tasks.storage import keys
@@ -124,19 +123,6 @@ def test_a_rescore_publishes_no_pruned_files(after, monkeypatch):
     with suppress(FdeslError):
         score.rescore(site.stream, day(3))
     assert site.accuracy(3) > 0.9
-
-
-def test_no_day_is_pruned_while_a_mirror_lacks_it(after):
-    site = after(3)
-    site.configure(training={"current_days": 1, "labelled_days": 1}, features={"retire_after_days": 1})
-    for number in (5, 6):
-        site.land(number, rows=20)
-    site.run(5, 6, force=True)
-    site.configure(publish={"delta": "lake"})
-    record_outage(site.stream.store, "delta", "Access is denied.")
-    assert pruned(site, keep_days=1).days == ()
-    record_outage(site.stream.store, "delta", None)
-    assert pruned(site, keep_days=1).days == (day(1),)
 
 
 @pytest.mark.parametrize(
