@@ -114,7 +114,7 @@ def _rebuild(stream: "Stream", first: date | None) -> "Ledger":
         say(f"These days were not made again, and keep their scores: {left}.{unused}", "yellow")
     if lost := [str(day) for day in draft.damage.days if day not in draft.days]:
         say(
-            f"These days have no landed files, so what they lost counts as pruned: {abbreviate(lost)}.",
+            f"These days were not made again, so what they lost counts as pruned: {abbreviate(lost)}.",
             "yellow",
         )
     return ledger

@@ -1,6 +1,6 @@
 """The files that the ledger counts on and the store no longer has, and how to make them again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -37,7 +37,7 @@ class Damage:
         return bool(self.versions or self.labels or self.records)
 
     def describe(self, stream: Stream) -> str:
-        lost = {
+        lost: dict[str, Sequence[object]] = {
             "the files of": self.versions,
             "the labels of": self.labels,
             "the records of": self.records,

@@ -92,12 +92,13 @@ class Draft:
 def open_draft(stream: Stream, first: date | None = None) -> Draft:
     """For the days from `first`, by default all, up to the last that was run.
 
-    If the store has lost files of an earlier night, it starts there, since the later days build on them.
+    If the store has lost files of an earlier night that later days build on, it starts there.
     """
     base = update_ledger(stream.store, lambda ledger: ledger)
     anew, damage = bool(changed_settings(stream, base)), find_damage(stream, base)
     earliest = min(base.days, default=date.max)
-    days = _landed(stream, base, min(first or earliest, damage.first or date.max))
+    lost_since = damage.first if damage.needs_rebuild else None
+    days = _landed(stream, base, min(first or earliest, lost_since or date.max))
     if damage.first and not days:  # what is lost can only be written off, which one day's rebuild does
         days = _landed(stream, base, earliest)[-1:]
     if not days:

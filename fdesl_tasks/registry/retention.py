@@ -113,7 +113,7 @@ def _doomed(ledger: Ledger, objects: list[Entry], settled: datetime) -> list[Ent
     """What the ledger has let go of, and what it never pointed to if that was written before `settled`."""
     wanted, recorded = _folders(ledger), _folders(ledger, with_pruned=True)
     kept = {keys.ModelFiles(version).card for version in ledger.versions}
-    released = set()
+    released: set[str] = set()
     for day, found in ledger.accepted().items():
         entry = ledger.days[day]
         scored = entry.scores is not None and not entry.scores.pruned

@@ -41,8 +41,12 @@ def usable_name(store: Store, version: str) -> str:
     A version never changes, so it is then made under the next name of a series that all runs agree on.
     """
     ledger = read_ledger(store)
-    while is_swept(ledger, version) or (
-        store.get(keys.ModelFiles(version).card) and not is_whole(store, ledger, version)
-    ):
+
+    def is_spent(name: str) -> bool:
+        was_made = store.get(keys.ModelFiles(name).card) is not None
+        return is_swept(ledger, name) or (was_made and not is_whole(store, ledger, name))
+
+    # A refinement may end as a model of its labels alone.
+    while any(map(is_spent, {version, version.replace("-refine-", "-supervised-")})):
         version = f"{version.rpartition('-')[0]}-{fingerprint(version)[:8]}"
     return version

@@ -7,6 +7,7 @@ from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.imports import large_imports
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection, GateDecision, IngestResult, LabelIntake, Plan
+from fdesl_tasks.registry.versions import usable_name
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training.stages import gather
@@ -32,6 +33,7 @@ def train(
     store, rules, device = stream.store, stream.settings.training, device or stream.training_device
     history = History.of(store, run.day, batch, intake, detection.faults)
     stages = gather(history, plan, detection.features, stream.settings, stream.kind)
+    plan = plan.replace(version=usable_name(store, plan.version))
     log.info("Fitting %s.", plan.version)
     try:
         plan, gate_rows = fit_candidate(store, plan, stages, rules, device)

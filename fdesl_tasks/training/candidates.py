@@ -4,7 +4,6 @@ from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.results import Plan
-from fdesl_tasks.registry.versions import usable_name
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.evidence import GateRows
@@ -16,7 +15,6 @@ def fit_candidate(
     store: Store, plan: Plan, stages: TrainingSet, rules: Training, device: str
 ) -> tuple[Plan, GateRows]:
     """Gives the plan that was carried out, since a refinement may lose to a model of its labels alone."""
-    plan = _usably_named(store, plan)
     files = keys.ModelFiles(plan.version)
     if stages.refinement is None:
         assert stages.previous is not None
@@ -27,7 +25,7 @@ def fit_candidate(
 
     labelled, held_out = stages.refinement, stages.held_out
     alone, own_stages = (
-        _usably_named(store, plan.from_labels_alone()),
+        plan.from_labels_alone(),
         TrainingSet(labelled, stages.new, stages.new, held_out=held_out, categories=stages.categories),
     )
     try:
@@ -52,10 +50,6 @@ def fit_candidate(
                 plan, files, weights = alone, keys.ModelFiles(alone.version), rival
         store.create(files.weights, weights)
     return plan, GateRows(labelled, held_out)
-
-
-def _usably_named(store: Store, plan: Plan) -> Plan:
-    return plan.replace(version=usable_name(store, plan.version))
 
 
 def _fit_once(store: Store, key: str, plan: Plan, stages: TrainingSet, rules: Training, device: str) -> bytes:

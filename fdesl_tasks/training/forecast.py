@@ -138,7 +138,7 @@ def forecast_of(store: Store, ledger: Ledger, day: date) -> Answer | None:
         accepted[each].verdict != Verdict.EVOLVED for each in accepted if each > day
     ):
         if obstacle := obstacle_now(ledger, store.name):
-            reasons = " ".join(filter(None, [obstacle.reason, found and found.obstacle]))
+            reasons = " ".join(filter(None, [obstacle.reason, found.obstacle if found else None]))
             return (found or Answer(day=day)).replace(obstacle=reasons, command=obstacle.command)
         if found and (card := find_card(store, str(ledger.live))):
             return found.replace(needs_approval=card.settings["gate"]["approval"])
