@@ -11,6 +11,7 @@ from fdesl_tasks.features.maintenance import as_recipe
 from fdesl_tasks.registry.cards import read_card, read_onnx
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.registry.versions import usable_name
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
@@ -57,7 +58,7 @@ def reissue(stream: Stream, ledger: Ledger, day: date) -> None:
 
     if (onnx := with_recipe(data, {key: wanted.get(key) for key in _KEYS})) is None:
         return
-    version = f"{day}-{card.method}-{fingerprint([live, wanted])[:8]}"
+    version = usable_name(store, f"{day}-{card.method}-{fingerprint([live, wanted])[:8]}")
     cause = f"It is {live}, with a recipe that reads the sensors as the night now does."
     old, new = keys.ModelFiles(live), keys.ModelFiles(version)
     for source, target in ((old.weights, new.weights), (old.carried, new.carried)):

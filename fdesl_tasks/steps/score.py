@@ -9,7 +9,7 @@ from fdesl_tasks.registry.ledger import Accepted, Day, Ledger, Scores, read_ledg
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.revisions import drop_revision, version_after_revision
 from fdesl_tasks.registry.score_files import ScoreWriter
-from fdesl_tasks.registry.scoring import ScoringJob, job_due, publish_scores
+from fdesl_tasks.registry.scoring import job_due, job_for, publish_scores
 from fdesl_tasks.steps.report import close_night
 from fdesl_tasks.steps.sharing import parts_of, tasks_for
 from fdesl_tasks.storage import keys
@@ -56,7 +56,9 @@ def _score_revised(stream: Stream, ledger: Ledger, day: date) -> None:
     share = stream.settings.features.change_share
     version = version_after_revision(stream.store, ledger, day, share) if wants_scores else None
     try:
-        if not (version and _rescore(stream, ledger, day, version)):
+        if version and (scores := _scored_again(stream, ledger, day, version)):
+            _replace(stream, ledger, day, scores)
+        else:
             drop_revision(stream.store, day)
     except (ModelError, ConflictError) as error:
         log.warning("%s is not scored again: %s", day, error)
@@ -92,24 +94,30 @@ def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:
     """Scores a day again, by default with the live version. One that saw the day's labels is flagged."""
     ledger = read_ledger(stream.store)
     _accepted(stream, ledger, day)
-    refuse_retired(ledger, version := version or live_version(ledger))
-    if (scores := _rescore(stream, ledger, day, version)) is None:
-        raise FdeslError(f"{version} reads none of the features of {day}. The day's scores are unchanged.")
-    return scores
+    chosen = version or live_version(ledger)
+    refuse_retired(ledger, chosen)
+    if (scores := _scored_again(stream, ledger, day, chosen)) is None:
+        raise FdeslError(f"{chosen} reads none of the features of {day}. The day's scores are unchanged.")
+    had = ledger.days[day].scores
+    if not version and scores.impaired and had and not had.impaired and had.version in ledger.lineage:
+        raise FdeslError(
+            f"{chosen} relies on features that {day} lacks, and {had.version}, which scored it, does "
+            "not. The day's scores are unchanged. Choose one of them with --version."
+        )
+    return _replace(stream, ledger, day, scores)
 
 
-def _rescore(stream: Stream, ledger: Ledger, day: date, version: str) -> Scores | None:
+def _scored_again(stream: Stream, ledger: Ledger, day: date, version: str) -> Scores | None:
     """None if the version cannot read the day."""
-    accepted = ledger.accepted()[day]
-    job = ScoringJob(
-        day=day, rows=accepted.rows, accepted_run=accepted.run, version=version, faults=accepted.faults
-    )
+    job = job_for(ledger, day, version)
     scores = ScoreWriter(stream, job, keys.new_id()).finish()
-    if scores.blind_rows >= _NO_SURVIVORS * job.rows.count:
-        return None
+    return None if scores.blind_rows >= _NO_SURVIVORS * job.rows.count else scores
+
+
+def _replace(stream: Stream, ledger: Ledger, day: date, scores: Scores) -> Scores:
     if publish_scores(stream.store, day, ledger.days[day], scores) != scores:
         raise ConflictError(f"Another run scored {day} at the same time. Try again.")
-    log.info("Scored %s again, with %s.", day, version)
+    log.info("Scored %s again, with %s.", day, scores.version)
     return scores
 
 

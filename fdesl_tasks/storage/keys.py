@@ -31,6 +31,7 @@ _AFTER_LEDGER = re.compile(
     rf"{LIVE}|{BACKUPS}|({ROWS}|{SCORES}|{RUNS}|{LABELS})day=|{MODELS}.+\.(json|onnx|safetensors)$"
 )
 _OF_A_RUN = re.compile(rf"(?:{RUNS}day=|{DOCS})(\d{{4}}-\d\d-\d\d)[/-]([0-9a-f]{{12}})[/.]")
+_OWNER = re.compile(rf"(?:{MODELS}[^/]+|(?:{ROWS}|{SCORES}|{RUNS}|{LABELS})day=[^/]+/[0-9a-f]{{12}})/")
 
 
 def new_id() -> str:
@@ -57,6 +58,16 @@ def pins(name: str) -> str:
 
 def day_folder(area: str, day: date) -> str:
     return f"{area}day={day}/"
+
+
+def run_folder(area: str, day: date, run_id: str) -> str:
+    return f"{day_folder(area, day)}{run_id}/"
+
+
+def owner_of(key: str) -> str | None:
+    """The folder of a version or a run that holds the key. The ledger points to such folders."""
+    found = _OWNER.match(key)
+    return found[0] if found else None
 
 
 def manifest(area: str, day: date) -> str:
@@ -127,6 +138,10 @@ class Run:
     def gate_rows(self, name: str) -> str:
         """Rows that training leaves for the gate."""
         return f"{self.folder}gate/{name}.parquet"
+
+    def figures(self, scores_run: str) -> str:
+        """What the ledger says of one scoring of the run's rows, in case the ledger is lost."""
+        return f"{self.folder}figures-{scores_run}.json"
 
     profile = _File("profile.json")
     vocabulary = _File("vocabulary.json")

@@ -12,6 +12,7 @@ from fdesl_tasks.registry.days import read_profile, read_vocabulary, sample_rows
 from fdesl_tasks.registry.estimates import estimate_foreign, per_class_of
 from fdesl_tasks.registry.ledger import StoredRows, read_ledger
 from fdesl_tasks.registry.transitions import record_initial_model
+from fdesl_tasks.registry.versions import usable_name
 from fdesl_tasks.serving.foreign import ForeignModel, read_foreign
 from fdesl_tasks.serving.foreign_centres import centres
 from fdesl_tasks.serving.runtime import Scorer
@@ -107,7 +108,9 @@ def _store_version(
     if model.is_mended:
         notes.append("skl2onnx had doubled its two-class linear discriminant's log-odds, which is undone.")
     card = Card(
-        version=f"{day}-initial-{fingerprint([digest, _source(stream, data), _WRAPPING])[:8]}",
+        version=usable_name(
+            store, f"{day}-initial-{fingerprint([digest, _source(stream, data), _WRAPPING])[:8]}"
+        ),
         day=day,
         method="initial",
         cause=" ".join(notes),
