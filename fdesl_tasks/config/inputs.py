@@ -160,6 +160,11 @@ class InputSettings(Settings):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """An input's column of one of these names holds the labels."""
+        return ("label", self.label_columns.label) if self.label_columns.label else ("label",)
+
     def day_span(self, day: date) -> tuple[datetime, datetime]:
         """The first moment of a day and of the next one, in UTC. They are not always 24 hours apart."""
         start, end = (datetime.combine(day + timedelta(days=n), time(), self.zone) for n in (0, 1))

@@ -1,6 +1,7 @@
 """The settings of one stream. Only `kind` and `input` are needed."""
 
 from datetime import date, datetime, time, timedelta
+from posixpath import normpath
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -219,6 +220,18 @@ class StreamSettings(InputSettings):
     def reading(self) -> dict[str, object]:
         """The settings that can change what is read. Without defaults, so a new one changes no hash."""
         return self.model_dump(include=set(InputSettings.model_fields), exclude_defaults=True)
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """Where label files are also read as input, their column may go by its other usual name."""
+        if self.labels and not self.label_columns.label:
+            places = (
+                normpath(DayLocation.parse(place).show(date.max)) for place in (self.input, self.labels)
+            )
+            outer, inner = sorted(places, key=len)
+            if inner.startswith(outer):
+                return (*super().label_names, "class")
+        return super().label_names
 
     @property
     def mirrors(self) -> list[str]:

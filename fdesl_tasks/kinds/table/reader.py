@@ -203,6 +203,11 @@ class TableReader(FileReader):
         if feature in self._offsets:
             readings = readings - self._offsets[feature]
         values = readings.drop_nulls().to_numpy()
+        if len(values) and feature in map(feature_name, self.settings.label_names):
+            raise self.source.refusal(
+                f"has {quoted(feature)}, the column of the labels, which must not become a feature. List it "
+                "in `ignore_columns` or, if it is a sensor, give the label files' column another name."
+            )
         if (
             len(values)
             and 0 < np.ptp(values) < _TOO_FINE * abs(values[0])
