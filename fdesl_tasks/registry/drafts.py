@@ -11,6 +11,7 @@ from pathlib import Path
 from fdesl_tasks.errors import ConflictError, FdeslError
 from fdesl_tasks.ingest.landing import list_days
 from fdesl_tasks.registry.cards import read_card, read_onnx
+from fdesl_tasks.registry.expiry import is_expiring
 from fdesl_tasks.registry.label_intake import DERIVED
 from fdesl_tasks.registry.ledger import Day, Ledger, Move, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
@@ -79,7 +80,11 @@ def open_draft(stream: Stream, first: date | None = None) -> Draft:
     anew, last = bool(changed_settings(stream, base)), max(base.days, default=date.min)
     first = first or min(base.days, default=date.max)
     landed = list_days(stream.input, first, last + ONE_DAY) if first <= last else {}
-    days = tuple(day for day, listing in landed.items() if listing.files and day not in base.forgotten)
+    days = tuple(
+        day
+        for day, listing in landed.items()
+        if listing.files and day not in base.forgotten and not is_expiring(stream, base, day, listing)
+    )
     if not days:
         raise FdeslError(
             f"No day that {stream.name} has run has files left to rebuild from. Nothing changed."

@@ -6,6 +6,7 @@ from functools import partial
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.registry.days import Vocabulary, read_observations, read_vocabulary, source_names, write_rows
+from fdesl_tasks.registry.expiry import is_expiring
 from fdesl_tasks.registry.ledger import Counts, Ledger
 from fdesl_tasks.registry.pins import pinned
 from fdesl_tasks.registry.results import Delivery, IngestResult
@@ -29,6 +30,13 @@ def ingest(stream: Stream, day: date, *, force: bool = False) -> tuple[keys.Run,
         reason = f"Nothing landed in {stream.input.location.show(day)}."
         if record_no_data(stream.store, day, reason).days[day].accepted:
             log.warning("The files of %s are gone. What was made from them stands.", day)
+        return None
+    if not force and is_expiring(stream, arrival.ledger, day, arrival.listing):
+        log.warning(
+            "Some files of %s are gone, as are those of the day before. What was made from them stands. "
+            "To make the day from the rest, add --force.",
+            day,
+        )
         return None
     adopt_settings(stream, arrival.ledger)
     run, own = keys.Run(day, keys.new_id()), arrival.ledger.accepted().get(day)

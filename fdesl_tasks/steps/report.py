@@ -7,6 +7,7 @@ from fdesl_tasks.errors import DayFailedError
 from fdesl_tasks.ingest.landing import Fingerprints, Listing, fetch
 from fdesl_tasks.integrations.syncing import sync_mirrors
 from fdesl_tasks.monitoring.docs import refresh_pages
+from fdesl_tasks.registry.expiry import is_expiring
 from fdesl_tasks.registry.failures import clear_failure
 from fdesl_tasks.registry.label_intake import is_unchanged
 from fdesl_tasks.registry.ledger import Day, Ledger, read_ledger
@@ -46,9 +47,7 @@ def close_night(stream: Stream, day: date) -> Ledger:
         ledger = clear_failure(stream.store, day)
     earlier = (day - timedelta(days=back) for back in range(1, stream.settings.complete.watch_days + 1))
     watched = [past for past in earlier if past >= (ledger.first_day or day) and past not in ledger.forgotten]
-    if changed := {
-        past: now for past in watched if (now := _if_changed(stream, past, ledger.days.get(past)))
-    }:
+    if changed := {past: now for past in watched if (now := _if_changed(stream, ledger, past))}:
         record_changed_files(stream.store, ledger, changed)
     accepted = ledger.accepted(day)
     ledger = publish(stream.store, {*(past for past in watched if past in accepted), *list(accepted)[:1]})
@@ -60,10 +59,14 @@ def close_night(stream: Stream, day: date) -> Ledger:
     return ledger
 
 
-def _if_changed(stream: Stream, day: date, entry: Day | None) -> Fingerprints | None:
+def _if_changed(stream: Stream, ledger: Ledger, day: date) -> Fingerprints | None:
     """The fingerprints of a day's files, or None if their listing suggests no change."""
-    listing, read = Listing.of(stream.input, day), entry.seen if entry else None
-    if not listing.files or (read and read.listing == listing.stamp):
+    listing, read = Listing.of(stream.input, day), ledger.days[day].seen if day in ledger.days else None
+    if (
+        not listing.files
+        or (read and read.listing == listing.stamp)
+        or is_expiring(stream, ledger, day, listing)
+    ):
         return None
     if read is None:
         return Fingerprints(listing=listing.stamp, content="")
