@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 from typing import Literal
 
 from fdesl_tasks.errors import ConflictError
@@ -145,6 +146,10 @@ def _outcome(
         return attempt
     if ledger.pinned:
         why = f"{ledger.live} is pinned."
+    elif plan.version == earlier and any(
+        before.version == earlier and move.action == "rollback" for before, move in pairwise(ledger.history)
+    ):
+        why = "This very version has been rolled back."
     elif ledger.live not in {detection.parent, earlier}:
         why = "The live model was changed during the run."
     elif stream.settings.gate.approval and candidate.approval != "approved":
