@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -109,17 +109,17 @@ def _below(landing: Landing, day: date, entries: Sequence[Entry] | None = None) 
 
 def _day_in_key(name: str, folder: date, theirs: ZoneInfo, ours: ZoneInfo) -> date:
     """The stream's day at the time in a file's name, or at its hour's folder, or else the folder's own."""
+    moment = time_in_key(name, folder, theirs)
+    return moment.astimezone(ours).date() if moment else folder
+
+
+def time_in_key(name: str, folder: date, zone: tzinfo) -> datetime | None:
     if found := FIREHOSE_NAME.search(name):
         with suppress(ValueError):
-            return (
-                datetime.strptime(found["time"], "%Y-%m-%d-%H-%M-%S")
-                .replace(tzinfo=theirs)
-                .astimezone(ours)
-                .date()
-            )
+            return datetime.strptime(found["time"], "%Y-%m-%d-%H-%M-%S").replace(tzinfo=zone)
     if found := re.search(r"(?:^|/)(?:hour=)?([01]?\d|2[0-3])/", name):
-        return datetime.combine(folder, time(int(found[1])), theirs).astimezone(ours).date()
-    return folder
+        return datetime.combine(folder, time(int(found[1])), zone)
+    return None
 
 
 def list_days(landing: Landing, first: date, before: date) -> dict[date, Listing]:
