@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.storage import Blob, Store, keys
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import counted
-from fdesl_tasks.validation.suites import load_expectations
+from fdesl_tasks.validation.suites import load_expectations, own_suites
 
 _RACERS = 8
 
@@ -55,7 +54,7 @@ def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:
 
 
 def _suites(stream: Stream) -> str:
-    folder = Path(stream.config.resolve(stream.config.expectations))
+    folder = own_suites(stream.config)
     return counted(len(load_expectations(folder, stream.name, stream.settings.kind)), "expectation")
 
 

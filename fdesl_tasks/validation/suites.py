@@ -10,6 +10,8 @@ from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.expectations.registry import list_registered_expectation_implementations
 
+from fdesl_tasks.config import Config
+from fdesl_tasks.config.kinds import BUILT_IN
 from fdesl_tasks.config.yaml_files import read_yaml
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.shipped import shipped
@@ -23,14 +25,30 @@ _SQL_ONLY = {
 }
 
 
+def own_suites(config: Config) -> Path:
+    """The folder of the user's suites. Only the default one may be missing, or days would pass unchecked."""
+    place = config.resolve(config.expectations)
+    if config.expectations != Config.model_fields["expectations"].default and not Path(place).is_dir():
+        raise ConfigError(
+            f"The setting `expectations` names {place}, which is no folder on this machine. "
+            "Put the suites there, or remove the setting."
+        )
+    return Path(place)
+
+
 def load_expectations(folder: Path, stream: str, kind: str) -> list[Expectation]:
-    """The suites `rows`, `KIND` and `streams/STREAM`. One in `folder` replaces its shipped namesake."""
-    found, places = [], (folder, shipped("expectations"))
-    for name in ("rows", kind, f"streams/{stream}"):
-        files = (place / f"{name}{suffix}" for place in places for suffix in _SUFFIXES)
-        if file := next((file for file in files if file.is_file()), None):
-            found += _read_suite(file)
-    return found
+    """The suites `rows`, `KIND` and `streams/STREAM` or `STREAM`. One in `folder` replaces a shipped one."""
+    names = ["rows", kind, f"streams/{stream}"]
+    if stream.lower() not in {"rows", kind.lower(), *BUILT_IN}:
+        names.append(stream)
+    found = (_files(folder / name) or _files(shipped("expectations") / name) for name in names)
+    return [expectation for files in found for file in files for expectation in _read_suite(file)]
+
+
+def _files(stem: Path) -> list[Path]:
+    """With any of the suffixes, and in any letter case."""
+    wanted = {f"{stem.name}{suffix}".lower() for suffix in _SUFFIXES}
+    return sorted(file for file in stem.parent.glob("*") if file.name.lower() in wanted)
 
 
 def _read_suite(file: Path) -> list[Expectation]:

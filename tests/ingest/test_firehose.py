@@ -7,8 +7,9 @@ from datetime import timedelta
 import pytest
 import yaml
 
-from fdesl_tasks.errors import NotReadyError
+from fdesl_tasks.errors import DayFailedError, NotReadyError
 from fdesl_tasks.steps.ingest import ingest
+from fdesl_tasks.steps.validate import validate
 from fdesl_tasks.steps.wait import check_ready
 from tests.ingest.landing import DAY, at
 from tests.packaging.examples import example
@@ -47,3 +48,25 @@ def test_the_day_waits_for_the_last_buffer(site, deliver):
     assert check_ready(site.stream, DAY, now=midnight + timedelta(minutes=20)).missing == ()
     site.configure(complete={"grace_minutes": 2})
     assert check_ready(site.stream, DAY, now=midnight + timedelta(minutes=2)).missing == ()
+
+
+@pytest.mark.parametrize("named", [{}, {"name": "reads.gz"}], ids=["by name", "by folder"])
+def test_keys_in_utc_never_cost_a_nearby_zone_its_last_hour(site, deliver, named):
+    deliver("Europe/Athens", **named)
+    site.configure(folder_timezone=None)
+    with pytest.raises(DayFailedError, match="Set `folder_timezone: UTC`"):
+        validate(site.stream, *ingest(site.stream, DAY))
+    site.configure(folder_timezone="UTC")
+    run, result = ingest(site.stream, DAY)
+    validate(site.stream, run, result)
+    assert result.counts.accepted == 48
+
+
+def test_a_wrong_clock_is_not_taken_for_keys_in_utc(site, deliver):
+    deliver("UTC")
+    site.configure(folder_timezone=None)
+    read = {"epc": "A", "time": f"{at() - timedelta(hours=3):%FT%TZ}", "antenna": 1, "rssi": -50}
+    (site.folder / f"landing/{DAY:%Y/%m/%d}/00/late.json").write_text(json.dumps(read))
+    run, result = ingest(site.stream, DAY)
+    validate(site.stream, run, result)
+    assert result.counts.quarantined == 1

@@ -140,3 +140,18 @@ def test_a_suite_judges_the_whole_day_however_it_is_held(tmp_path, form):
     evidence += ["33 of 164 readings", "found 11."]
     assert len(found) == len(evidence)
     assert [words for words in evidence if words not in " ".join(found)] == []
+
+
+@pytest.mark.parametrize("name", ["dock.yaml", "streams/Dock.YAML", "streams/dock.yml"])
+def test_no_suite_of_the_stream_is_passed_over(check, tmp_path, name):
+    assert not check(rows(), dock="expectations: []").failures
+    (tmp_path / name).write_text(RANGE)
+    assert len(check(rows()).failures) == 1
+
+
+@pytest.mark.parametrize("folder", ["checks", "s3://acme-ml/checks"])
+def test_no_day_passes_while_the_named_folder_of_suites_is_missing(site, folder):
+    site.configure({"expectations": folder})
+    site.land(1)
+    with pytest.raises(ConfigError, match="checks, which is no folder"):
+        site.run(1)
