@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
+import yaml
 
 from fdesl_tasks.config import Config, load_config
 from fdesl_tasks.demo.presses import write_presses
@@ -14,6 +15,7 @@ from fdesl_tasks.demo.warehouse import write_csv, write_warehouse
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.text import abbreviate
 
 _MARKER = ".fdesl-demo"
 _FIRST_DAY = date(2026, 3, 1)
@@ -49,8 +51,8 @@ class Story:
 
 def create(folder: Path) -> tuple[Config, list[Story]]:
     if (folder / _MARKER).exists():
-        shutil.rmtree(folder)
-    if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        _clear(folder)
+    elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise FdeslError(f"{folder} holds something that is not a demo. Choose another place with --folder.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()
@@ -79,6 +81,19 @@ def create(folder: Path) -> tuple[Config, list[Story]]:
         ),
     ]
     return load_config(folder / "fdesl.yaml"), stories
+
+
+def _clear(folder: Path) -> None:
+    """Removes an earlier demo, and nothing that someone has put beside it."""
+    streams, settings = yaml.safe_load(_SETTINGS)["streams"], folder / "fdesl.yaml"
+    if settings.exists() and (added := load_config(settings).streams.keys() - streams):
+        raise FdeslError(
+            f"{settings} has streams of your own, which would be lost: {abbreviate(sorted(added))}. "
+            "Choose another place with --folder."
+        )
+    for name in ("airflow", *streams, *(f"store/{stream}" for stream in streams)):
+        if (folder / name).exists():
+            shutil.rmtree(folder / name)
 
 
 def answer_request(config: Config, story: Story, day: date) -> None:
