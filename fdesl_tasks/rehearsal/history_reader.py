@@ -21,6 +21,7 @@ WORDS = "words:"
 """Starts the name of a record's column that holds words."""
 
 _NAMES_AN_ID = re.compile(r"[\W_](?i:id)$|[a-z]I[dD]$")
+_A_FRACTION = r"^\s*[-+]?\d*[.,]\d*[1-9]\d*\s*$"
 _SMALLEST_DATE = 20_000
 """A spreadsheet's serial day in 1954. Times that start below it count steps or seconds."""
 
@@ -45,6 +46,7 @@ class HistoryReader(TableReader):
         self._label, self._coded = label, {FEATURE + feature_name(name) for name in categories}
         self._found_words: dict[str, pl.Series] = {}
         self._counts_steps: bool | None = None
+        self._is_id: dict[str, bool] = {}
         self.header: list[str] = []
         """The columns that are neither the id, the time nor the label."""
 
@@ -76,19 +78,23 @@ class HistoryReader(TableReader):
         return records.with_columns(label=as_text(by_distinct(cells["label"], names)), **own)
 
     def _with_id(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
-        """A column such as `sample_id` is the id, if there is no other."""
+        """A column such as `sample_id` is the id, if there is no other. One with fractions is a sensor."""
         if "id" in cells.columns:
             return cells
         for role, name in self._written.items():
-            if (
-                role in cells.columns
-                and _NAMES_AN_ID.search(name.strip())
-                and folded(name) not in SENSOR_NAMES
-            ):
+            if self._counts_as_id(name.strip(), cells.get_column(role, default=None)):
+                self.source.warn(f"{quoted(name.strip())} is taken for the id (see `columns.id`)")
                 self.source.columns["id"] = name.strip()
                 quarantine.add(cells[role].alias("id"))
                 return cells.rename({role: "id"})
         return cells
+
+    def _counts_as_id(self, name: str, cells: pl.Series | None) -> bool:
+        if cells is None or not _NAMES_AN_ID.search(name) or folded(name) in SENSOR_NAMES:
+            return False
+        if name not in self._is_id:  # the first chunk decides for the whole file
+            self._is_id[name] = not as_text(cells).str.contains(_A_FRACTION).any()
+        return self._is_id[name]
 
     def _ids(self, cells: pl.DataFrame, quarantine: QuarantineFilter, *, is_long: bool) -> pl.Series:
         if "id" in cells.columns:

@@ -129,3 +129,9 @@ def test_parquet_keeps_its_types(tmp_path):
             saved(tmp_path, CLEAN), "zone", found.settings.model_copy(update={"ignore_columns": ()})
         ).table
     )
+
+
+def test_a_sensor_whose_name_ends_like_an_id_stays_a_feature(read):
+    found = read(CLEAN.drop("id").rename({"a1": "motor_Id"}))
+    assert found.table["motor_id"].to_list() == CLEAN["a1"].to_list()
+    assert "'Tag ID' is taken for the id" in read(CLEAN.rename({"id": "Tag ID"})).notes[0]
