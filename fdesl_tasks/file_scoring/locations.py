@@ -41,6 +41,10 @@ class Locations:
             raise InputError(printable(f"{location}: there is no such file."))
         return blob.data
 
+    def exists(self, location: str) -> bool:
+        store, key = self._split(location)
+        return any(entry.key == key for entry in store.list(key))
+
     def write(self, location: str, data: bytes) -> None:
         store, key = self._split(location)
         store.put(key, data)

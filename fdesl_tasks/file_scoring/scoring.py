@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -126,7 +127,8 @@ def score(
 def check_target(out: str, files: Sequence[str]) -> None:
     if not out.lower().endswith((".csv", ".parquet")):
         raise FdeslError(f"{out} must end in .csv or .parquet.")
-    if os.path.realpath(out) in map(os.path.realpath, files):
+    target, inputs = Path(out).resolve(), {Path(file).resolve() for file in files}
+    if target in inputs or (inputs.intersection(target.parents) and Locations().exists(out)):
         raise FdeslError(f"{out} is the input. Give --out another name.")
 
 
