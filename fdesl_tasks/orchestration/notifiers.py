@@ -7,7 +7,8 @@ template, and so run whatever a feature's name or a bad cell holds.
 import html
 from functools import partial
 
-from airflow.sdk import Context
+from airflow.sdk import Connection, Context
+from airflow.sdk.log import mask_secret
 
 from fdesl_tasks.config.alerts import Alerts
 from fdesl_tasks.monitoring.alerts import Alert
@@ -29,6 +30,9 @@ def senders(settings: Alerts, page: str | None) -> dict[str, Sender]:
 def _post(connection: str, page: str | None, alert: Alert) -> None:
     from airflow.providers.http.notifications.http import HttpNotifier
 
+    # Many services keep their token in the address, which the error of a failed request quotes.
+    address = (Connection.get(connection).host or "").split("://")[-1]
+    mask_secret(address.partition("/")[2].split("?"))
     body = {**alert.model_dump(mode="json"), "text": alert.text, "page": page}
     notifier = HttpNotifier(http_conn_id=connection, json=body, extra_options={"timeout": _TIMEOUT_SECONDS})
     notifier.notify(Context())
