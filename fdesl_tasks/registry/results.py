@@ -94,6 +94,8 @@ class Detection(StepResult):
     """The live version that this day starts from."""
     recalled: bool = False
     """The features are an earlier day's again, and `parent` is that day's model."""
+    needed: tuple[str, ...] = ()
+    """Silent features that bring few of the readings, and that `parent` needs."""
     repeat: bool
     """The day was accepted before, with the same input and verdict, and owes no training."""
 

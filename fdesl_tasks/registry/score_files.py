@@ -18,6 +18,7 @@ from fdesl_tasks.registry.cards import load_scorer, read_card
 from fdesl_tasks.registry.days import part_key, read_part, read_profile
 from fdesl_tasks.registry.estimates import estimate_accuracy, per_class_of
 from fdesl_tasks.registry.ledger import Scores
+from fdesl_tasks.registry.reliance import allowing_for, cost_of_silence
 from fdesl_tasks.registry.scoring import ScoringJob
 from fdesl_tasks.serving.batch import rescore_blind_rows, score_table
 from fdesl_tasks.serving.runtime import Scorer
@@ -62,6 +63,7 @@ class ScoreWriter:
         lost = silences(card.reference.rates, today.rates, today.rows)
         samples = [self._samples[number] for number in sorted(self._samples)]
         estimate = estimate_accuracy(stream.store, card, self._scorer, stack(samples))
+        estimate = allowing_for(cost := cost_of_silence(stream, card, today), estimate, card)
         return Scores(
             run=self._run.id,
             rows=job.rows,
@@ -73,7 +75,8 @@ class ScoreWriter:
             mix=dict(sorted(sum((Counter(part.mix) for part in parts), Counter()).items())),
             blind_rows=sum(part.blind_rows for part in parts),
             earlier_version=job.earlier_version if any(part.used_earlier for part in parts) else None,
-            impaired=lost.share >= stream.settings.features.change_share and not stream.kind.turns_over,
+            impaired=max(lost.share, cost) >= stream.settings.features.change_share
+            and not stream.kind.turns_over,
             unreliable=bool(estimate.doubts),
             doubts=estimate.doubts,
             per_class=per_class_of(estimate),

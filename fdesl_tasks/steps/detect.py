@@ -18,11 +18,13 @@ from fdesl_tasks.features.lifecycle import (
 )
 from fdesl_tasks.features.recurrence import is_a_return
 from fdesl_tasks.features.sensor_health import find_faults
+from fdesl_tasks.features.small_changes import with_needed
 from fdesl_tasks.registry.cards import is_initial, read_card
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.recall import Precedents, Recall
+from fdesl_tasks.registry.reliance import needed_features
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
@@ -51,6 +53,10 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     today, result = compare_features(rows, day, state, rules.change_share, stream.name)
     records.save(store, run.detection, result)
     today = replace(today, complete=not batch.missing)
+    live = _parent(ledger, day)
+    if needed := needed_features(stream, read_card(store, live), rows.profile) if live else ():
+        recent = list(ledger.stored(day))[: rules.window_days]
+        state, today = with_needed(state, today, needed, ((past, history.profile(past)) for past in recent))
     grounds = records.fingerprint(
         [before and before.id, today.complete, rules.model_dump(exclude_defaults=True)]
     )
@@ -82,6 +88,7 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         grounds=grounds,
         parent=parent,
         recalled=recalled is not None,
+        needed=() if recalled else needed,
         repeat=own is not None
         and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
     ).save(store, run)

@@ -39,7 +39,8 @@ def train_on_cpu(
 ) -> Plan | GateDecision | None:
     """As `train`, if the day's scores depend on it and the settings allow it. Else None."""
     limit = _BLIND if stream.kind.turns_over else stream.settings.features.change_share
-    if stream.training_device == "cuda" or _lost_share(stream, run, batch, intake, detection) < limit:
+    can_wait = not detection.needed and _lost_share(stream, run, batch, intake, detection) < limit
+    if stream.training_device == "cuda" or can_wait:
         return None
     why = f"The CPU trained it, since the day could not wait. {setback_of(stream.store, run)}"
     log.warning("%s", why)

@@ -41,14 +41,16 @@ def label_cause(
     return None
 
 
-def sensor_cause(live: Card, today: Profile, sick: set[str], change_share: float) -> str | None:
+def sensor_cause(
+    live: Card, today: Profile, sick: set[str], change_share: float, needed: tuple[str, ...] = ()
+) -> str | None:
     """`today` is the profile of the repaired rows."""
     if relied_on := sorted(sick & set(live.features)):
         return f"The model relies on sensors that are sick: {abbreviate(relied_on)}."
     if healed := [name for name in live.without if name in today.features]:
         return f"Sensors that the model leaves out work again: {abbreviate(healed)}."
     lost = silences(live.reference.rates, today.rates, today.rows)
-    if lost.share >= change_share:
+    if needed or lost.share >= change_share:
         return f"The model relies on features that are gone: {abbreviate(lost.features)}."
     return None
 

@@ -51,6 +51,8 @@ class Planner:
             chosen = chosen.replace(optional=True)
         if chosen and not chosen.base:
             chosen = chosen.replace(without=tuple(sorted(masked(self.detection.faults))))
+        if chosen and not (chosen.base or chosen.window):  # so that their return is a cause to train
+            chosen = chosen.replace(without=tuple(sorted({*chosen.without, *self.detection.needed})))
         return chosen and chosen.replace(version=self._version(chosen))
 
     @property
@@ -67,7 +69,7 @@ class Planner:
         if not (self.live and self._initial_model_is_live) or self.detection.verdict == Verdict.EVOLVED:
             return False
         sick, share = masked(self.detection.faults), self.settings.features.change_share
-        return sensor_cause(self.live, self.profile(self.day), sick, share) is None
+        return sensor_cause(self.live, self.profile(self.day), sick, share, self.detection.needed) is None
 
     def _choose(self) -> Plan | None:
         detection, window = self.detection, self.detection.state.window
@@ -101,7 +103,7 @@ class Planner:
         causes = Causes(label_cause(ledger, live, fresh, last_day, last))
         if live and not self.turns_over:
             sick, share = masked(self.detection.faults), settings.features.change_share
-            sensors = sensor_cause(live, self.profile(self.day), sick, share)
+            sensors = sensor_cause(live, self.profile(self.day), sick, share, self.detection.needed)
             causes = Causes(causes.labels, sensors, drift_cause(self.detection.drift, settings))
         if not (any(causes) or (window and last and last.method != "supervised")):
             return None
