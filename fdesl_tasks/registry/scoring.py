@@ -27,7 +27,7 @@ class ScoringJob(Frozen):
 def job_due(ledger: Ledger, day: date) -> ScoringJob | None:
     """None if the day has its scores, had them pruned, or has no model. An old day keeps its model."""
     entry, accepted = ledger.days[day], ledger.accepted()[day]
-    its_own = entry.scores.version if entry.scores else entry.live
+    its_own = entry.scores.version if entry.scores else ledger.trusted_on(day)
     version = its_own if ledger.is_old(day) else ledger.live
     if entry.scored or version is None or version in ledger.retired or (entry.scores and entry.scores.pruned):
         return None
