@@ -1,8 +1,9 @@
 """Tells a day whose landed files are expiring from one that has been corrected."""
 
+from collections.abc import Sequence
 from datetime import date
 
-from fdesl_tasks.ingest.landing import Listing
+from fdesl_tasks.ingest.landing import Listing, SourceFile
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.results import IngestResult
 from fdesl_tasks.storage import keys
@@ -18,6 +19,9 @@ def is_expiring(stream: Stream, ledger: Ledger, day: date, listing: Listing) -> 
     if not (before and entry and entry.accepted) or (entry.seen and entry.seen.listing == listing.stamp):
         return False
     read = IngestResult.find(stream.store, keys.Run(day, entry.accepted.run))
-    left = {(stream.input.store.url(file.key), file.size) for file in listing.files.values()}
-    has_only_lost = read is not None and left < {(file.url, file.size) for file in read.sources}
-    return has_only_lost and not Listing.of(stream.input, before).files
+    return bool(read and has_only_lost(listing, read.sources) and not Listing.of(stream.input, before).files)
+
+
+def has_only_lost(listing: Listing, read: Sequence[SourceFile]) -> bool:
+    left = {(listing.landing.store.url(file.key), file.size) for file in listing.files.values()}
+    return left < {(file.url, file.size) for file in read}

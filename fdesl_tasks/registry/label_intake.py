@@ -21,6 +21,7 @@ from fdesl_tasks.ingest.landing import (
 )
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.days import contents, read_ids, read_observations
+from fdesl_tasks.registry.expiry import has_only_lost
 from fdesl_tasks.registry.label_matching import fitted
 from fdesl_tasks.registry.ledger import LabelSet, Ledger, Withdrawal
 from fdesl_tasks.storage import keys, records
@@ -51,6 +52,7 @@ def take_in_files(stream: Stream, landing: Landing, run: keys.Run, ledger: Ledge
     """The label sets of the days whose files have landed, changed or gone since they were last read."""
     first, taken = max(ledger.first_day or run.day, FIRST_DAY), dict[date, LabelSet]()
     landed = {day: listing for day, listing in list_days(landing, first, run.day).items() if listing.files}
+    landed = {day: files for day, files in landed.items() if not _is_expiring(stream, ledger, day, files)}
     for day, listing in landed.items():
         known = ledger.labels.get(day)
         if not (known and is_unchanged(stream, listing, known)):
@@ -64,6 +66,15 @@ def take_in_files(stream: Stream, landing: Landing, run: keys.Run, ledger: Ledge
         ):
             taken[day] = _without_files(stream, run, ledger, day, known)
     return taken
+
+
+def _is_expiring(stream: Stream, ledger: Ledger, day: date, listing: Listing) -> bool:
+    """A lifecycle rule that has taken a day's input takes its label files one by one, as they landed."""
+    known = ledger.labels.get(day)
+    if not (known and known.copy_id) or known.seen.listing == listing.stamp or day not in ledger.accepted():
+        return False
+    read = records.load(stream.store, keys.LabelCopy(day, known.copy_id).files, LabelFiles).files
+    return has_only_lost(listing, read) and not Listing.of(stream.input, day).files
 
 
 def _without_files(stream: Stream, run: keys.Run, ledger: Ledger, day: date, known: LabelSet) -> LabelSet:

@@ -36,3 +36,18 @@ def test_a_day_keeps_the_rows_of_expired_files(shrunk):
 def test_removing_a_file_while_older_ones_stay_is_a_correction(shrunk):
     shrunk.run(3)
     assert shrunk.scores(3).height == 50
+
+
+@pytest.mark.parametrize(("is_input_gone", "labelled"), [(True, 150), (False, 50)])
+def test_so_it_is_with_label_files(site, is_input_gone, labelled):
+    site.start()
+    first = site.write(2, site.truth[2][:100].write_csv(), "a.csv", "labels")
+    site.write(2, site.truth[2][100:].write_csv(), "b.csv", "labels")
+    site.land(3)
+    site.run(3)
+    first.unlink()
+    if is_input_gone:
+        shutil.rmtree(site.folder / "landing" / str(day(2)))
+    site.land(4)
+    site.run(4)
+    assert site.day(2).labelled_rows == labelled
