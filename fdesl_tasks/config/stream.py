@@ -26,7 +26,7 @@ class Completeness(Settings):
     quiet_minutes: float = Field(default=0, ge=0)
     """How long no file may have landed."""
     grace_minutes: float | None = Field(default=None, ge=0)
-    """How long after midnight to wait for the last files. By default 20 for Firehose's objects, else 0."""
+    """How long after midnight to wait for the last files. By default, as long as they last took."""
     deadline_hours: float = Field(default=6, ge=0, le=24 * 14)
     """Hours after the day's end at which the run stops waiting and takes what there is."""
     watch_days: int = Field(default=7, ge=0, le=366)

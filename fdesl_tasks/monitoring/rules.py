@@ -43,7 +43,10 @@ def _days_to_rerun(stream: Stream, ledger: Ledger, night: date) -> Iterator[Prob
             )
         elif entry.stale:
             reason = "Files landed or changed after it ran."
-            yield Problem(f"stale:{day}", day, "the day is stale", (reason,), stream.command_for(day))
+            since = _streak(ledger, day, lambda past: past.stale, among=bool)[-1]
+            alert_on = night if (night - day).days <= stream.settings.complete.watch_days else None
+            title, rerun = f"{day} is stale", stream.command_for(day)
+            yield Problem(f"stale:{since}", day, title, (reason,), rerun, alert_on=alert_on)
         elif not entry.finished and day not in ledger.failures:
             reason = "Its run has not reached the scores."
             yield Problem(

@@ -30,8 +30,9 @@ def check_ready(stream: Stream, day: date, *, force: bool = False, now: datetime
     missing = missing_parts(settings, day, listing, now)
     if not force:
         check_order(stream, day, ledger, now)
+        before = next(iter(ledger.accepted(day)), None)
         if now < deadline(settings, day) and (
-            awaited := [*missing, *reasons_to_wait(settings, day, listing, now)]
+            awaited := [*missing, *reasons_to_wait(settings, day, listing, now, before)]
         ):
             raise NotReadyError(
                 f"{day} is not complete in {stream.input.location.show(day)}: {'; '.join(awaited)}. "
