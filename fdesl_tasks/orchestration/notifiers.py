@@ -32,7 +32,8 @@ def _post(connection: str, page: str | None, alert: Alert) -> None:
 
     # Many services keep their token in the address, which the error of a failed request quotes.
     address = (Connection.get(connection).host or "").split("://")[-1]
-    mask_secret(address.partition("/")[2].split("?"))
+    for part in address.partition("/")[2].split("?"):
+        mask_secret(part)
     body = {**alert.model_dump(mode="json"), "text": alert.text, "page": page}
     notifier = HttpNotifier(http_conn_id=connection, json=body, extra_options={"timeout": _TIMEOUT_SECONDS})
     notifier.notify(Context())
