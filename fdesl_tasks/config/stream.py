@@ -1,6 +1,7 @@
 """The settings of one stream. Only `kind` and `input` are needed."""
 
 from datetime import date, datetime, time, timedelta
+from posixpath import normpath
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -25,7 +26,7 @@ class Completeness(Settings):
     quiet_minutes: float = Field(default=0, ge=0)
     """How long no file may have landed."""
     grace_minutes: float | None = Field(default=None, ge=0)
-    """How long after midnight to wait for the last files. By default 20 for Firehose's objects, else 0."""
+    """How long after midnight to wait for the last files. By default, as long as they last took."""
     deadline_hours: float = Field(default=6, ge=0, le=24 * 14)
     """Hours after the day's end at which the run stops waiting and takes what there is."""
     watch_days: int = Field(default=7, ge=0, le=366)
@@ -220,6 +221,18 @@ class StreamSettings(InputSettings):
     def reading(self) -> dict[str, object]:
         """The settings that can change what is read. Without defaults, so a new one changes no hash."""
         return self.model_dump(include=set(InputSettings.model_fields), exclude_defaults=True)
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """Where label files are also read as input, their column may go by its other usual name."""
+        if self.labels and not self.label_columns.label:
+            places = (
+                normpath(DayLocation.parse(place).show(date.max)) for place in (self.input, self.labels)
+            )
+            outer, inner = sorted(places, key=len)
+            if inner.startswith(outer):
+                return (*super().label_names, "class")
+        return super().label_names
 
     @property
     def mirrors(self) -> list[str]:

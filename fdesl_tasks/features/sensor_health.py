@@ -104,9 +104,9 @@ def _moment(times: pl.Series, position: int) -> datetime | None:
 def _weighed(fault: SensorFault, rows: Blocks, past: SensorHistory, others: list[str]) -> SensorFault:
     """Makes a suspicion evidence, if the readings cannot be true.
 
-    A noisy sensor cannot stand still within its range. At its ends or beyond, it may have met its limit or been switched
-    off, so only the other sensors can tell. They cannot where labelled classes lie out there too. A change
-    of unit is undone only if they then agree again.
+    A noisy sensor cannot stand still within its range. At its ends or beyond, it may have met its limit or
+    been switched off, so only the other sensors can tell. They cannot where labelled classes lie out there
+    too. A change of unit is undone only if they then agree again.
     """
     assert fault.value is not None
     earlier = np.concatenate(past.readings(fault.feature))

@@ -13,6 +13,7 @@ from fdesl_tasks.registry.estimates import estimate_accuracy
 from fdesl_tasks.registry.explanations import disputed_rows, matters
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import read_ledger
+from fdesl_tasks.registry.reliance import needed_features
 from fdesl_tasks.registry.replay import Replay
 from fdesl_tasks.registry.scoring import ScoringJob
 from fdesl_tasks.serving.batch import predict
@@ -34,7 +35,8 @@ def assess(stream: Stream, job: ScoringJob, card: Card, scorer: Scorer, rows: Ro
     store, change_share = stream.store, stream.settings.features.change_share
     today = repair_profile(read_profile(store, job.day, job.rows), job.faults)
     lost = silences(card.reference.rates, today.rates, today.rows)
-    impaired = lost.share >= change_share and not stream.kind.turns_over
+    is_significant = lost.share >= change_share or bool(needed_features(stream, card, today))
+    impaired = is_significant and not stream.kind.turns_over
     missing = {*card.without, *(lost.features if impaired and stream.kind.has_sensors else ())}
     missing |= {fault.feature for fault in job.faults if fault.feature not in today.features}
     suspected = suspicions(job.faults)

@@ -13,6 +13,7 @@ from fdesl_tasks.errors import ConflictError, FdeslError
 from fdesl_tasks.ingest.landing import list_days
 from fdesl_tasks.registry.cards import read_card, read_onnx
 from fdesl_tasks.registry.damage import Damage, find_damage, written_off
+from fdesl_tasks.registry.expiry import is_expiring
 from fdesl_tasks.registry.label_intake import DERIVED
 from fdesl_tasks.registry.ledger import Day, Ledger, Move, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
@@ -126,7 +127,11 @@ def open_draft(stream: Stream, first: date | None = None) -> Draft:
 def _landed(stream: Stream, base: Ledger, first: date) -> tuple[date, ...]:
     last = max(base.days, default=date.min)
     landed = list_days(stream.input, first, last + ONE_DAY) if first <= last else {}
-    return tuple(day for day, listing in landed.items() if listing.files and day not in base.forgotten)
+    return tuple(
+        day
+        for day, listing in landed.items()
+        if listing.files and day not in base.forgotten and not is_expiring(stream, base, day, listing)
+    )
 
 
 def _seed(base: Ledger, first: date, live: str | None, *, anew: bool) -> Ledger:

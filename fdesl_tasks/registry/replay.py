@@ -32,7 +32,7 @@ _ROWS_A_DAY, _COMPARED_ROWS = 1000, 1000
 _DAYS_SCANNED = 90
 # Fewer rows of a day or a class do not show how often they are right.
 _FEW = 10
-# Rows are alike up to the first of these, in squared spacings of the earlier rows, and unlike from the second.
+# In squared spacings of the earlier rows. Rows are alike up to the first, and unlike from the second.
 _REACH = (1.0, 2.0)
 
 

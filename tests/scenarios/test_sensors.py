@@ -133,7 +133,8 @@ def test_the_pasted_line_corrects_a_new_unit_on_earlier_days_and_in_fdesl_score(
     assert night(site, 5, change=tenfold).flags == ()
     assert (site.accuracy(4), site.accuracy(5), site.manifest(4)["flags"]) == (1, 1, [])
     assert site.scores(5, "rows")["level"].max() > 1000
-    assert agrees_with_the_night(site, 3) and agrees_with_the_night(site, 5)
+    assert agrees_with_the_night(site, 3)
+    assert agrees_with_the_night(site, 5)
     assert agrees_with_the_night(site, 5, raw=True)
 
     site.write(5, pl.read_csv(site.folder / f"landing/{day(5)}/rows.csv").drop("time").write_csv())
@@ -153,7 +154,8 @@ def test_maintenance_holds_for_its_hours_and_ids_and_can_be_taken_back(site):
 
     site.configure(maintenance=[{"feature": "levle", **hours, "offset": 50}])
     assert "`maintenance` names levle" in site.run(4).reasons[-1]
-    assert site.accuracy(4) == 1 and agrees_with_the_night(site, 4)
+    assert site.accuracy(4) == 1
+    assert agrees_with_the_night(site, 4)
 
 
 def test_labels_confirm_a_new_unit_and_its_days_are_scored_again(site):
@@ -189,7 +191,8 @@ def test_a_column_that_takes_the_place_of_another_is_not_read_as_it_until_labels
         return rows.with_columns(other=LEVEL if is_the_same else 100 - LEVEL).drop("level")
 
     status = night(site, 4, half, change=replaced, **readings)
-    assert status.interval[0] <= site.accuracy(4) and site.accuracy(4) > 0.3
+    assert status.interval[0] <= site.accuracy(4)
+    assert site.accuracy(4) > 0.3
     assert {"sensor_fault", "unreliable"} <= set(status.flags)
 
     answer(site, 4)
