@@ -51,7 +51,17 @@ def site(tmp_path, monkeypatch):
 @pytest.fixture
 def stored(site):
     """Seven simulated days: labels, a replacement, a rejected day, one without data, and a rollback."""
-    with tarfile.open(Path(__file__).parent / "fixtures" / "store-v1.tar.xz") as archive:
+    return _unpacked("store-v1.tar.xz", site)
+
+
+@pytest.fixture
+def stored_refined(site):
+    """Six days of `plant`. The fifth is refined, and the sixth has a converted and a renamed sensor."""
+    return _unpacked("store-v1-refined.tar.xz", site)
+
+
+def _unpacked(name, site):
+    with tarfile.open(Path(__file__).parent / "fixtures" / name) as archive:
         archive.extractall(site.folder, filter="data")
     return site
 

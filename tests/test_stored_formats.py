@@ -3,11 +3,14 @@
 import json
 import shutil
 
+import onnx
+import polars as pl
 import pytest
 
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.cards import load_scorer, read_card
 from fdesl_tasks.serving.batch import predict
+from tests.support import plant
 from tests.support.site import NEW, THIRD
 
 
@@ -59,3 +62,28 @@ def test_its_stream_goes_on(stored):
     stored.land(9, THIRD)
     assert (stored.run(8).verdict, stored.run(9).verdict) == ("evolving", "evolved")
     assert stored.accuracy(9) > 0.9
+
+
+def test_a_store_with_repairs_and_a_refined_model_opens_whole(stored_refined):
+    site = stored_refined
+    assert holds(site.ledger.model_dump(mode="json"), site.read_json("ledger.json"))
+    assert holds(read_card(site.stream.store, site.live).model_dump(mode="json"), site.card())
+    then = json.loads((site.folder / "status.json").read_text())["days"]
+    then[-1]["flags"].remove("degraded")  # no reading was left out
+    assert holds(site.status.model_dump(mode="json")["days"], then)
+
+
+def test_its_refined_model_is_published_again_without_rows_and_its_repairs_become_suspicions(stored_refined):
+    site = stored_refined
+    before = site.live
+
+    def table_sizes(version):
+        graph = onnx.load_from_string(site.stream.store.read(f"models/{version}/model.onnx")).graph
+        return {size for table in graph.initializer for size in table.dims}
+
+    plant.land(site, 7, plant.NOON, change=lambda rows: rows.with_columns(pl.col("humidity") * 10))
+    [fault] = site.run(7).sensor_faults
+    assert (fault.feature, fault.basis, site.accuracy(7)) == ("humidity", "suspicion", 1)
+    assert (site.card()["parent"], site.day(7).model_version) == (before, site.live)
+    assert [50 in table_sizes(version) for version in (before, site.live)] == [True, False]
+    assert not read_card(site.stream.store, site.live).holds_rows

@@ -72,6 +72,13 @@ class Card(Record):
     """The `aliases` and `maintenance` of its `row_recipe`."""
     encoder: dict[str, str] | None = None
     """The `name` and `revision` of the pretrained model that made its rows."""
+    distilled: bool = False
+    """What labels corrected in it is a network, and no regression on their rows."""
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether labelled rows can be read back from its ONNX file."""
+        return self.method == "refine" and not self.distilled
 
 
 def is_initial(version: str) -> bool:

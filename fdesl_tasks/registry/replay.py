@@ -101,9 +101,8 @@ class Replay:
         center = np.nansum(then, axis=0) / np.isfinite(then).sum(axis=0, dtype=np.float32).clip(1)
         then, now = np.nan_to_num(then - center), np.nan_to_num(now - center)
         variance = then.var(axis=0)
-        return float(
-            Vicinity(then, 1 / np.where(variance > 0, variance, np.inf)).likeness(now, _REACH).mean()
-        )
+        weights = (1 / np.where(variance > 0, variance, np.inf)).astype(np.float32)
+        return float(Vicinity(then, weights).likeness(now, _REACH).mean())
 
 
 def _healthy_days(

@@ -100,3 +100,14 @@ def record_announcements(store: Store, day: date, version: str | None, scores_ru
         return ledger.replace(announced=version or ledger.announced)
 
     return update_ledger(store, change)
+
+
+def record_reissue(store: Store, live: str, version: str, cause: str, day: date) -> None:
+    """Unless a person has meanwhile pinned the live version or left it."""
+
+    def change(ledger: Ledger) -> Ledger:
+        is_due = ledger.live == live and not ledger.pinned
+        return ledger.moved("promote", version, cause, day) if is_due else ledger
+
+    update_ledger(store, change)
+    publish(store)

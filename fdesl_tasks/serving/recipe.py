@@ -1,10 +1,15 @@
-"""Changes the `row_recipe` of an exported model, and nothing else in it."""
+"""Reads and changes the `row_recipe` of an exported model, and nothing else in it."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
 import onnx
+
+
+def recipe_of(data: bytes) -> dict[str, Any]:
+    metadata = {entry.key: entry.value for entry in onnx.load_from_string(data).metadata_props}
+    return dict(json.loads(metadata["row_recipe"]))
 
 
 def with_recipe(data: bytes, changes: Mapping[str, Any]) -> bytes | None:

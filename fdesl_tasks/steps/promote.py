@@ -5,7 +5,6 @@ from functools import partial
 
 from fdesl_tasks.registry.label_intake import describe_intake
 from fdesl_tasks.registry.promotion import Approval, Candidate, record_verdict
-from fdesl_tasks.registry.recipes import reissue
 from fdesl_tasks.registry.results import (
     Detection,
     GateDecision,
@@ -18,6 +17,7 @@ from fdesl_tasks.steps.fallback import postpone
 from fdesl_tasks.steps.wait import check_order
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.reissue import reissue
 
 log = logging.getLogger(__name__)
 

@@ -33,6 +33,7 @@ def make_card(
         version=plan.version,
         day=day,
         method=plan.method,
+        distilled=plan.method == "refine",
         cause=plan.cause,
         parent=parent,
         stand_in=base.stand_in if base else plan.stand_in,

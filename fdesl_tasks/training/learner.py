@@ -99,6 +99,10 @@ def overlap_to_test(weights: bytes, overlap: Rows) -> Labelled | None:
     return Labelled(overlap[unseen], np.asarray(model.overlap_labels_, np.str_)[unseen])
 
 
+def to_onnx(weights: bytes, row_recipe: Mapping[str, Any]) -> bytes:
+    return load_model(weights).to_onnx_bytes(row_recipe)
+
+
 def export(
     weights: bytes, row_recipe: Mapping[str, Any], rows: Rows, held_out: Labelled | None, device: str
 ) -> Exported:
