@@ -91,7 +91,7 @@ class InputSettings(Settings):
     no_reading: tuple[float | str, ...] = ()
     """`table`: more marks for "no reading", such as `100`, besides an empty cell, NA, NaN and null."""
     keep_sentinels: bool = False
-    """`table`: takes 9.9e37 and the like as readings, and gives no warning of values such as -9999."""
+    """`table`: takes 9.9e37, -9999 and the like as readings, and gives no warning of values such as 9999."""
     ignore_columns: tuple[str, ...] = ()
     """`table`: columns that are not features."""
     aliases: dict[str, str] = Field(default_factory=dict)

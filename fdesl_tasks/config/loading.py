@@ -53,7 +53,7 @@ def _describe(fault: ErrorDetails, root: type[Settings]) -> str:
             return f"{place}: {fault['ctx']['error']}."
         case "model_type" | "dict_type":
             return f"{place}: needs keys of its own, indented below it."
-        case "date_from_datetime_parsing":
+        case "date_from_datetime_parsing" | "datetime_from_date_parsing":
             return f"{place}: write the day as 2026-03-01, not {fault['input']!r}."
         case _:
             return f"{place}: {fault['msg']}, not {fault['input']!r}."

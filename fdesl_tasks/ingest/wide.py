@@ -32,9 +32,10 @@ _OVERLOAD = 9e36
 _LOGGER_CODES = {"TOA5": (-7999, -6999), "Plot Title": (-888.88,)}
 """What Campbell's and Onset's loggers write for a failed reading, by a word in their files' title."""
 _NINES = (999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999)
-_SENTINELS = np.array(
-    [*_NINES, *np.negative(_NINES), -999, -999.25, -888.88, -6999, -7999, -32767, -32768], np.float32
-)
+_FILLS = np.array([*np.negative(_NINES), -999, -999.25], np.float32)
+"""What people write for no reading, since their sensor cannot give it."""
+_LIMITS = np.array([*_NINES, -32767, -32768], np.float32)
+"""These are written for no reading too, but are also where a counter or a converter ends."""
 
 
 def read_features(
@@ -84,34 +85,30 @@ def read_words(source: InputFile, cells: pl.Series, quarantine: QuarantineFilter
     return text.replace_strict(spelled, codes, default=None, return_dtype=pl.Float64).alias(role)
 
 
-def without_overloads(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
-    """Nulls an instrument's marks for overload, which no measurement reaches, and a known logger's codes.
-
-    A sentinel such as 9999 can also be a true reading. It stays, and is named if it is far from all others.
-    """
+def without_sentinels(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
+    """Nulls the marks for no reading that no measurement reaches. One that may be a reading is only named."""
     values = readings.to_numpy()
-    large = np.abs(values) >= 888
-    if source.settings.keep_sentinels or not large.any():
+    if source.settings.keep_sentinels or not (np.abs(values) >= 888).any():
         return readings
     codes = [code for title, own in _LOGGER_CODES.items() if title in source.title[:16] for code in own]
-    is_overload = ((np.abs(values) >= _OVERLOAD) & np.isfinite(values)) | np.isin(values, codes)
-    is_suspect = large & ~is_overload & np.isin(values.astype(np.float32), _SENTINELS)
-    if is_suspect.any():
+    is_mark = ((np.abs(values) >= _OVERLOAD) & np.isfinite(values)) | np.isin(values, codes)
+    is_fill, is_limit = (np.isin(values.astype(np.float32), known) for known in (_FILLS, _LIMITS))
+    if (is_fill | is_limit).any():
         source.weigh_whole_file()
-    others = values[~is_overload & ~is_suspect & ~np.isnan(values)]
+    others = values[~(is_mark | is_fill | is_limit | np.isnan(values))]
     is_far = (values < 5 * others.min(initial=0)) | (values > 5 * others.max(initial=0))
-    for value in np.unique(values[is_suspect & is_far]):
+    for value in np.unique(values[is_limit & is_far]):
         source.warn(
             f"{quoted(feature)} holds {value:.7g}, which is kept as a reading. If it is a mark for no "
             f"reading, set `no_reading: [{value:.7g}]`, and otherwise `keep_sentinels: true`"
         )
-    if not is_overload.any():
+    if not (is_mark := is_mark | (is_fill & is_far)).any():
         return readings
     source.warn(
-        f"{quoted(feature)} holds {values[is_overload][0]:g}, which is taken as a mark for no reading "
+        f"{quoted(feature)} holds {values[is_mark][0]:g}, which is taken as a mark for no reading "
         "(see `no_reading` and `keep_sentinels`)"
     )
-    return readings.set(pl.Series(is_overload), None)
+    return readings.set(pl.Series(is_mark), None)
 
 
 def without_marks(text: pl.Series, marks: Sequence[float | str]) -> pl.Series:
@@ -162,7 +159,7 @@ class _WideReader(FileReader):
         for readings in read_features(self.source, self.number_reader, cells.drop(words), quarantine):
             name = readings.name.removeprefix(FEATURE)
             kept.append(
-                (without_overloads(self.source, readings, name) - self._offsets.get(name, 0)).cast(pl.Float32)
+                (without_sentinels(self.source, readings, name) - self._offsets.get(name, 0)).cast(pl.Float32)
             )
         return pl.DataFrame(kept)
 

@@ -8,6 +8,7 @@ from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.stream import Stream
 
 PLAIN = "# Almacén\nstore: store\nstreams:\n  dock:\n    kind: rfid\n    input: landing/{day}/\n"
+MAINTAINED = PLAIN + "    maintenance: [{feature: north:3, %s}]\n"
 
 
 @pytest.fixture
@@ -88,6 +89,13 @@ def test_the_nearest_device_wins(load):
             PLAIN + "    scoring: {kubernetes: {tolerations: [{key: a, value: b, operator: Exists}]}}",
             "operator Equal",
         ),
+        (MAINTAINED % "since: 2026-03-09", "either `state: broken`, or a `scale` or an `offset`"),
+        (MAINTAINED % "since: 2026-03-09, state: broken, scale: 2", "either `state: broken`"),
+        (MAINTAINED % "since: 2026-03-09, scale: 0", "leaves no reading"),
+        (MAINTAINED % "since: 2026-03-09, scale: .nan", "finite"),
+        (MAINTAINED % "since: 20260309, state: broken", "write it as 2026-03-09"),
+        (MAINTAINED % "since: 09/03/2026, state: broken", "write the day as 2026-03-01"),
+        (MAINTAINED % "since: 2026-03-09, until: 2026-03-09, offset: 1", "later than `since`"),
         ("", "must hold the keys"),
     ],
 )

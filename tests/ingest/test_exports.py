@@ -90,7 +90,7 @@ def test_one_reading_to_a_line(header, settings):
         "a,Flow Rate,2.5,l",
         "a,temp,20,C",
         "a,state,on,",
-        "b,temp,9.9e37,C",
+        "b,temp,-9999,C",
         "c,temp,hot,C",
         "d,temp,1,C",
         "d,temp,2,C",

@@ -52,8 +52,8 @@ def test_a_time_column_with_another_name():
         read("table", f"id,began,ended,a\nx,{EIGHT},{EIGHT},1\n")
 
 
-@pytest.mark.parametrize("sentinel", ["9.9E+37", "-9.91e37", "9.96921e36"])
-def test_an_overload_is_no_reading(sentinel):
+@pytest.mark.parametrize("sentinel", ["9.9E+37", "-9.91e37", "9.96921e36", "-9999", "-999.0"])
+def test_a_sentinel_is_no_reading(sentinel):
     text = f"id,a,b\nx,21.5,1\ny,{sentinel},2\n"
     batch = read("table", text)
     assert readings(batch) == [("a", 21.5), ("b", 1), ("b", 2)]
@@ -61,7 +61,7 @@ def test_an_overload_is_no_reading(sentinel):
     assert ("a", float(sentinel)) in readings(read("table", text, keep_sentinels=True))
 
 
-@pytest.mark.parametrize("sentinel", ["-9999", "-999", "9999", "99999.9", "-32768"])
+@pytest.mark.parametrize("sentinel", ["9999", "99999.9", "-32768"])
 @pytest.mark.parametrize("other", ["21.5", ""])
 def test_a_sentinel_that_can_be_a_reading_is_kept_and_named_until_the_settings_decide(sentinel, other):
     text, kept = f"id,a\nx,{other}\ny,{sentinel}\n", ("a", float(sentinel))

@@ -13,7 +13,7 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
-from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_overloads
+from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_sentinels
 from fdesl_tasks.kinds.table import TableKind, columns
 from fdesl_tasks.text import abbreviate
 
@@ -199,7 +199,7 @@ class TableReader(FileReader):
 
     def _checked(self, readings: pl.Series, feature: str) -> pl.Series:
         """Without overloads and less its offset. Models work in float32, which has seven digits."""
-        readings = without_overloads(self.source, readings, feature)
+        readings = without_sentinels(self.source, readings, feature)
         if feature in self._offsets:
             readings = readings - self._offsets[feature]
         values = readings.drop_nulls().to_numpy()
