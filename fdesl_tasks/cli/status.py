@@ -39,7 +39,7 @@ def status(
 
     stream = open_stream(name, config)
     ledger = read_ledger(stream.store)
-    forecast = None if stream.kind.turns_over else read_forecast(stream.store, ledger)
+    forecast = read_forecast(stream, ledger)
     found = status_of(stream, ledger, forecast)
     if as_json:
         typer.echo(found.model_dump_json(indent=2, ensure_ascii=True))

@@ -23,7 +23,7 @@ from fdesl_tasks.monitoring.versions import Version
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.forecast import forecast_of, read_forecast
+from fdesl_tasks.training.forecast import read_forecast
 
 _LISTED_DAYS = 30
 _LISTED_FAULTS = 30
@@ -58,7 +58,7 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         now=now,
         ledger=ledger,
         health=health(stream, ledger, now),
-        forecast=None if stream.kind.turns_over else read_forecast(stream.store, ledger),
+        forecast=read_forecast(stream, ledger),
         change=None if stream.kind.turns_over else last_change(stream.store, ledger),
         offer=rescore_offer(stream, ledger),
         spans=scored_spans(ledger)[:_LISTED_DAYS],
@@ -101,7 +101,7 @@ def day_page(stream: Stream, day: date, links: Links, origin: Origin | None = No
         origin=origin,
         request=open_request(stream, ledger),
         overtaken=origin and origin.is_overtaken(stream.store, ledger, day),
-        forecast=None if stream.kind.turns_over else forecast_of(stream.store, ledger, day),
+        forecast=read_forecast(stream, ledger, day),
         withdrawn=any(span.withdrawn and span.first <= day <= span.last for span in scored_spans(ledger)),
         faults=faults(digests.filter(day=day)),
         versions=_versions(ledger, digests),
@@ -117,7 +117,7 @@ def overview_page(streams: Mapping[Stream, Links], now: datetime | None = None) 
 
     rows: list[dict[str, Any]] = []
     for stream, wait in [(each, patience.begin(partial(look, each), each.name)) for each in streams]:
-        row = {"stream": stream, "links": streams[stream], "health": None, "error": None, "rank": 0}
+        row = {"stream": stream, "links": streams[stream], "health": None, "error": None, "rank": -1}
         try:
             found = wait()
         except FdeslError as error:

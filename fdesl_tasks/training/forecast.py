@@ -5,10 +5,10 @@ from datetime import date
 from pydantic import ConfigDict, computed_field
 
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record, find
+from fdesl_tasks.stream import Stream
 from fdesl_tasks.text import abbreviate, counted
 from fdesl_tasks.training.switch_off import last_overlap_day, obstacle_now
 
@@ -121,10 +121,13 @@ class Forecast(Answer):
         )
 
 
-def read_forecast(store: Store, ledger: Ledger) -> Answer | None:
-    """The last accepted day's, if that day was in an overlap."""
-    last = next(iter(ledger.accepted()), None)
-    return forecast_of(store, ledger, last) if last else None
+def read_forecast(stream: Stream, ledger: Ledger, day: date | None = None) -> Answer | None:
+    """By default the last accepted day's. None outside an overlap, and where features always turn over."""
+    day = day or next(iter(ledger.accepted()), None)
+    found = forecast_of(stream.store, ledger, day) if day and not stream.kind.turns_over else None
+    if isinstance(found, Forecast) and last_overlap_day(ledger):
+        return found.replace(needs_approval=stream.settings.gate.approval)
+    return found
 
 
 def forecast_of(store: Store, ledger: Ledger, day: date) -> Answer | None:
@@ -140,8 +143,6 @@ def forecast_of(store: Store, ledger: Ledger, day: date) -> Answer | None:
         if obstacle := obstacle_now(ledger, store.name):
             reasons = " ".join(filter(None, [obstacle.reason, found.obstacle if found else None]))
             return (found or Answer(day=day)).replace(obstacle=reasons, command=obstacle.command)
-        if found and (card := find_card(store, str(ledger.live))):
-            return found.replace(needs_approval=card.settings["gate"]["approval"])
     elif found and attempt and attempt.version != ledger.days[day].live:
         return found.replace(obstacle=f"{attempt.version} did not go live that night.")
     return found

@@ -118,7 +118,7 @@ def test_a_second_header_ends_with_its_file():
 @pytest.mark.parametrize(
     ("cells", "values", "warning"),
     [
-        (["-9999", "20"], [-9999, 20], "holds -9999, which is kept"),
+        (["-9999", "20"], [20], "holds -9999, which is taken as a mark"),
         (["1013.251", "1013.252"], [1013.251, 1013.252], "float32 lacks the precision"),
         (["on", "off"], [], "holds words and is left out"),
     ],

@@ -21,7 +21,7 @@ READY = Forecast(
 
 
 def forecast_of(site):
-    return read_forecast(site.stream.store, site.ledger)
+    return read_forecast(site.stream, site.ledger)
 
 
 def test_it_foretells_the_accuracy_after_the_switch_and_ends_with_the_overlap(site):

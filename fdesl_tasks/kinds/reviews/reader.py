@@ -23,6 +23,7 @@ PRODUCT_NAMES = (
     "product_asin",
     "sku",
 )
+_ADDRESS = r"\S@\S+\.\S"
 _PERSONAL_NAMES = ("author", "reviewer_name", "profile_name", "user_name", "author_name", "customer_name")
 
 LAYOUT = Layout(
@@ -159,7 +160,7 @@ class ReviewReader(FileReader):
         holds_names = not self.settings.columns.reviewer and column in map(folded, _PERSONAL_NAMES)
 
         def masked(names: pl.Series) -> pl.Series:
-            personal = (names if holds_names else names.filter(names.str.contains("[ @]"))).drop_nulls()
+            personal = (names if holds_names else names.filter(names.str.contains(_ADDRESS))).drop_nulls()
             return names.replace({name: _digest(name) for name in personal}) if len(personal) else names
 
         return by_distinct(self.names(cells, quarantine, "reviewer"), masked)
