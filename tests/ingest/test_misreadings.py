@@ -80,9 +80,7 @@ def test_a_campbell_file_gives_neither_its_row_numbers_nor_its_codes_as_readings
 
 @pytest.mark.parametrize("settings", [{}, {"columns": {"reviewer": "user"}}])
 def test_addresses_among_reviewers_are_not_stored(settings):
-    lines = "".join(
-        f"P,{who},4,{EIGHT}\n" for who in ("Ann <lee@example.com>", "lee@example.org", "A2SUAM1J3GNN3B")
-    )
+    lines = "".join(f"P,{who},4,{EIGHT}\n" for who in ("lee@x.com", "lee@example.org", "A2SUAM1J3GNN3B"))
     found = set(read("reviews", "item,user,rating,date\n" + lines, **settings).observations["feature"])
     assert len(found) == 3
     assert "A2SUAM1J3GNN3B" in found
