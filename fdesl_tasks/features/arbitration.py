@@ -13,6 +13,8 @@ Ruling = Literal["confirmed", "cleared", "relearnt"]
 
 # From this many labels, training finds out what a sensor's new readings are worth.
 _TEACHING = 100
+# A wrong correction may still help a little. The right one makes good this share of the model's loss.
+_RESTORED = 0.75
 
 
 class Trial(NamedTuple):
@@ -30,7 +32,7 @@ class Trial(NamedTuple):
         return Trial(*map(np.concatenate, zip(*trials, strict=True)))
 
 
-def rule(faults: Sequence[SensorFault], trial: Trial) -> Ruling | None:
+def rule(faults: Sequence[SensorFault], trial: Trial, usual_accuracy: float) -> Ruling | None:
     """On faults that began together. None while the labels leave it open."""
     if not trial.as_read.size:
         return None
@@ -41,8 +43,10 @@ def rule(faults: Sequence[SensorFault], trial: Trial) -> Ruling | None:
     repair_helps = _beats(trial.as_faulty, trial.as_read)
     if any(fault.kind == "stuck" for fault in faults):  # there is nothing to learn from one value
         return "confirmed" if repair_helps else None
+    is_corrected = any(fault.conversion or fault.new_name for fault in faults)
+    if is_corrected and not any(fault.is_applied for fault in faults) and _falls_short(trial, usual_accuracy):
+        return "relearnt"
     if repair_helps:
-        is_corrected = any(fault.conversion or fault.new_name for fault in faults)
         return "confirmed" if is_corrected or np.count_nonzero(~trial.is_asked) < _TEACHING else "relearnt"
     is_open = all(fault.is_open for fault in faults)
     return "cleared" if is_open and trial.as_read.size >= _TEACHING else None
@@ -52,3 +56,9 @@ def _beats(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
     """A sign test, at two standard deviations."""
     wins, losses = np.count_nonzero(one & ~other), np.count_nonzero(other & ~one)
     return bool(wins - losses > 2 * np.sqrt(wins + losses))
+
+
+def _falls_short(trial: Trial, usual_accuracy: float) -> bool:
+    """Whether the model has lost more than chance explains, and the repair does not restore it."""
+    gain, loss = (accuracy - trial.as_read.mean() for accuracy in (trial.as_faulty.mean(), usual_accuracy))
+    return bool(loss - gain > max((1 - _RESTORED) * loss, trial.as_read.size**-0.5))

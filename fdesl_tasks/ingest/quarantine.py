@@ -63,6 +63,10 @@ class QuarantineFilter:
     def is_empty(self, role: str) -> pl.Series:
         return as_text(self._cells[role]).str.strip_chars().fill_null("") == ""
 
+    def blanked(self, values: pl.Series) -> pl.Series:
+        """Null in the rows that are out so far, which must have no say in how the others are read."""
+        return values if self._failed is None else values.set(self._failed, None)
+
     def accepted(self, records: pl.DataFrame) -> pl.DataFrame:
         records = records.with_columns(self._cells["line"])
         return records if self._failed is None else records.filter(~self._failed)

@@ -15,6 +15,7 @@ from fdesl_tasks.features.lifecycle import FeatureState
 from fdesl_tasks.features.maintenance import with_declared, within
 from fdesl_tasks.features.repairs import concerned, repair
 from fdesl_tasks.features.sensor_health import DAYS, find_faults
+from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.explanations import arbiter
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.labels import new_names
@@ -139,9 +140,15 @@ def _rulings(history: History, faults: Faults, fresh: Sequence[date]) -> dict[da
                 found for day in list(days)[:DAYS] if (found := _trial(history, day, faults[day], days[day]))
             ]
             tried = [fault for own in days.values() for fault in own]
-            if trials and (ruling := rule(tried, Trial.joined(trials))):
+            if trials and (ruling := rule(tried, Trial.joined(trials), _accuracy_before(history, since))):
                 rulings[since] = ruling
     return rulings
+
+
+def _accuracy_before(history: History, since: date) -> float:
+    version = history.ledger.trusted_on(since - timedelta(days=1))
+    card = find_card(history.store, version) if version else None
+    return card.metrics.estimated_accuracy if card else 0.0
 
 
 def _trial(

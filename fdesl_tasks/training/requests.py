@@ -86,7 +86,7 @@ def publish_request(
     if not pool.height:
         raise FdeslError(f"Every row of {day} has a label, or has been asked for.")
     disputed = np.zeros(pool.height, bool)
-    if version := entry.scores.version if entry.scores else entry.live:
+    if rank and (version := entry.scores.version if entry.scores else entry.live):
         disputed = disputed_rows(store, ledger, accepted.faults, pool, version)
     chosen = _choose(pool, min(count, pool.height), rows.filter(_among(own, known)), rank, disputed)
 

@@ -72,6 +72,10 @@ def test_a_sentinel_that_can_be_a_reading_is_kept_and_named_until_the_settings_d
     assert read("table", text, keep_sentinels=True).warnings == ()
 
 
+def test_a_row_of_totals_makes_no_reading_of_a_sentinel():
+    assert readings(read("table", "id,a\nx,21.5\ny,-9999\nTotal,-9977.5\n")) == [("a", 21.5)]
+
+
 def test_a_campbell_file_gives_neither_its_row_numbers_nor_its_codes_as_readings():
     head = '"TOA5","A"\n"TIMESTAMP","RECORD","a","b"\n"TS","RN","C",""\n"","","",""\n'
     assert readings(read("table", head + '"2026-03-01 08:00:00",17,1,-7999\n')) == [("a", 1)]

@@ -23,7 +23,7 @@ def test_the_printed_command_gives_scores(fdesl, tmp_path):
     )
     folder = tmp_path / "my project"
     code, output = fdesl("init", saved(tmp_path, table, "Dock 1.csv"), "--label", "zone", "--folder", folder)
-    program, *arguments = shlex.split(output.splitlines()[-1])
+    program, *arguments = shlex.split(output.splitlines()[-2])  # before a note on the id
     assert (code, program, arguments[:2]) == (0, "fdesl", ["run", "dock-1"])
     assert fdesl(*arguments)[0] == 0
 

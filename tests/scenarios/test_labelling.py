@@ -140,5 +140,5 @@ def test_with_no_model_for_the_day_it_asks_at_random_and_starts_anew(site):
         site.run(3)
     site.label(3, filled_in(site, 3))
     site.land(4, NEW)
-    assert site.run(4).trained == "supervised"
+    assert (site.run(4).trained, site.day(4).flags) == ("supervised", ())
     assert site.accuracy(4) > 0.9

@@ -24,7 +24,7 @@ def wide(site):
 
 def test_its_outage_is_flagged_and_costed_until_it_is_back(wide):
     outage = night(wide, 3, [])
-    assert (outage.verdict, outage.flags) == ("degraded", ("degraded",))
+    assert (outage.verdict, outage.flags) == ("degraded", ("degraded", "unreliable"))
     assert outage.estimated_accuracy == pytest.approx(wide.accuracy(3), abs=0.1)
     assert outage.interval[0] <= wide.accuracy(3)
     assert "unreliable" in night(wide, 4, []).flags

@@ -39,8 +39,8 @@ def test_reruns_do_not_undo_a_new_start(site):
     site.label(3)
     site.run(5)
     before = site.outcome()
-    fails(site, 4)
-    site.run(5)
+    assert site.accuracy(4) > 0.9  # the labels have shown that no sensor was renamed, so it is scored again
+    site.run(4, 5)
     assert site.outcome() == before
 
 

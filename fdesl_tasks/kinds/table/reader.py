@@ -105,7 +105,7 @@ class TableReader(FileReader):
             return keys.with_columns(**self._long_readings(cells, quarantine, *long))
         read = read_features(self.source, self.number_reader, cells.drop(*words, *times), quarantine, _REMEDY)
         coded = [read_words(self.source, column, quarantine, column.name) for column in categories]
-        checked = [self._checked(each, each.name.removeprefix(FEATURE)) for each in read]
+        checked = [self._checked(quarantine.blanked(each), each.name.removeprefix(FEATURE)) for each in read]
         if self.source.is_bundle and _barely_vary(checked, self.source.places(cells["line"])[0]):
             self.source.weigh_whole_file()
         return keys.hstack([*checked, *coded])
