@@ -41,7 +41,7 @@ def fit_candidate(
         return fit_candidate(store, alone.replace(cause=plan.cause), own_stages, rules, device)
 
     if store.get(files.weights) is None:
-        weights = learner.refine(carried, labelled, stages.current)
+        weights = learner.refine(carried, labelled, stages.current, stages.drawn_from)
         if held_out and len(set(labelled.labels)) > 1:
             rival = learner.fit(alone, own_stages, None, rules, device)
             if Trial(

@@ -65,11 +65,13 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Trainin
     return model.fit(previous, labels, evolving=evolving, current=current, label_accuracy=trust).to_bytes()
 
 
-def refine(carried: bytes, labelled: Labelled, current: Rows) -> bytes:
+def refine(carried: bytes, labelled: Labelled, current: Rows, drawn_from: Rows | None = None) -> bytes:
     model = load_model(carried)
     features = list(model.feature_names_in_)
     rows = frame(current if current.height else labelled.rows, features)
-    return model.refine(frame(labelled.rows, features), labelled.labels, current=rows).to_bytes()
+    origin = frame(drawn_from, features) if drawn_from is not None and drawn_from.height else None
+    known = frame(labelled.rows, features)
+    return model.refine(known, labelled.labels, current=rows, drawn_from=origin).to_bytes()
 
 
 def predict(weights: bytes, rows: Rows) -> Classes:

@@ -23,6 +23,8 @@ from fdesl_tasks.tables import feature_names, observed
 _HELD_OUT = 0.25
 _MIN_HELD_OUT = 20
 _KEPT_OF_A_CLASS = 10
+# So many rows of the labels' days show whether the labels are a fair sample of them.
+_DRAWN_FROM = 2000
 # No feature can be called this, since a feature's name is never empty.
 _LABEL = ""
 
@@ -63,6 +65,8 @@ class TrainingSet:
     held_out: Labelled | None = None
     categories: Collection[str] = ()
     """The features that hold words."""
+    drawn_from: Rows = field(default_factory=pl.DataFrame)
+    """Rows of the days that `refinement` comes from."""
 
 
 def gather(
@@ -71,12 +75,18 @@ def gather(
     """`usable` are the features that the model may read."""
     features, most, one_each = set(usable), settings.training.max_rows, kind.one_example_per_id
     current, refinement, held_out = _days(history, plan.current, most), None, None
+    drawn_from = thinned(_days(history, plan.refined, _DRAWN_FROM))
     if plan.refined:
         refinement, held_out = _labelled(history, plan.refined, plan.held_out, most, one_each=one_each)
         if plan.base:
             new, current = _present(refinement.rows, features), thinned(current)
             return TrainingSet(
-                new=new, current=current, refinement=refinement, held_out=held_out, categories=kind.categories
+                new=new,
+                current=current,
+                refinement=refinement,
+                held_out=held_out,
+                categories=kind.categories,
+                drawn_from=drawn_from,
             )
     if plan.stand_in:
         rows = _days(history, plan.previous, most)
@@ -105,7 +115,9 @@ def gather(
     overlap, current = (thinned(rows.filter(observed(rows, features))) for rows in (overlap, current))
     new = sorted({*_present(overlap, features), *_present(current, features)})
     old_features = _present(previous.rows, old)
-    return TrainingSet(previous, old_features, new, overlap, current, refinement, held_out, kind.categories)
+    return TrainingSet(
+        previous, old_features, new, overlap, current, refinement, held_out, kind.categories, drawn_from
+    )
 
 
 def _labelled(
