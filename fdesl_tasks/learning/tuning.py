@@ -120,23 +120,25 @@ REFINING_FOLDS = (3, 10)  # Few labels need many folds, and many labels lose lit
 FOLDED_ROWS = 1500  # Within that range, the folds times the labels. It bounds the time of refitting.
 POWERS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)  # Of probabilities: from overconfident to underconfident.
 HALF_TRUST_LABELS = 3  # So few labels can hardly judge each other, and get half the say at most.
-LIFTED_LABELS = 20  # A class with this many labels is lifted twice as high as one with very many.
+LIFTED_LABELS = 60  # A class with this many labels is lifted twice as high as one with very many.
 
 # Where labels count
 SPACED_SHARE = 0.9  # Of labelled rows have another within the spacing. The rest are strays.
 SPACED_LABELS = 64  # A request's worth, with room for a second look.
-CORRECTED_REACH = (1.5, 3.0)  # In squared spacings. Hardly a row of the labels' own day lies further.
+CORRECTED_REACH = (1.0, 2.0)  # In squared spacings. Few rows of the labels' own day lie further.
 VOUCHED_REACH = (2.0, 4.0)  # The same, with room for the drift of some days.
 FAIR_COVERAGE = (0.7, 0.85)  # Lists of mistakes cover less than the first, and random rows about the second.
 CONFIRMED_SHARES = (0.1, 0.5)  # Of the labelled rows given a class. Lists of mistakes confirm next to none.
+REFUTING_HITS = (0.4, 0.6)  # A model with fewer labels right is no safer than the correction, even far off.
 LABELS_OF_A_CLASS = 10  # So many show where a class lies.
 VARIED_SHARE = 0.2  # Of a few labels must be of other classes than the commonest, to draw a border.
 
 # The corrector
-COPIES, COPY_NOISE = 8000, 0.3  # Altered rows to learn from. The noise is in spreads, at most.
+COPIES, COPY_NOISE = 8000, 0.15  # Altered rows to learn from. The noise is in spreads, at most.
 FAR_SHARE = 0.2  # Of them are moved far, which teaches where the labels' reach ends.
+GATE_WEIGHT = 1.0  # Of all gates together in the loss, beside the classes.
 CORRECTOR_WIDTH = 64  # Half of h's, so that scoring takes under twice as long.
-CORRECTOR_STEPS, CORRECTOR_BATCH, CORRECTOR_RATE = 600, 192, 0.02  # It then agrees with its teacher.
+CORRECTOR_STEPS, CORRECTOR_BATCH, CORRECTOR_RATE = 900, 192, 0.02  # It then agrees with its teacher.
 
 # Choosing rows to label
 CANDIDATE_ROWS = 2000  # The choice costs the square of this. More add little to fifty picks.

@@ -193,7 +193,7 @@ def _corrected(graph: Graph, corrector: Corrector, carried: str, column_count: i
     shares = graph.constant(corrector.everywhere)
     if corrector.nearby.any():
         near = graph.node("Sigmoid", affine([units], corrector.gate, corrector.gate_bias))
-        shares = graph.node("Gemm", near, graph.constant(corrector.nearby[None]), shares)
+        shares = graph.node("Add", graph.node("Mul", near, graph.constant(corrector.nearby)), shares)
     moved = graph.node("Mul", carried, shares)
     total = graph.node("MatMul", moved, graph.constant(np.ones((classes, classes))))
     return [graph.node("Sub", carried, moved), graph.node("Mul", total, learnt)]

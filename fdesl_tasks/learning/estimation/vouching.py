@@ -57,7 +57,7 @@ class Vouching:
         """Joins the figures for rows like the labelled ones with the carried model's estimate for others."""
         accuracy = max(self.credit * unaided, min(unaided, 1 / self.placement.shape[1]))
         low, high = self.carried.interval_at(accuracy, rows, novelty)
-        others = accuracy, low, max(high, unaided, vouched[0])
+        others = accuracy, low, max(high, unaided, vouched[2])
         share = float(like.mean())
         accuracy, low, high = (share * np.array(vouched) + (1 - share) * np.array(others)).tolist()
         return accuracy, low, high

@@ -5,7 +5,6 @@ spend most of its time between the operations, so the gradients are written out.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -17,10 +16,11 @@ from fdesl_tasks.learning.refinement.arithmetic import corrected
 from fdesl_tasks.learning.refinement.geometry import fingerprints
 from fdesl_tasks.learning.refinement.records import Correction
 from fdesl_tasks.learning.refinement.regression import Examples
+from fdesl_tasks.learning.refinement.scope import Scope
 from fdesl_tasks.serving.blueprint import LEAST_PROBABILITY, LIMIT, Corrector, Expert, Floats, Mixture
 
-Teacher = Callable[[Floats, Floats], tuple[Floats, Floats]]
-"""Maps encoded rows and their carried probabilities to learnt ones, and to their nearness [rows, 1]."""
+Learnt = Callable[[Floats, Floats], Floats]
+"""Maps encoded rows and their carried probabilities to those that the labels lead to."""
 
 
 def nameless_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> Encoding:
@@ -34,13 +34,15 @@ def nameless_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> E
     return next(part.blocks for part in mixture if isinstance(part, Expert))
 
 
-def distil(teacher: Teacher, sources: Sequence[Examples], blocks: Encoding, placement: Floats) -> Corrector:
-    """Gives a corrector that moves all of every class. `sources` hold the rows that matter."""
-    rng = np.random.default_rng(0)
-    inputs, carried = _copies(sources, rng)
-    chunks = (slice(at, at + ROWS_IN_A_CHUNK) for at in range(0, len(inputs), ROWS_IN_A_CHUNK))
-    learnt, near = map(np.vstack, zip(*(teacher(inputs[at], carried[at]) for at in chunks), strict=True))
-    return _student(Examples(inputs, carried, learnt.argmax(axis=1)), learnt, near, blocks, placement)
+def distil(
+    teacher: Learnt, scope: Scope, sources: Sequence[Examples], blocks: Encoding, placement: Floats
+) -> Corrector:
+    """Gives a corrector that answers as `teacher` does, within `scope`. `sources` hold the rows that matter."""
+    inputs, carried = _copies(sources, np.random.default_rng(0))
+    chunks = [slice(at, at + ROWS_IN_A_CHUNK) for at in range(0, len(inputs), ROWS_IN_A_CHUNK)]
+    learnt = np.vstack([teacher(inputs[at], carried[at]) for at in chunks])
+    shares = np.vstack([scope.shares(inputs[at]) for at in chunks])
+    return _student(inputs, carried, learnt, shares, blocks, placement)
 
 
 def without_rows(correction: Correction, mixture: Mixture, labelled: Floats) -> Corrector:
@@ -52,21 +54,26 @@ def without_rows(correction: Correction, mixture: Mixture, labelled: Floats) -> 
     carried = probabilities(mixture, readings)
     learnt, placement = corrected(correction, readings, carried), correction.placement
     blocks = nameless_encoding(correction.blocks, labelled, mixture)
-    copies = Examples(encode(blocks, readings), carried @ placement, learnt.argmax(axis=1))
-    student = _student(copies, learnt, np.ones((count, 1), np.float32), blocks, placement)
+    carried = carried @ placement
     # The copies say nothing of a class that the model gives to none of them, so that class keeps its rows.
-    given = np.bincount(copies.carried.argmax(axis=1), minlength=placement.shape[1])
-    return replace(student, everywhere=np.minimum(1, given / tuning.CORRECTOR_BATCH).astype(np.float32))
+    given = np.bincount(carried.argmax(axis=1), minlength=placement.shape[1])
+    shares = np.tile(np.minimum(1, given / tuning.CORRECTOR_BATCH).astype(np.float32), (count, 1))
+    return _student(encode(blocks, readings), carried, learnt, shares, blocks, placement)
 
 
 def _student(
-    copies: Examples, learnt: Floats, near: Floats, blocks: Encoding, placement: Floats
+    inputs: Floats, carried: Floats, learnt: Floats, shares: Floats, blocks: Encoding, placement: Floats
 ) -> Corrector:
-    features = np.hstack([copies.inputs, np.log(copies.carried + LEAST_PROBABILITY)])
-    hidden, hidden_bias, last, last_bias, skip = _train(features, learnt, near, np.random.default_rng(0))
-    output, gate = (np.vstack([last[:, :-1], skip]), last_bias[:-1]), (last[:, -1:].copy(), last_bias[-1:])
-    whole = np.ones(len(skip), np.float32)
-    return Corrector(blocks, placement, hidden, hidden_bias, *output, *gate, whole, 0 * whole)
+    """Each class's least and greatest share are kept exactly, and the gate learns what lies between."""
+    least, span, classes = shares.min(axis=0), np.ptp(shares, axis=0), carried.shape[1]
+    features = np.hstack([inputs, np.log(carried + LEAST_PROBABILITY)])
+    moved = (carried * shares).sum(axis=1, keepdims=True)
+    hidden, hidden_bias, last, last_bias, skip = _train(
+        features, learnt, (shares - least) / (span + 1e-6), moved
+    )
+    output = np.vstack([last[:, :classes], skip]), last_bias[:classes]
+    gate = last[:, classes:].copy(), last_bias[classes:]
+    return Corrector(blocks, placement, hidden, hidden_bias, *output, *gate, least, span)
 
 
 def _copies(sources: Sequence[Examples], rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -85,13 +92,20 @@ def _copies(sources: Sequence[Examples], rng: np.random.Generator) -> tuple[Floa
     return inputs.clip(-LIMIT, LIMIT), carried
 
 
-def _train(features: Floats, learnt: Floats, near: Floats, rng: np.random.Generator) -> list[Floats]:
-    """Minimises both cross-entropies with Adam. The last layer's last column is the gate."""
+def _train(features: Floats, learnt: Floats, gates: Floats, moved: Floats) -> list[Floats]:
+    """Minimises both cross-entropies with Adam. A row's classes count as far as it is `moved`.
+
+    The last layer's first half gives the classes, and its second half the gates.
+    """
+    rng = np.random.default_rng(0)
     width, units, classes = features.shape[1], tuning.CORRECTOR_WIDTH, learnt.shape[1]
-    center, targets = features.mean(axis=0), np.hstack([learnt, near])
-    features = features - center
+    center, targets = features.mean(axis=0), np.hstack([learnt, gates])
+    features, counts = (
+        features - center,
+        np.hstack([moved + 0 * learnt, 0 * gates + tuning.GATE_WEIGHT / classes]),
+    )
     start = rng.normal(0, width**-0.5, (width, units)), rng.normal(0, 0.5, units)
-    start += np.zeros((units, classes + 1)), np.zeros(classes + 1), np.eye(classes) / 2
+    start += np.zeros((units, 2 * classes)), np.zeros(2 * classes), np.eye(classes) / 2
     weights = [part.astype(np.float32) for part in start]
     hidden, hidden_bias, last, last_bias, skip = weights
     means, squares = ([np.zeros_like(part) for part in weights] for _ in range(2))
@@ -100,15 +114,15 @@ def _train(features: Floats, learnt: Floats, near: Floats, rng: np.random.Genera
         rows = features[batch]
         active = np.maximum(rows @ hidden + hidden_bias, 0)
         logits, logs = active @ last + last_bias, rows[:, -classes:]
-        answers = softmax(logits[:, :-1] + logs @ skip, axis=1), expit(logits[:, -1:])
-        errors = np.hstack(answers) - targets[batch]
+        answers = softmax(logits[:, :classes] + logs @ skip, axis=1), expit(logits[:, classes:])
+        errors = (np.hstack(answers) - targets[batch]) * counts[batch]
         back = errors @ last.T * (active > 0)
         gradients = (
             rows.T @ back,
             back.sum(axis=0),
             active.T @ errors,
             errors.sum(axis=0),
-            logs.T @ errors[:, :-1],
+            logs.T @ errors[:, :classes],
         )
         rate = tuning.CORRECTOR_RATE * min(1, 2 * (1 - step / (steps + 1))) * (1 - 0.99**step) ** 0.5
         for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
@@ -116,5 +130,5 @@ def _train(features: Floats, learnt: Floats, near: Floats, rng: np.random.Genera
             square += 0.01 * (gradient**2 - square)
             weight -= rate * mean / (np.sqrt(square) + 1e-4)
     hidden_bias -= center @ hidden
-    last_bias[:-1] -= center[-classes:] @ skip
+    last_bias[:classes] -= center[-classes:] @ skip
     return weights

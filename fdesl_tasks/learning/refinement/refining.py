@@ -17,16 +17,13 @@ from fdesl_tasks.learning.estimation.vicinity import Vicinity
 from fdesl_tasks.learning.estimation.vouching import Vouching, unaided
 from fdesl_tasks.learning.refinement.arithmetic import by_network, normalised, redistributed, regressed
 from fdesl_tasks.learning.refinement.clusters import with_clusters
-from fdesl_tasks.learning.refinement.distilling import distil, nameless_encoding
+from fdesl_tasks.learning.refinement.distilling import Learnt, distil, nameless_encoding
 from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of, relevance
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, places
 from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
-from fdesl_tasks.learning.refinement.scope import Scope, coverage, coverage_of_training, scope_of
+from fdesl_tasks.learning.refinement.scope import coverage, coverage_of_training, scope_of
 from fdesl_tasks.learning.refinement.trust import earned_trust
 from fdesl_tasks.serving.blueprint import Corrector, Floats, Indices, Mixture
-
-Learnt = Callable[[Floats, Floats], Floats]
-"""Maps encoded rows and their carried probabilities to those that the labels lead to."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +108,10 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     scope, folds = scope_of(examples, vicinity, coverages, novel), _folds(labelled)
     held_out = _held_out(fit, examples, folds)
     trust, others_trust = earned_trust(examples.carried, held_out, examples.codes)
-    corrector = _corrector(fit(examples), scope, trust, [examples, unlabelled], blocks, placement)
+    corrector = distil(fit(examples), scope, [examples, unlabelled], blocks, placement)
+    corrector = replace(corrector, everywhere=trust * corrector.everywhere, nearby=trust * corrector.nearby)
 
-    shares = others_trust * (scope.everywhere + scope.nearby)
+    shares = others_trust * scope.shares(examples.inputs)
     held_out = redistributed(examples.carried, held_out, shares)
     refined = by_network(corrector, unlabelled.inputs, unlabelled.carried)
     vouching, before, after = _audited(model, corrector, vicinity, examples, held_out, readings, refined)
@@ -138,15 +136,6 @@ def _coverages(
         for rows in samples
     ]
     return found if model.judges is None else [*found, coverage_of_training(model.judges, labelled)]
-
-
-def _corrector(
-    learnt: Learnt, scope: Scope, trust: float, sources: list[Examples], blocks: Encoding, placement: Floats
-) -> Corrector:
-    corrector = distil(
-        lambda inputs, carried: (learnt(inputs, carried), scope.nearness(inputs)), sources, blocks, placement
-    )
-    return replace(corrector, everywhere=trust * scope.everywhere, nearby=trust * scope.nearby)
 
 
 def _folds(labelled: LabelledRows) -> Indices:

@@ -1,4 +1,4 @@
-"""Where labels may move the model.
+"""Where labels may move the model: in the classes that they cover, and in rows like theirs.
 
 A correction harms the rows that the model had right. So a class gives up rows only if such rows had their
 chance of being labelled: either the labels confirm the class, or they are a fair sample. A list of the
@@ -20,15 +20,32 @@ from fdesl_tasks.serving.blueprint import Floats, Indices
 
 @dataclass(frozen=True)
 class Scope:
-    """The share of each class's probability that may move in any row, and on top of that `nearby`."""
+    """The share of each class's probability that may move.
 
-    everywhere: Floats
+    Attributes:
+        nearby: In rows of the labels' `vicinity`.
+        everywhere: In any row, since the labels show that the model is nothing to fall back on.
+        novel: The rows of classes that the model lacks. It cannot be right about rows like those.
+    """
+
     nearby: Floats
+    everywhere: Floats
     vicinity: Vicinity
+    novel: Vicinity | None
 
-    def nearness(self, inputs: Floats) -> Floats:
-        """Gives [rows, 1], from 0 to 1."""
-        return self.vicinity.likeness(inputs, tuning.CORRECTED_REACH)[:, None]
+    @property
+    def most(self) -> Floats:
+        """The largest share that any row gets."""
+        return self.nearby if self.novel is None else np.ones_like(self.nearby)
+
+    def shares(self, inputs: Floats) -> Floats:
+        """Gives [rows, classes]."""
+        shares = np.maximum(self.everywhere, self.nearby * _nearness(self.vicinity, inputs))
+        return shares if self.novel is None else np.maximum(shares, _nearness(self.novel, inputs))
+
+
+def _nearness(vicinity: Vicinity, inputs: Floats) -> Floats:
+    return vicinity.likeness(inputs, tuning.CORRECTED_REACH)[:, None]
 
 
 def scope_of(examples: Examples, vicinity: Vicinity, coverages: Sequence[float], novel: Indices) -> Scope:
@@ -36,7 +53,7 @@ def scope_of(examples: Examples, vicinity: Vicinity, coverages: Sequence[float],
 
     Args:
         coverages: The labels' `coverage` of each set of rows that they may have been drawn from.
-        novel: The classes that the model lacks. It cannot be right about rows like theirs.
+        novel: The classes that the model lacks.
     """
     predicted, classes = examples.carried.argmax(axis=1), examples.carried.shape[1]
     named, given, hits = (
@@ -48,11 +65,11 @@ def scope_of(examples: Examples, vicinity: Vicinity, coverages: Sequence[float],
     # Labels of one class draw no border, however well they cover their day.
     variety = min(1, (len(examples) - named.max()) / min(enough, tuning.VARIED_SHARE * len(examples)))
     fair = variety * np.interp(max(coverages, default=1), tuning.FAIR_COVERAGE, (0, 1))
-    everywhere = np.maximum(confirmed, fair * np.minimum(1, named / enough)).astype(np.float32)
-    if len(novel) and fair < 1:
-        fair, rows = 1, frames.thinned(examples.inputs[np.isin(examples.codes, novel)])
-        vicinity = replace(vicinity, labelled=rows)
-    return Scope(everywhere, np.maximum(fair - everywhere, 0).astype(np.float32), vicinity)
+    nearby = np.maximum(confirmed, fair).astype(np.float32)
+    refuted = np.interp(hits.sum() / len(examples), tuning.REFUTING_HITS, (1, 0))
+    everywhere = (refuted * nearby * np.minimum(1, named / enough)).astype(np.float32)
+    unknown = frames.thinned(examples.inputs[np.isin(examples.codes, novel)])
+    return Scope(nearby, everywhere, vicinity, replace(vicinity, labelled=unknown) if len(unknown) else None)
 
 
 def coverage(vicinity: Vicinity, classes: Indices, rows: Floats, their_classes: Indices) -> float:
