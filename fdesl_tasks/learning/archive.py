@@ -15,9 +15,9 @@ from fdesl_tasks.learning.refinement.records import Clusters, Correction, Metric
 from fdesl_tasks.serving.blueprint import Block, Corrector, Expert, Forest, Layer, Mixture, Words
 
 FORMAT_VERSION = 4
-"""Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`. All are read as they are.
+"""Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`.
 
-A model is saved in the lowest format that can hold it.
+All are read as they are. A model is saved in the lowest format that can hold it.
 """
 RECORDS = (Block, Clusters, Correction, Corrector, Expert, Forest, Layer, Metric, Regression, Words)
 

@@ -34,4 +34,4 @@ class Vicinity:
         """
         step = (len(self.labelled) - 1) // tuning.SPACED_LABELS + 1
         spacing = Vicinity(self.labelled[::step], self.relevance).spacing()
-        return np.interp(self.distances(inputs).min(axis=1) / spacing, reach, (1, 0)).astype(np.float32)
+        return np.asarray(np.interp(self.distances(inputs).min(axis=1) / spacing, reach, (1, 0)), np.float32)

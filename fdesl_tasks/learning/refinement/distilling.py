@@ -37,7 +37,7 @@ def nameless_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> E
 def distil(
     teacher: Learnt, scope: Scope, sources: Sequence[Examples], blocks: Encoding, placement: Floats
 ) -> Corrector:
-    """Gives a corrector that answers as `teacher` does, within `scope`. `sources` hold the rows that matter."""
+    """Gives a corrector that answers as `teacher` does, within `scope`, on rows like those of `sources`."""
     inputs, carried = _copies(sources, np.random.default_rng(0))
     chunks = [slice(at, at + ROWS_IN_A_CHUNK) for at in range(0, len(inputs), ROWS_IN_A_CHUNK)]
     learnt = np.vstack([teacher(inputs[at], carried[at]) for at in chunks])
@@ -104,8 +104,8 @@ def _train(features: Floats, learnt: Floats, gates: Floats, moved: Floats) -> li
         features - center,
         np.hstack([moved + 0 * learnt, 0 * gates + tuning.GATE_WEIGHT / classes]),
     )
-    start = rng.normal(0, width**-0.5, (width, units)), rng.normal(0, 0.5, units)
-    start += np.zeros((units, 2 * classes)), np.zeros(2 * classes), np.eye(classes) / 2
+    start = [rng.normal(0, width**-0.5, (width, units)), rng.normal(0, 0.5, units)]
+    start += [np.zeros((units, 2 * classes)), np.zeros(2 * classes), np.eye(classes) / 2]
     weights = [part.astype(np.float32) for part in start]
     hidden, hidden_bias, last, last_bias, skip = weights
     means, squares = ([np.zeros_like(part) for part in weights] for _ in range(2))

@@ -33,15 +33,10 @@ class Scope:
     vicinity: Vicinity
     novel: Vicinity | None
 
-    @property
-    def most(self) -> Floats:
-        """The largest share that any row gets."""
-        return self.nearby if self.novel is None else np.ones_like(self.nearby)
-
     def shares(self, inputs: Floats) -> Floats:
         """Gives [rows, classes]."""
         shares = np.maximum(self.everywhere, self.nearby * _nearness(self.vicinity, inputs))
-        return shares if self.novel is None else np.maximum(shares, _nearness(self.novel, inputs))
+        return np.asarray(shares if self.novel is None else np.maximum(shares, _nearness(self.novel, inputs)))
 
 
 def _nearness(vicinity: Vicinity, inputs: Floats) -> Floats:
