@@ -71,7 +71,7 @@ class AccuracyEstimator:
 
         doubts = self._doubts(accuracy, low, novelty)
         # Rows that all get one class are a quiet day only if nothing else speaks against the model.
-        least_shares = np.zeros_like(base.mix) if doubts else base.mix / 2
+        least_shares = base.mix * np.float32(0 if doubts else 0.5)
         per_class = _per_class(_tilted(likely, predicted, accuracy), predicted, least_shares)
         balanced = float(np.mean([one.recall for one in per_class if one.recall is not None]))
         return Estimate(
