@@ -104,8 +104,8 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     vicinity = Vicinity(
         frames.thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE
     )
-    coverages = _coverages(model, blocks, vicinity, labelled.readings, [current, drawn_from])
-    scope, folds = scope_of(examples, vicinity, coverages, novel), _folds(labelled)
+    fairness = _fairness(model, blocks, vicinity, labelled.readings, [current, drawn_from])
+    scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
     held_out = _held_out(fit, examples, folds)
     trust, others_trust = earned_trust(examples.carried, held_out, examples.codes)
     corrector = distil(fit(examples), scope, [examples, unlabelled], blocks, placement)
@@ -114,7 +114,9 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     shares = others_trust * scope.shares(examples.inputs)
     held_out = redistributed(examples.carried, held_out, shares)
     refined = by_network(corrector, unlabelled.inputs, unlabelled.carried)
-    vouching, before, after = _audited(model, corrector, vicinity, examples, held_out, readings, refined)
+    vouching, before, after = _audited(
+        model, corrector, vicinity, examples, held_out, readings, refined, fairness
+    )
     more_would_help = after[2] - after[1] > tuning.LOOSE_INTERVAL
     if not more_would_help:
         from_half = redistributed(examples.carried, _held_out(fit, examples, folds, step=2), shares)
@@ -122,10 +124,10 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     return Refinement(corrector, labelled, vouching, trust, before, after, more_would_help)
 
 
-def _coverages(
+def _fairness(
     model: Carried, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]
-) -> list[float]:
-    """Gives the labelled readings' coverage of each of their possible `origins`, and of training's rows."""
+) -> float:
+    """Rates from 0 to 1 how well the labelled readings cover one of their `origins`, or training's rows."""
 
     def classes(readings: Floats) -> Indices:
         return np.asarray(inference.probabilities(model.mixture, readings).argmax(axis=1))
@@ -135,7 +137,9 @@ def _coverages(
         coverage(vicinity, classes(labelled), inference.encode(blocks, rows), classes(rows))
         for rows in samples
     ]
-    return found if model.judges is None else [*found, coverage_of_training(model.judges, labelled)]
+    if model.judges is not None:
+        found.append(coverage_of_training(model.judges, labelled))
+    return float(np.interp(max(found, default=1), tuning.FAIR_COVERAGE, (0, 1)))
 
 
 def _folds(labelled: LabelledRows) -> Indices:
@@ -165,6 +169,7 @@ def _audited(
     held_out: Floats,
     readings: Floats,
     refined: Floats,
+    fairness: float,
 ) -> tuple[Vouching, float, LabelAccuracy]:
     """Gives what the labels show, and the accuracy on `readings` before and after refining.
 
@@ -186,6 +191,8 @@ def _audited(
     audit, after = fit_audit(
         held_out.max(axis=1), held_out.argmax(axis=1) == examples.codes, confidence, hoped
     )
+    # Labels that are no fair sample may be a list of mistakes, which does not rule out what was hoped.
+    after = after[0], after[1], after[2] + (1 - fairness) * max(0.0, hoped - after[2])
     predicted = examples.carried.argmax(axis=1)
     _, before = fit_audit(_of(held_out, predicted), predicted == examples.codes, in_carried, hoped - gain)
 

@@ -5,7 +5,6 @@ chance of being labelled: either the labels confirm the class, or they are a fai
 model's mistakes is neither, and nor are the labels of a stretch with one class.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,11 +42,11 @@ def _nearness(vicinity: Vicinity, inputs: Floats) -> Floats:
     return vicinity.likeness(inputs, tuning.CORRECTED_REACH)[:, None]
 
 
-def scope_of(examples: Examples, vicinity: Vicinity, coverages: Sequence[float], novel: Indices) -> Scope:
+def scope_of(examples: Examples, vicinity: Vicinity, fairness: float, novel: Indices) -> Scope:
     """Judges the labels.
 
     Args:
-        coverages: The labels' `coverage` of each set of rows that they may have been drawn from.
+        fairness: From 0 to 1, how far the labels' `coverage` shows them to be a fair sample of some rows.
         novel: The classes that the model lacks.
     """
     predicted, classes = examples.carried.argmax(axis=1), examples.carried.shape[1]
@@ -59,8 +58,7 @@ def scope_of(examples: Examples, vicinity: Vicinity, coverages: Sequence[float],
     confirmed = np.interp(hits / (given + enough), tuning.CONFIRMED_SHARES, (0, 1))
     # Labels of one class draw no border, however well they cover their day.
     variety = min(1, (len(examples) - named.max()) / min(enough, tuning.VARIED_SHARE * len(examples)))
-    fair = variety * np.interp(max(coverages, default=1), tuning.FAIR_COVERAGE, (0, 1))
-    nearby = np.maximum(confirmed, fair).astype(np.float32)
+    nearby = np.maximum(confirmed, variety * fairness).astype(np.float32)
     refuted = np.interp(hits.sum() / len(examples), tuning.REFUTING_HITS, (1, 0))
     everywhere = (refuted * nearby * np.minimum(1, named / enough)).astype(np.float32)
     unknown = frames.thinned(examples.inputs[np.isin(examples.codes, novel)])
