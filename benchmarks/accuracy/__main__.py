@@ -21,6 +21,7 @@ EXPERIMENTS = (
     "own-model",
     "daily",
     "labels",
+    "label-risk",
     "label-cost",
     "ablation",
     "shifts",
@@ -77,6 +78,8 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
         return own_model.compare(families, seeds)
     if arguments.experiment == "labels":
         return few_labels.gains(families, seeds)
+    if arguments.experiment == "label-risk":
+        return few_labels.risks(families, seeds)
     if arguments.experiment == "speed":
         return cost.scoring_speed(families)
     if arguments.experiment == "curves":

@@ -1,12 +1,13 @@
-"""What labels buy after a change of features, and what asking and refining cost."""
+"""What labels buy after a change of features, what skewed ones risk, and what asking and refining cost."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import recall_score
 
 from benchmarks.accuracy.comparison import Families, family_means, fit
 from benchmarks.accuracy.evolutions import Evolution
@@ -47,6 +48,42 @@ def gains(families: Families, seeds: range) -> pd.DataFrame:
         return {name: 100 * float(value) for name, value in result.items()}
 
     return family_means(families, seeds, measure)
+
+
+def risks(families: Families, seeds: range) -> pd.DataFrame:
+    """Gives what skewed sets of true labels do to balanced accuracy on the current stage, in points."""
+    changes = []
+    for family in families.values():
+        for seed in seeds:
+            task = family(seed)
+            carried = fit(task, seed)
+            predicted = carried.predict(task.current)
+            balanced = partial(recall_score, task.truth, labels=np.unique(task.truth), average="macro")
+            for name, rows in _skewed_sets(task, predicted != task.truth, np.random.default_rng(seed)):
+                if len(rows) >= COUNTS[0]:
+                    refined = carried.refine(task.current.iloc[rows], task.truth[rows], current=task.current)
+                    changes.append(
+                        (name, 100 * (balanced(refined.predict(task.current)) - balanced(predicted)))
+                    )
+    by_set = pd.DataFrame(changes, columns=["set", "change"]).groupby("set", sort=False)["change"]
+    return by_set.agg(sets="count", mean="mean", worst="min")
+
+
+def _skewed_sets(
+    task: Evolution, is_wrong: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[str, np.ndarray]]:
+    def some(among: np.ndarray, count: int = REQUEST) -> np.ndarray:
+        return np.sort(rng.permutation(np.flatnonzero(among))[:count])
+
+    yield "mistakes", some(is_wrong)
+    rank = task.current.iloc[:, 0].rank(method="first", pct=True, na_option="top").to_numpy()
+    for quarter in (rank <= 0.25, rank > 0.75):
+        yield "one region", some(quarter)
+    for label in np.unique(task.truth):
+        yield "one class", some(task.truth == label)
+        if len(missed := some(is_wrong & (task.truth == label))) >= COUNTS[0]:
+            yield "mistakes of one class", missed
+            yield "the same, and 20 at random", np.union1d(missed, some(np.ones_like(is_wrong), 20))
 
 
 def costs() -> pd.DataFrame:
