@@ -65,8 +65,8 @@ def risks(families: Families, seeds: range) -> pd.DataFrame:
                     changes.append(
                         (name, 100 * (balanced(refined.predict(task.current)) - balanced(predicted)))
                     )
-    by_set = pd.DataFrame(changes, columns=["set", "change"]).groupby("set", sort=False)["change"]
-    return by_set.agg(sets="count", mean="mean", worst="min")
+    by_set = pd.DataFrame(changes, columns=["set", "change"]).groupby("set", sort=False)
+    return by_set.agg(sets=("change", "count"), mean=("change", "mean"), worst=("change", "min"))
 
 
 def _skewed_sets(

@@ -58,7 +58,8 @@ class Vouching:
         accuracy = max(self.credit * unaided, min(unaided, 1 / self.placement.shape[1]))
         low, high = self.carried.interval_at(accuracy, rows, novelty)
         others = accuracy, low, max(high, unaided, vouched[2])
-        share = float(like.mean())
+        # A shift that takes rows away from the labels puts others in the place of another class's.
+        share = float(like.mean()) ** 2
         accuracy, low, high = (share * np.array(vouched) + (1 - share) * np.array(others)).tolist()
         return accuracy, low, high
 
