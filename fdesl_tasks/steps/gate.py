@@ -47,7 +47,7 @@ def gate(
         evidence = collect_evidence(plan, card, candidate, live, rows, today, detection.features)
         if live and plan.optional and plan.labelled and live.card.method == "initial":
             evidence = replace(evidence, challenge=compare_with_initial(card, live, rows.taught))
-        elif live and plan.optional and not plan.window:
+        elif live and plan.optional and (plan.refined or not plan.window):
             evidence = replace(evidence, challenge=compare_estimates(store, card, candidate, live, today))
         checks = examine(evidence, settings.gate.tolerance)
     passed = all(check.passed for check in checks)

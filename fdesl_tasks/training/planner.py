@@ -108,7 +108,9 @@ class Planner:
 
         labelled = self._labelled_days(self._today)
         if window and self._is_carried(window, labelled):
-            return self._keep_carrying(window, causes, fresh, last)
+            plan = self._keep_carrying(window, causes, fresh, last)
+            only_drift = causes.drift and not (causes.labels or causes.sensors)
+            return self._challenging(plan, live, last_day) if plan and live and only_drift else plan
         only_asked = fresh and not (causes.sensors or self._unasked(fresh))
         if live and causes.labels and only_asked and not self._initial_model_is_live:
             return self._refine_live(live, causes.labels, live.stages["previous"][-1] + timedelta(days=1))
@@ -144,6 +146,13 @@ class Planner:
             f"{cause} The estimated accuracy has fallen from {figures[1]:.0%} to {figures[0]:.0%}."
         )
         return plan and plan.replace(optional=True)
+
+    def _challenging(self, plan: Plan, live: Card, last_day: date) -> Plan | None:
+        """Where drift makes a refined model fail, the same labels on a new base must be shown to help."""
+        figures = self.accuracy_today(live.version) if plan.refined and live.method == "refine" else None
+        if figures is None or figures[1] - figures[0] < _FAILING:
+            return plan
+        return None if self._refused_lately(last_day, figures[0]) else plan.replace(optional=True)
 
     def _refused_lately(self, last_day: date, accuracy: float) -> bool:
         """An adaptation that did not help is tried again after a while, or once things are clearly worse."""
