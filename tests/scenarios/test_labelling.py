@@ -55,6 +55,24 @@ def test_a_misleading_overlap_is_flagged_asked_about_and_recovered_from(site):
     assert "With 50 labels" in page(site, "#refinement")
 
 
+def test_labels_do_not_vouch_for_a_day_that_is_unlike_theirs(site):
+    truth = presses.write_presses(site.folder, [day(number) for number in range(1, 7)])
+    site.truth = {number: truth.filter(day=day(number)).drop("day") for number in (4, 6)}
+    file = site.folder / "landing" / str(day(6)) / "presses.csv"
+    pl.read_csv(file).with_columns(pl.col("shake_x") + 5).write_csv(file)
+    site.run(1, 2, 3, 4)
+    site.label(4, filled_in(site, 4))
+    assert site.run(5).trained == "refine"
+    refined = site.live
+
+    status = site.run(6)
+    assert status.interval[0] <= site.accuracy(6) < 0.5
+    assert status.flags == ("unreliable",)
+    assert status.estimated_balanced_accuracy == pytest.approx(1 / 3, abs=0.05)
+    assert (site.live, status.model_version) == (refined, refined)
+    assert request(site, 6) is not None
+
+
 def test_a_change_publishes_one_request_that_sways_nobody(changed):
     assert [number for number in (2, 3, 4) if request(changed, number) is not None] == [4]
     asked = request(changed, 4)

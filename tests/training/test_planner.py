@@ -199,6 +199,13 @@ def test_labels_do_not_stop_the_refresh_as_the_current_stage_grows():
     assert found.current == days(4, 5, 6, 7)
 
 
+@pytest.mark.parametrize(("estimate", "optional"), [(0.85, False), (0.5, True)])
+def test_a_refined_model_that_fails_under_drift_gives_way_only_to_a_better_one(estimate, optional):
+    options = CARRIED | {"trained": {5: "refine"}, "live_as": {"method": "refine"}, "drift": 0.5}
+    found = plan("a a ab b b b", labels={1: 2, 4: 5}, count=40, estimate=estimate, **options)
+    assert (found.method, found.base, found.optional) == ("refine", None, optional)
+
+
 @pytest.mark.parametrize(("count", "teacher"), [(40, "v1"), (1000, None)])
 def test_at_the_next_change_a_few_labels_do_not_replace_the_carried_model_as_teacher(count, teacher):
     second = Window(days=(day(6),), old={"b": 1.0}, new=("c",), paired_rows=1000)

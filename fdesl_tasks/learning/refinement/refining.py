@@ -192,7 +192,8 @@ def _audited(
         held_out.max(axis=1), held_out.argmax(axis=1) == examples.codes, confidence, hoped
     )
     # Labels that are no fair sample may be a list of mistakes, which does not rule out what was hoped.
-    after = after[0], after[1], after[2] + (1 - fairness) * max(0.0, hoped - after[2])
+    _, high = model.baseline.interval_at(hoped, len(like), 0)
+    after = after[0], after[1], after[2] + (1 - fairness) * max(0.0, high - after[2])
     predicted = examples.carried.argmax(axis=1)
     _, before = fit_audit(_of(held_out, predicted), predicted == examples.codes, in_carried, hoped - gain)
 

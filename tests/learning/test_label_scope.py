@@ -1,0 +1,71 @@
+"""Labels change a model, and vouch for it, only in the classes and the regions that they cover."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import balanced_accuracy_score
+
+from fdesl_tasks.learning import SupervisedClassifier
+from tests.learning.streams import CLASSES, NEW, accuracy, draw
+
+
+def noisy(seed, count):
+    rows, truth = draw(seed, count, NEW)
+    return rows + np.random.default_rng(seed).normal(scale=3, size=rows.shape), truth
+
+
+@pytest.fixture(scope="module")
+def fallible():
+    """As good as the noise allows, which leaves it many mistakes."""
+    return SupervisedClassifier(random_state=0).fit(*noisy(1, 400))
+
+
+@pytest.fixture(scope="module")
+def day():
+    return noisy(2, 3000)
+
+
+@pytest.mark.parametrize("named", [CLASSES[:1], CLASSES], ids=["of one class", "of all classes"])
+@pytest.mark.parametrize("with_current", [True, False])
+def test_a_list_of_mistakes_does_no_harm(fallible, day, named, with_current):
+    rows, truth = day
+    before = fallible.predict(rows)
+    wrong = np.flatnonzero((before != truth) & np.isin(truth, named))[:50]
+    refined = fallible.refine(rows.iloc[wrong], truth[wrong], current=rows if with_current else None)
+
+    assert len(wrong) == 50
+    after = refined.predict(rows)
+    assert balanced_accuracy_score(truth, after) >= balanced_accuracy_score(truth, before) - 0.03
+    estimate = refined.estimate(rows)
+    assert estimate.interval[0] <= np.mean(after == truth) <= estimate.interval[1]
+
+
+def test_a_quiet_day_s_labels_leave_the_other_classes_their_rows(fallible, day):
+    rows, truth = day
+    quiet = rows[truth == "dock"]
+    refined = fallible.refine(quiet.iloc[fallible.rows_to_label(quiet, 50)], ["dock"] * 50, current=quiet)
+    assert accuracy(refined, *day) >= accuracy(fallible, *day) - 0.03
+
+
+def test_a_refined_model_doubts_what_the_carried_one_does():
+    carried = SupervisedClassifier(random_state=0).fit(*draw(3, 200, NEW))
+    rows, truth = draw(4, 400, NEW)
+    refined = carried.refine(rows[:50], truth[:50], current=rows)
+    assert not refined.estimate(draw(5, 400, NEW)[0]).doubts
+
+    shifted = [rows.assign(**{name: rows[name] + 4 * rows[name].std()}) for name in NEW]
+    doubted = [one for one in shifted if carried.estimate(one).doubts]
+    assert doubted
+    assert all(refined.estimate(one).doubts for one in doubted)
+
+
+def test_labels_that_refuted_a_model_vouch_for_no_rows_far_from_them():
+    rows, truth = draw(6, 400, NEW)
+    misled = SupervisedClassifier(random_state=0).fit(rows, np.roll(CLASSES, 1)[CLASSES.searchsorted(truth)])
+    refined = misled.refine(rows[:50], truth[:50], current=rows)
+    assert refined.estimate(rows).accuracy > 0.9
+
+    far = draw(7, 400, NEW, drift=4)
+    estimate = refined.estimate(far[0])
+    assert estimate.doubts
+    assert estimate.interval[0] <= accuracy(refined, *far) < 0.7
+    assert estimate.balanced_accuracy < 0.7
