@@ -59,7 +59,7 @@ class Vouching:
         low, high = self.carried.interval_at(accuracy, rows, novelty)
         others = accuracy, low, max(high, unaided, vouched[2])
         # A shift that takes rows away from the labels puts others in the place of another class's.
-        share = float(like.mean()) ** 2
+        share = float(like.mean() * min(1, like.mean() / tuning.SPACED_SHARE))
         accuracy, low, high = (share * np.array(vouched) + (1 - share) * np.array(others)).tolist()
         return accuracy, low, high
 
