@@ -39,6 +39,19 @@ def test_a_list_of_mistakes_does_no_harm(fallible, day, named, with_current):
     assert estimate.interval[0] <= np.mean(after == truth) <= estimate.interval[1]
 
 
+def test_mistakes_of_a_rare_class_among_other_labels_do_not_swell_it():
+    rng, mix = np.random.default_rng(0), (6, 6, 1)
+    rows, truth = draw(8, 6000, NEW, mix=mix)
+    rows += rng.normal(scale=5, size=rows.shape)
+    carried = SupervisedClassifier(random_state=0).fit(rows[-400:], truth[-400:])
+    missed = np.flatnonzero((truth == "shelf") & (carried.predict(rows) != truth))[:50]
+    chosen = np.union1d(missed, np.arange(30))
+    refined = carried.refine(rows.iloc[chosen], truth[chosen], current=rows)
+
+    assert len(missed) == 50
+    assert accuracy(refined, rows, truth) >= accuracy(carried, rows, truth) - 0.03
+
+
 def test_a_quiet_day_s_labels_leave_the_other_classes_their_rows(fallible, day):
     rows, truth = day
     quiet = rows[truth == "dock"]

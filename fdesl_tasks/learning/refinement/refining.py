@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, inference, tuning
@@ -22,6 +23,7 @@ from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, 
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, places
 from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
 from fdesl_tasks.learning.refinement.scope import coverage, coverage_of_training, scope_of
+from fdesl_tasks.learning.refinement.surplus import surplus
 from fdesl_tasks.learning.refinement.trust import earned_trust
 from fdesl_tasks.serving.blueprint import Corrector, Floats, Indices, Mixture
 
@@ -104,11 +106,14 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     vicinity = Vicinity(
         frames.thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE
     )
-    fairness = _fairness(model, blocks, vicinity, labelled.readings, [current, drawn_from])
+    samples = [frames.thinned(rows) for rows in (current, drawn_from) if len(rows)]
+    fairness = _fairness(model, blocks, vicinity, frames.thinned(labelled.readings), samples)
     scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
-    held_out = _held_out(fit, examples, folds)
+    origins = [inference.probabilities(model.mixture, rows) @ placement for rows in samples]
+    teaching = ~surplus(examples, model.baseline.mix @ placement, origins)
+    held_out = _held_out(fit, examples, folds, teaching)
     trust, others_trust = earned_trust(examples.carried, held_out, examples.codes)
-    corrector = distil(fit(examples), scope, [examples, unlabelled], blocks, placement)
+    corrector = distil(fit(examples[teaching]), scope, [examples, unlabelled], blocks, placement)
     corrector = replace(corrector, everywhere=trust * corrector.everywhere, nearby=trust * corrector.nearby)
 
     shares = others_trust * scope.shares(examples.inputs)
@@ -119,7 +124,7 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     )
     more_would_help = after[2] - after[1] > tuning.LOOSE_INTERVAL
     if not more_would_help:
-        from_half = redistributed(examples.carried, _held_out(fit, examples, folds, step=2), shares)
+        from_half = redistributed(examples.carried, _held_out(fit, examples, folds, teaching, step=2), shares)
         more_would_help = float(_of(held_out - from_half, examples.codes).mean()) > tuning.WORTHWHILE_GAIN
     return Refinement(corrector, labelled, vouching, trust, before, after, more_would_help)
 
@@ -132,10 +137,9 @@ def _fairness(
     def classes(readings: Floats) -> Indices:
         return np.asarray(inference.probabilities(model.mixture, readings).argmax(axis=1))
 
-    labelled, samples = frames.thinned(labelled), [frames.thinned(rows) for rows in origins if len(rows)]
     found = [
         coverage(vicinity, classes(labelled), inference.encode(blocks, rows), classes(rows))
-        for rows in samples
+        for rows in origins
     ]
     if model.judges is not None:
         found.append(coverage_of_training(model.judges, labelled))
@@ -151,11 +155,17 @@ def _folds(labelled: LabelledRows) -> Indices:
     return np.asarray(folds.groupby(fingerprints(labelled.readings)).transform("first"), np.int64)
 
 
-def _held_out(fit: Callable[[Examples], Learnt], examples: Examples, folds: Indices, step: int = 1) -> Floats:
-    """Gives each row's probabilities from a regression on every `step`th row of the other folds."""
+def _held_out(
+    fit: Callable[[Examples], Learnt],
+    examples: Examples,
+    folds: Indices,
+    teaching: NDArray[np.bool_],
+    step: int = 1,
+) -> Floats:
+    """Gives each row's probabilities from a fit to every `step`th `teaching` row of the other folds."""
     result = examples.carried.copy()
     for fold in np.unique(folds):
-        if len(others := np.flatnonzero(folds != fold)[::step]):
+        if len(others := np.flatnonzero(teaching & (folds != fold))[::step]):
             judged = examples[folds == fold]
             result[folds == fold] = fit(examples[others])(judged.inputs, judged.carried)
     return result
