@@ -132,12 +132,7 @@ CONFIRMED_SHARES = (0.1, 0.5)  # Of the labelled rows given a class. Lists of mi
 REFUTING_HITS = (0.4, 0.6)  # A model with fewer labels right is no safer than the correction, even far off.
 LABELS_OF_A_CLASS = 10  # So many show where a class lies.
 VARIED_SHARE = 0.2  # Of a few labels must be of other classes than the commonest, to draw a border.
-SURPLUS_MISTAKES = (
-    0.4  # Of labels, beyond the class's usual share. Requests hold fewer mistakes of one class.
-)
-SAMPLE_MIX = (
-    0.2  # The total variation between the predictions for fifty random rows and their day's, at most.
-)
+SURPLUS_MISTAKES = 0.4  # Of labels, beyond a class's usual share. Requests hold fewer of its mistakes.
 
 # The corrector
 COPIES, COPY_NOISE = 8000, 0.15  # Altered rows to learn from. The noise is in spreads, at most.
