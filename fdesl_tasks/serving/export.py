@@ -25,7 +25,7 @@ from fdesl_tasks.serving.blueprint import (
     Mixture,
     Words,
 )
-from fdesl_tasks.serving.layout import WIDE_SHARE, widened
+from fdesl_tasks.serving.layout import WIDE_SHARE, widened, widened_corrector
 from fdesl_tasks.words import RULE
 
 OPSET = 18
@@ -73,7 +73,7 @@ def to_onnx_bytes(
         for part in mixture
     ]
     if corrector is not None:
-        votes = _corrected(graph, corrector, graph.node("Sum", *votes), width)
+        votes = _corrected(graph, widened_corrector(corrector, width), graph.node("Sum", *votes), width)
     graph.node("Sum", *votes, output="probabilities")
     opsets = {"": OPSET}
     if any(node.domain == TREE_DOMAIN for node in graph.nodes):
@@ -190,10 +190,8 @@ def _corrected(graph: Graph, corrector: Corrector, carried: str, column_count: i
     hidden = affine([*inputs, logs], corrector.hidden, corrector.hidden_bias)
     units = graph.node("Relu", hidden), len(corrector.gate)
     learnt = graph.node("Softmax", affine([units, logs], corrector.output, corrector.output_bias), axis=1)
-    shares = graph.constant(corrector.everywhere)
-    if corrector.nearby.any():
-        near = graph.node("Sigmoid", affine([units], corrector.gate, corrector.gate_bias))
-        shares = graph.node("Add", graph.node("Mul", near, graph.constant(corrector.nearby)), shares)
+    near = graph.node("Sigmoid", affine([units], corrector.gate, corrector.gate_bias))
+    shares = affine([(near, classes)], np.diag(corrector.nearby), corrector.everywhere)
     moved = graph.node("Mul", carried, shares)
     total = graph.node("MatMul", moved, graph.constant(np.ones((classes, classes))))
     return [graph.node("Sub", carried, moved), graph.node("Mul", total, learnt)]

@@ -1,10 +1,10 @@
-"""Rearranges an expert so that it runs faster and computes the same."""
+"""Rearranges a network so that it runs faster and computes the same."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fdesl_tasks.serving.blueprint import Block, Expert, Floats
+from fdesl_tasks.serving.blueprint import Block, Corrector, Expert, Floats, Layer
 
 WIDE_SHARE = 0.3
 
@@ -26,6 +26,14 @@ def widened(expert: Expert, column_count: int) -> Expert:
         weights.append(weight)
     layers = (replace(first, weight=np.concatenate(weights, axis=1)), *expert.layers[1:])
     return Expert(tuple(blocks), layers, expert.share)
+
+
+def widened_corrector(corrector: Corrector, column_count: int) -> Corrector:
+    """The same for the part of a corrector's first layer that reads its blocks."""
+    encoded, logs = np.split(corrector.hidden, [sum(block.width for block in corrector.blocks)])
+    first = Layer(encoded[None], corrector.hidden_bias[None, None])
+    wide = widened(Expert(corrector.blocks, (first,), 1.0), column_count)
+    return replace(corrector, blocks=wide.blocks, hidden=np.vstack([wide.layers[0].weight[0], logs]))
 
 
 def _widened_block(block: Block, column_count: int) -> Block:
