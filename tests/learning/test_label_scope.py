@@ -49,7 +49,9 @@ def test_mistakes_of_a_rare_class_among_other_labels_do_not_swell_it():
     refined = carried.refine(rows.iloc[chosen], truth[chosen], current=rows)
 
     assert len(missed) == 50
-    assert accuracy(refined, rows, truth) >= accuracy(carried, rows, truth) - 0.03
+    before, after = carried.predict(rows), refined.predict(rows)
+    assert balanced_accuracy_score(truth, after) >= balanced_accuracy_score(truth, before) - 0.03
+    assert np.mean(after == "shelf") < 0.2  # it is 62% of the labels, and 8% of the rows
 
 
 def test_a_quiet_day_s_labels_leave_the_other_classes_their_rows(fallible, day):

@@ -112,7 +112,11 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     population = min(map(len, samples), default=tuning.PROBE_ROWS)
     teaching = ~surplus(examples, model.baseline.mix @ placement, population)
     held_out = _held_out(fit, examples, folds, teaching)
-    trust, others_trust = earned_trust(examples.carried, held_out, examples.codes)
+    trust, without_each = earned_trust(
+        examples.carried[teaching], held_out[teaching], examples.codes[teaching]
+    )
+    others_trust = np.full((size, 1), trust, np.float32)
+    others_trust[teaching] = without_each
     corrector = distil(fit(examples[teaching]), scope, [examples, unlabelled], blocks, placement)
     corrector = replace(corrector, everywhere=trust * corrector.everywhere, nearby=trust * corrector.nearby)
 

@@ -13,7 +13,7 @@ from fdesl_tasks.serving.blueprint import Floats
 
 
 def surplus(examples: Examples, usual: Floats, population: int) -> NDArray[np.bool_]:
-    """Marks the labels that a correction should not learn from. They still count in judging it.
+    """Marks the labels that a correction should not learn from. They still count in its accuracy.
 
     Args:
         usual: Each class's share of the labels that the model was trained on, and 0 for a new class.
