@@ -57,8 +57,9 @@ class Vouching:
         """Joins the figures for rows like the labelled ones with the carried model's estimate for others."""
         accuracy = max(self.credit * unaided, min(unaided, 1 / self.placement.shape[1]))
         low, high = self.carried.interval_at(accuracy, rows, novelty)
-        others = accuracy, low, max(high, unaided, vouched[0])
-        share = float(like.mean())
+        others = accuracy, low, max(high, unaided, vouched[2])
+        # A shift that takes rows away from the labels puts others in the place of another class's.
+        share = float(like.mean() * min(1, like.mean() / tuning.SPACED_SHARE))
         accuracy, low, high = (share * np.array(vouched) + (1 - share) * np.array(others)).tolist()
         return accuracy, low, high
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, inference, tuning
@@ -17,16 +18,14 @@ from fdesl_tasks.learning.estimation.vicinity import Vicinity
 from fdesl_tasks.learning.estimation.vouching import Vouching, unaided
 from fdesl_tasks.learning.refinement.arithmetic import by_network, normalised, redistributed, regressed
 from fdesl_tasks.learning.refinement.clusters import with_clusters
-from fdesl_tasks.learning.refinement.distilling import distil, nameless_encoding
+from fdesl_tasks.learning.refinement.distilling import Learnt, distil, nameless_encoding
 from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of, relevance
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, places
 from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
-from fdesl_tasks.learning.refinement.scope import Scope, coverage, coverage_of_training, scope_of
+from fdesl_tasks.learning.refinement.scope import coverage, coverage_of_training, scope_of
+from fdesl_tasks.learning.refinement.surplus import surplus
 from fdesl_tasks.learning.refinement.trust import earned_trust
 from fdesl_tasks.serving.blueprint import Corrector, Floats, Indices, Mixture
-
-Learnt = Callable[[Floats, Floats], Floats]
-"""Maps encoded rows and their carried probabilities to those that the labels lead to."""
 
 
 @dataclass(frozen=True)
@@ -107,46 +106,48 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     vicinity = Vicinity(
         frames.thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE
     )
-    coverages = _coverages(model, blocks, vicinity, labelled.readings, [current, drawn_from])
-    scope, folds = scope_of(examples, vicinity, coverages, novel), _folds(labelled)
-    held_out = _held_out(fit, examples, folds)
-    trust, others_trust = earned_trust(examples.carried, held_out, examples.codes)
-    corrector = _corrector(fit(examples), scope, trust, [examples, unlabelled], blocks, placement)
+    samples = [frames.thinned(rows) for rows in (current, drawn_from) if len(rows)]
+    fairness = _fairness(model, blocks, vicinity, frames.thinned(labelled.readings), samples)
+    scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
+    population = min(map(len, samples), default=tuning.PROBE_ROWS)
+    teaching = ~surplus(examples, model.baseline.mix @ placement, population)
+    held_out = _held_out(fit, examples, folds, teaching)
+    trust, without_each = earned_trust(
+        examples.carried[teaching], held_out[teaching], examples.codes[teaching]
+    )
+    others_trust = np.full((size, 1), trust, np.float32)
+    others_trust[teaching] = without_each
+    corrector = distil(fit(examples[teaching]), scope, [examples, unlabelled], blocks, placement)
+    corrector = replace(corrector, everywhere=trust * corrector.everywhere, nearby=trust * corrector.nearby)
 
-    shares = others_trust * (scope.everywhere + scope.nearby)
+    shares = others_trust * scope.shares(examples.inputs)
     held_out = redistributed(examples.carried, held_out, shares)
     refined = by_network(corrector, unlabelled.inputs, unlabelled.carried)
-    vouching, before, after = _audited(model, corrector, vicinity, examples, held_out, readings, refined)
+    vouching, before, after = _audited(
+        model, corrector, vicinity, examples, held_out, readings, refined, fairness
+    )
     more_would_help = after[2] - after[1] > tuning.LOOSE_INTERVAL
     if not more_would_help:
-        from_half = redistributed(examples.carried, _held_out(fit, examples, folds, step=2), shares)
+        from_half = redistributed(examples.carried, _held_out(fit, examples, folds, teaching, step=2), shares)
         more_would_help = float(_of(held_out - from_half, examples.codes).mean()) > tuning.WORTHWHILE_GAIN
     return Refinement(corrector, labelled, vouching, trust, before, after, more_would_help)
 
 
-def _coverages(
+def _fairness(
     model: Carried, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]
-) -> list[float]:
-    """Gives the labelled readings' coverage of each of their possible `origins`, and of training's rows."""
+) -> float:
+    """Rates from 0 to 1 how well the labelled readings cover one of their `origins`, or training's rows."""
 
     def classes(readings: Floats) -> Indices:
         return np.asarray(inference.probabilities(model.mixture, readings).argmax(axis=1))
 
-    labelled, samples = frames.thinned(labelled), [frames.thinned(rows) for rows in origins if len(rows)]
     found = [
         coverage(vicinity, classes(labelled), inference.encode(blocks, rows), classes(rows))
-        for rows in samples
+        for rows in origins
     ]
-    return found if model.judges is None else [*found, coverage_of_training(model.judges, labelled)]
-
-
-def _corrector(
-    learnt: Learnt, scope: Scope, trust: float, sources: list[Examples], blocks: Encoding, placement: Floats
-) -> Corrector:
-    corrector = distil(
-        lambda inputs, carried: (learnt(inputs, carried), scope.nearness(inputs)), sources, blocks, placement
-    )
-    return replace(corrector, everywhere=trust * scope.everywhere, nearby=trust * scope.nearby)
+    if model.judges is not None:
+        found.append(coverage_of_training(model.judges, labelled))
+    return float(np.interp(max(found, default=1), tuning.FAIR_COVERAGE, (0, 1)))
 
 
 def _folds(labelled: LabelledRows) -> Indices:
@@ -158,11 +159,17 @@ def _folds(labelled: LabelledRows) -> Indices:
     return np.asarray(folds.groupby(fingerprints(labelled.readings)).transform("first"), np.int64)
 
 
-def _held_out(fit: Callable[[Examples], Learnt], examples: Examples, folds: Indices, step: int = 1) -> Floats:
-    """Gives each row's probabilities from a regression on every `step`th row of the other folds."""
+def _held_out(
+    fit: Callable[[Examples], Learnt],
+    examples: Examples,
+    folds: Indices,
+    teaching: NDArray[np.bool_],
+    step: int = 1,
+) -> Floats:
+    """Gives each row's probabilities from a fit to every `step`th `teaching` row of the other folds."""
     result = examples.carried.copy()
     for fold in np.unique(folds):
-        if len(others := np.flatnonzero(folds != fold)[::step]):
+        if len(others := np.flatnonzero(teaching & (folds != fold))[::step]):
             judged = examples[folds == fold]
             result[folds == fold] = fit(examples[others])(judged.inputs, judged.carried)
     return result
@@ -176,6 +183,7 @@ def _audited(
     held_out: Floats,
     readings: Floats,
     refined: Floats,
+    fairness: float,
 ) -> tuple[Vouching, float, LabelAccuracy]:
     """Gives what the labels show, and the accuracy on `readings` before and after refining.
 
@@ -197,6 +205,9 @@ def _audited(
     audit, after = fit_audit(
         held_out.max(axis=1), held_out.argmax(axis=1) == examples.codes, confidence, hoped
     )
+    # Labels that are no fair sample may be a list of mistakes, which does not rule out what was hoped.
+    _, high = model.baseline.interval_at(hoped, len(like), 0)
+    after = after[0], after[1], after[2] + (1 - fairness) * max(0.0, high - after[2])
     predicted = examples.carried.argmax(axis=1)
     _, before = fit_audit(_of(held_out, predicted), predicted == examples.codes, in_carried, hoped - gain)
 
