@@ -24,9 +24,8 @@ from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.serving.batch import predict
-from fdesl_tasks.steps import detect, ingest, labels, promote, score, validate
-from fdesl_tasks.steps.inputs import call
-from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.steps.night import Night, run_day
+from fdesl_tasks.steps.table import STEPS
 from fdesl_tasks.stream import Stream
 
 LABELLED, FIRST_MODEL, OVERLAP, CURRENT = (date(2026, 3, number) for number in (1, 2, 3, 4))
@@ -50,10 +49,10 @@ def spoil(task: Evolution, how: str, seed: int) -> Evolution:
 
 
 def run_without_training(stream: Stream, day: date) -> None:
-    if ingested := ingest.ingest(stream, day):
-        for step in (validate.validate, labels.take_labels, detect.detect, promote.promote):
-            call(step, stream, ingested[0])
-        score.score(stream, day)
+    night = Night(stream, day)
+    if night.take(STEPS["ingest"]):
+        for name in ("validate", "take_labels", "detect", "promote", "score"):
+            night.take(STEPS[name])
 
 
 def trial(folder: Path, task: Evolution) -> dict[str, object]:

@@ -101,7 +101,7 @@ class Stream:
 
     def with_store(self, store: Store) -> "Stream":
         twin = copy(self)
-        twin.store = store
+        twin.store, twin.kind, twin._client_factory = store, self.kind, lambda _: self.client
         return twin
 
     def read_file(self, location: str) -> tuple[str, bytes | None]:

@@ -42,7 +42,7 @@ def test_it_opens_whole_and_unchanged(stored):
 
 def test_its_days_run_again_without_training(stored, monkeypatch):
     before, status = stored.snapshot(), stored.status
-    monkeypatch.setattr("fdesl_tasks.steps.night.train", lambda *_: pytest.fail("It trained"))
+    monkeypatch.setattr("fdesl_tasks.steps.train.train", lambda *_, **__: pytest.fail("It trained"))
     stored.run(1, 2, 3, 4, 7)
     assert (stored.snapshot(), stored.status) == (before, status)
 

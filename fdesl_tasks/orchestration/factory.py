@@ -29,6 +29,7 @@ from fdesl_tasks.orchestration.connections import task_client
 from fdesl_tasks.orchestration.operators import StepOperator
 from fdesl_tasks.orchestration.placement import placed
 from fdesl_tasks.orchestration.runbook import runbook
+from fdesl_tasks.steps.table import NIGHT, Step
 from fdesl_tasks.stream import Stream
 
 _JOIN = TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS
@@ -48,84 +49,120 @@ def build_dags(config: Config | Path | str | None = None) -> list[DAG]:
 
 
 def build_dag(config: Config, name: str) -> DAG:
-    settings = config.stream(name)
-    timing = settings.schedule
+    """Each step follows the one before it in the table. Those that only Airflow needs lie around them."""
+    wiring = _Wiring(config, name)
+    with _empty_dag(config, name) as dag:
+        for step in NIGHT:
+            wiring.add(step)
+    return dag
 
-    def task(
-        body: Callable[[Stream], Any], kind: type[BaseOperator] = StepOperator, **options: Any
+
+class _Wiring:
+    def __init__(self, config: Config, name: str) -> None:
+        self._config, self._name, self._stream = config, name, Stream(config, name)
+        self._settings = settings = config.stream(name)
+        self._queues = {
+            "default": {},
+            "training": placed(settings.training, needs_gpu=self._stream.training_device != "cpu"),
+            "scoring": placed(settings.scoring, needs_gpu=self._stream.scoring_device == "cuda"),
+        }
+        self._last: list[BaseOperator] = []
+        """The tasks that the next step follows."""
+        self._made: dict[str, BaseOperator] = {}
+
+    def add(self, step: Step) -> None:
+        own: dict[str, Callable[[Step], object]] = {
+            "ingest": self._ingest,
+            "plan": partial(self._follow, kind=BranchPythonOperator),
+            "train": self._train,
+            "promote": self._promote,
+            "score": self._score,
+            "report": self._report,
+        }
+        own.get(step.name, self._follow)(step)
+
+    def _follow(self, step: Step, **options: Any) -> BaseOperator:
+        if len(self._last) > 1:  # they are alternatives
+            options = {"trigger_rule": TriggerRule.ONE_SUCCESS, **options}
+        chain(self._last, task := self._step(step, **options))
+        self._last = [task]
+        return task
+
+    def _ingest(self, step: Step) -> None:
+        """On a small day, `partition` is skipped with the mapped tasks around it."""
+        wait = self._task(
+            tasks.wait_for_files,
+            PythonSensor,
+            mode="reschedule",
+            poke_interval=timedelta(minutes=self._settings.schedule.poll_minutes),
+            timeout=timedelta(hours=self._settings.complete.deadline_hours) + _PATIENCE,
+        )
+        chain(self._mapped(tasks.ingest_part, wait), partition := self._task(tasks.partition))
+        self._last, queue = [wait], self._queues["scoring" if self._stream.kind.pretrained else step.queue]
+        chain(self._mapped(tasks.build_part, partition), self._follow(step, trigger_rule=_JOIN, **queue))
+
+    def _train(self, step: Step) -> None:
+        """The plan branches to one method, so that no other night waits for the GPU queue."""
+        assert step.fallback
+        training = [self._step(step, task_id=f"train_{each}") for each in ("edm", "supervised", "refine")]
+        minutes = max(self._settings.training.timeout_minutes, self._settings.schedule.timeout_minutes)
+        on_cpu = self._step(
+            step.fallback,
+            trigger_rule=TriggerRule.ONE_FAILED,
+            execution_timeout=timedelta(minutes=minutes),
+            on_failure_callback=counting_failure(self._name),
+        )
+        chain(self._made["plan"], training, on_cpu)
+        self._last = [*training, on_cpu]
+
+    def _promote(self, step: Step) -> None:
+        """A night without a plan is not recorded, but one without a new model is."""
+        approval = [_approval(self._name, self._settings)] if self._settings.gate.approval else []
+        settled = EmptyOperator(task_id="training_over", trigger_rule=TriggerRule.ALL_DONE)
+        chain(self._last, *approval, settled)
+        chain(self._made["plan"], EmptyOperator(task_id="keep_model"), settled)
+        self._last = [settled]
+        chain(self._made["plan"], self._follow(step))
+
+    def _score(self, step: Step) -> None:
+        parts = self._mapped(tasks.score_part, self._made["promote"], **self._queues[step.queue])
+        chain(parts, score := self._follow(step, trigger_rule=_JOIN))
+        if self._settings.scoring.queue != "default" and self._stream.scoring_device == "auto":
+            chain(score, on_cpu := self._task(tasks.score_on_cpu, trigger_rule=TriggerRule.ONE_FAILED))
+            self._last.append(on_cpu)
+        outlets = [tasks.scores_asset(self._name)]
+        scored = self._task(tasks.announce_scores, trigger_rule=TriggerRule.ONE_SUCCESS, outlets=outlets)
+        chain(self._last, scored)
+        self._last = [scored]
+
+    def _report(self, step: Step) -> None:
+        announce = self._task(tasks.announce_model, outlets=[tasks.model_asset(self._name)])
+        chain(self._made["promote"], announce, self._follow(step))
+
+    def _step(self, step: Step, **options: Any) -> BaseOperator:
+        own: dict[str, Any] = {"task_id": step.name, "doc_md": step.does, **self._queues[step.queue]}
+        if step.when == "candidate":  # the night outlives it, and `report` says what became of it
+            own["on_failure_callback"] = counting_failure(self._name)
+        elif step.when == "always":  # but never after a failure, which leaves the run red
+            own["trigger_rule"] = TriggerRule.NONE_FAILED
+        self._made[step.name] = self._task(tasks.body_of(step), **own | options)
+        return self._made[step.name]
+
+    def _task(
+        self, body: Callable[[Stream], Any], kind: type[BaseOperator] = StepOperator, **options: Any
     ) -> BaseOperator:
-        options = {"task_id": body.__name__, "doc_md": body.__doc__, **options}
+        if "task_id" not in options:
+            options |= {"task_id": body.__name__, "doc_md": body.__doc__}
         if kind is StepOperator:
-            options["stream"] = partial(Stream, config, name, task_client)
-        return kind(python_callable=tasks.bound(body, config, name), **options)
+            options["stream"] = partial(Stream, self._config, self._name, task_client)
+        return kind(python_callable=tasks.bound(body, self._config, self._name), **options)
 
-    def mapped(body: Callable[..., Any], over: BaseOperator, **options: Any) -> MappedOperator:
-        call = tasks.bound(body, config, name)
+    def _mapped(self, body: Callable[..., Any], over: BaseOperator, **options: Any) -> MappedOperator:
+        call = tasks.bound(body, self._config, self._name)
         each = StepOperator.partial(
             task_id=body.__name__, doc_md=body.__doc__, python_callable=call, **options
         )
         return each.expand(op_kwargs=over.output)
-
-    with _empty_dag(config, name) as dag:
-        wait = task(
-            tasks.wait_for_files,
-            PythonSensor,
-            mode="reschedule",
-            poke_interval=timedelta(minutes=timing.poll_minutes),
-            timeout=timedelta(hours=settings.complete.deadline_hours) + _PATIENCE,
-        )
-        stream = Stream(config, name)
-        on_gpu = placed(settings.training, needs_gpu=stream.training_device != "cpu")
-        at_scoring = placed(settings.scoring, needs_gpu=stream.scoring_device == "cuda")
-        detect, plan = task(tasks.detect), task(tasks.plan, BranchPythonOperator)
-        ingest = task(tasks.ingest, trigger_rule=_JOIN, **(at_scoring if stream.kind.pretrained else {}))
-        partition = task(tasks.partition)  # on a small day, it is skipped with the mapped tasks around it
-        chain(mapped(tasks.ingest_part, wait), partition)
-        chain(
-            [wait, mapped(tasks.build_part, partition)],
-            ingest,
-            task(tasks.validate),
-            task(tasks.take_labels),
-            detect,
-            plan,
-        )
-
-        # The night outlives these tasks, and `report` says what became of them.
-        spared: dict[str, Any] = {"on_failure_callback": counting_failure(name)}
-        training = [
-            task(tasks.train, task_id=f"train_{method}", **on_gpu, **spared)
-            for method in ("edm", "supervised", "refine")
-        ]
-        on_cpu = task(
-            tasks.train_on_cpu,
-            trigger_rule=TriggerRule.ONE_FAILED,
-            execution_timeout=timedelta(
-                minutes=max(settings.training.timeout_minutes, timing.timeout_minutes)
-            ),
-            **spared,
-        )
-        export = task(tasks.export, trigger_rule=TriggerRule.ONE_SUCCESS, **at_scoring, **spared)
-        vetting = [export, task(tasks.gate, **at_scoring, **spared)]
-        if settings.gate.approval:
-            vetting.append(_approval(name, settings))
-        settled = EmptyOperator(task_id="training_over", trigger_rule=TriggerRule.ALL_DONE)
-        promote = task(tasks.promote)
-        chain(plan, training, *vetting, settled, promote)
-        chain(training, on_cpu, export)
-        chain(plan, EmptyOperator(task_id="keep_model"), settled)
-        chain(plan, promote)  # a night without a plan is not recorded, but one without a new model is
-
-        # `report` also runs after skips, but never after a failure, so a failed step leaves the run red.
-        report = task(tasks.report, trigger_rule=TriggerRule.NONE_FAILED)
-        scored = task(
-            tasks.announce_scores, trigger_rule=TriggerRule.ONE_SUCCESS, outlets=[tasks.scores_asset(name)]
-        )
-        score = task(tasks.score, trigger_rule=_JOIN, **at_scoring)
-        chain([promote, mapped(tasks.score_part, promote, **at_scoring)], score, scored, report)
-        if settings.scoring.queue != "default" and stream.scoring_device == "auto":
-            chain(score, task(tasks.score_on_cpu, trigger_rule=TriggerRule.ONE_FAILED), scored)
-        chain(promote, task(tasks.announce_model, outlets=[tasks.model_asset(name)]), report)
-    return dag
 
 
 def _empty_dag(config: Config, name: str) -> DAG:

@@ -6,8 +6,8 @@ Steps are imported where they are called, since parsing a DAG must not pay for t
 import logging
 from collections.abc import Callable, Sequence
 from datetime import date
-from functools import wraps
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from airflow.sdk import Asset, PokeReturnValue, get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
@@ -19,8 +19,12 @@ from fdesl_tasks.orchestration.alerting import after_night
 from fdesl_tasks.orchestration.connections import task_client
 from fdesl_tasks.orchestration.days import day_of
 from fdesl_tasks.orchestration.operators import warn_of_missing_provider
+from fdesl_tasks.steps.table import STEPS, Step
 from fdesl_tasks.storage.keys import Run
 from fdesl_tasks.stream import Stream
+
+if TYPE_CHECKING:
+    from fdesl_tasks.steps.night import Night
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +40,6 @@ def bound(body: Callable[..., T], config: Config, name: str) -> Callable[..., T]
     `shard` holds the further arguments of a mapped task.
     """
 
-    @wraps(body, assigned=("__name__", "__doc__"), updated=())
     def call(shard: Sequence[Any] = ()) -> T:
         try:
             return body(Stream(config, name, task_client), *shard)
@@ -45,7 +48,6 @@ def bound(body: Callable[..., T], config: Config, name: str) -> Callable[..., T]
         except FdeslError as error:
             raise AirflowFailException(str(error)) from None
 
-    del call.__wrapped__  # or Airflow would look for the body's argument in the context
     return call
 
 
@@ -63,26 +65,37 @@ def _forced() -> bool:
     return bool(get_current_context()["params"]["force"])
 
 
-def _call(step: Callable[..., T], stream: Stream, **options: Any) -> T:
-    """Calls a step of the run that `ingest` began."""
-    from fdesl_tasks.steps.inputs import call
+def _night(stream: Stream, **options: Any) -> "Night":
+    """Of the run that `ingest` began, if it has."""
+    with large_imports():
+        from fdesl_tasks.steps.night import Night
 
-    return call(step, stream, _run(stream), **options)
-
-
-def _run(stream: Stream) -> Run:
-    return Run(_day(stream), _pull("ingest"))
+    day, run_id = _day(stream), _pull("ingest")
+    return Night(stream, day, Run(day, run_id) if run_id else None, force=_forced(), **options)
 
 
-def _make_candidate(step: Callable[..., T], stream: Stream) -> T:
-    """Calls a step that the scores can do without. After a time-out they do not wait for another try."""
+def take(step: Step, stream: Stream, **options: Any) -> Any:
+    """After a time-out, the scores do not wait for another try at the candidate."""
     from fdesl_tasks.registry.setbacks import noting_setback
 
+    night = _night(stream, **options)
+    if step.when != "candidate":
+        return night.take(step)
     try:
-        with noting_setback(stream.store, _run(stream)):
-            return _call(step, stream)
+        with noting_setback(night.stream.store, night["run"]):
+            return night.take(step)
     except AirflowTaskTimeout as error:
         raise AirflowFailException(str(error)) from None
+
+
+def body_of(step: Step) -> Callable[[Stream], Any]:
+    """The few steps that steer the DAG, or hear from it, have a body of their own here."""
+
+    def plain(stream: Stream) -> None:
+        take(step, stream)
+
+    own = (ingest, plan, train, train_on_cpu, gate, promote, score, report)
+    return next((partial(body, step) for body in own if body.__name__ == step.name), plain)
 
 
 def wait_for_files(stream: Stream) -> PokeReturnValue:
@@ -120,94 +133,47 @@ def build_part(stream: Stream, number: int) -> None:
     build_part(stream, _day(stream), number)
 
 
-def ingest(stream: Stream) -> str:
-    """Reads the day's files into rows or, on a big day, merges the partitions' rows."""
-    from fdesl_tasks.steps.ingest import ingest
-
-    ingested = ingest(stream, _day(stream), force=_forced())
-    if ingested is None:
+def ingest(step: Step, stream: Stream) -> str:
+    if (ingested := take(step, stream)) is None:
         raise AirflowSkipException("Nothing landed.")
-    return ingested[0].id
+    return str(ingested[0].id)
 
 
-def validate(stream: Stream) -> None:
-    """Checks the rows with Great Expectations."""
-    with large_imports():
-        from fdesl_tasks.steps.validate import validate
-
-    _call(validate, stream)
-
-
-def take_labels(stream: Stream) -> None:
-    """Reads the label files that have landed since the last night."""
-    from fdesl_tasks.steps.labels import take_labels
-
-    _call(take_labels, stream)
-
-
-def detect(stream: Stream) -> str:
-    """Compares the day's features with the known ones, and gives the verdict."""
-    with large_imports():
-        from fdesl_tasks.steps.detect import detect
-
-    return _call(detect, stream).verdict.value
-
-
-def plan(stream: Stream) -> str:
-    """Chooses between EDM, training on labels, refining with them, and keeping the live model."""
-    from fdesl_tasks.steps.plan import plan_training
-
-    chosen = _call(plan_training, stream)
+def plan(step: Step, stream: Stream) -> str:
+    chosen = take(step, stream)
     return f"train_{chosen.method}" if chosen else "keep_model"
 
 
-def train(stream: Stream) -> None:
-    """Trains the candidate."""
+def train(step: Step, stream: Stream) -> None:
     from fdesl_tasks.registry.results import GateDecision
-    from fdesl_tasks.steps.train import train
 
-    if isinstance(trained := _make_candidate(train, stream), GateDecision):
+    if isinstance(trained := take(step, stream), GateDecision):
         raise AirflowSkipException(" ".join(trained.reasons))
 
 
-def train_on_cpu(stream: Stream) -> None:
-    """Trains the candidate on the default queue, if its own task failed and the day cannot wait."""
+def train_on_cpu(step: Step, stream: Stream) -> None:
     from fdesl_tasks.registry.results import Plan
-    from fdesl_tasks.steps.fallback import train_on_cpu
 
-    planned = _pull("ingest") and Plan.find(stream.store, _run(stream))  # an earlier failure also leads here
-    if not (planned and isinstance(_call(train_on_cpu, stream), Plan)):
+    night = _night(stream)
+    planned = night["run"] and night["plan"]  # an earlier failure also leads here
+    if not (planned and isinstance(night.take(step), Plan)):
         raise AirflowSkipException("Nothing was trained here.")
 
 
-def export(stream: Stream) -> None:
-    """Writes the candidate's ONNX file and card, and checks the file against torch."""
-    from fdesl_tasks.steps.export import export
-
-    _make_candidate(export, stream)
-
-
-def gate(stream: Stream) -> str:
-    """Compares the candidate with the live model."""
-    from fdesl_tasks.steps.gate import gate
-
-    decision = _make_candidate(gate, stream)
+def gate(step: Step, stream: Stream) -> str:
+    decision = take(step, stream)
     if stream.settings.gate.approval and not decision.passed:
         raise AirflowSkipException("The candidate is refused, so there is nothing to approve.")
     return str(decision.version)
 
 
-def promote(stream: Stream) -> Shards:
-    """Records the day, makes a candidate that passed live, and divides a big day's scoring."""
-    from fdesl_tasks.registry.promotion import Approval
-    from fdesl_tasks.steps.promote import promote
+def promote(step: Step, stream: Stream) -> Shards:
+    """Also divides a big day's scoring."""
     from fdesl_tasks.steps.score import scoring_shards
 
     answer = _pull("approve") if stream.settings.gate.approval else None
-    approvals: dict[str, Approval] = {APPROVE: "approved", DECLINE: "declined"}
-    _call(
-        promote, stream, approval=approvals.get(answer["chosen_options"][0] if answer else "", "unanswered")
-    )
+    chosen = answer["chosen_options"][0] if answer else NO_ANSWER
+    take(step, stream, approval={APPROVE: "approved", DECLINE: "declined"}.get(chosen, "unanswered"))
     return [{"shard": shard} for shard in scoring_shards(stream, _day(stream))]
 
 
@@ -218,23 +184,18 @@ def score_part(stream: Stream, run_id: str, number: int) -> None:
     score_part(stream, _day(stream), run_id, number)
 
 
-def score(stream: Stream) -> int:
-    """Scores the day's rows with onnxruntime, and publishes them."""
-    from fdesl_tasks.steps.score import score
-
+def score(step: Step, stream: Stream) -> int:
     shards = _pull("promote")
-    scores = score(stream, _day(stream), shards[0]["shard"][0] if shards else None)
-    return scores.rows.count if scores else 0
+    scores = take(step, stream, sharded_as=shards[0]["shard"][0] if shards else None)
+    return int(scores.rows.count) if scores else 0
 
 
 def score_on_cpu(stream: Stream) -> int:
     """Scores the day on the default queue, if that failed on the queue that the settings name."""
-    from fdesl_tasks.steps.score import score
-
     if _pull("promote") is None:  # `announce_scores` then inherits the failure from `score`
         raise AirflowSkipException("The day was not recorded, so there is nothing to score.")
-    scores = score(stream, _day(stream))
-    return scores.rows.count if scores else 0
+    scores = take(STEPS["score"], stream)
+    return int(scores.rows.count) if scores else 0
 
 
 def model_asset(stream: str) -> Asset:
@@ -266,16 +227,12 @@ def _announce(asset: Asset, event: dict[str, str] | None) -> dict[str, str]:
     return event
 
 
-def report(stream: Stream) -> str:
-    """Asks for labels where they are needed, looks back for late files, and says how the day went."""
+def report(step: Step, stream: Stream) -> str:
     from fdesl_tasks.registry.transitions import record_announcements
-    from fdesl_tasks.steps.ask import ask
-    from fdesl_tasks.steps.report import report
 
     model, scores = _pull("announce_model") or {}, _pull("announce_scores") or {}
     record_announcements(stream.store, _day(stream), model.get("version"), scores.get("run"))
     warn_of_missing_provider()
-    ask(stream, _day(stream))
-    entry = report(stream, _day(stream))
+    entry = take(step, stream)
     after_night(stream, _day(stream))
-    return entry.verdict.value
+    return str(entry.verdict.value)

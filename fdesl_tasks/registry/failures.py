@@ -1,10 +1,9 @@
 """The ledger's record of runs that broke. It stands until a run of that day comes to its end."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
-from traceback import walk_tb
 
 from fdesl_tasks.errors import (
     ConflictError,
@@ -57,15 +56,14 @@ def record_failure(stream: Stream, day: date, step: str, error: BaseException | 
 
 
 @contextmanager
-def recording_failure(stream: Stream, day: date, steps: Callable[..., object]) -> Iterator[None]:
-    """The step that broke is the function that `steps` had called. A verdict or a wait is no failure."""
+def recording_failure(stream: Stream, day: date, step: str) -> Iterator[None]:
+    """A verdict or a wait is no failure."""
     try:
         yield
     except (DayFailedError, NotReadyError):
         raise
     except Exception as error:
-        called = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
-        record_failure(stream, day, called[called.index(steps.__name__) :][:2][-1], error)
+        record_failure(stream, day, step, error)
         raise
 
 

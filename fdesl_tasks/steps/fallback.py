@@ -1,10 +1,8 @@
 """What a night does when its training does not finish: it puts it off, or trains on the CPU."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from fdesl_tasks.errors import FdeslError, StoreError
+from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.history import History
@@ -20,18 +18,11 @@ log = logging.getLogger(__name__)
 _BLIND = 0.95
 
 
-@contextmanager
-def postponable(
+def is_blind(
     stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection
-) -> Iterator[None]:
-    """If the block breaks, the night goes on, so long as the live model can score the day."""
-    try:
-        with noting_setback(stream.store, run):
-            yield
-    except Exception as error:
-        if isinstance(error, StoreError) or _lost_share(stream, run, batch, intake, detection) >= _BLIND:
-            raise
-        log.info("The training broke.", exc_info=True)
+) -> bool:
+    """Whether no model could score the day without tonight's."""
+    return _lost_share(stream, run, batch, intake, detection) >= _BLIND
 
 
 def train_on_cpu(
@@ -53,7 +44,7 @@ def postpone(
 ) -> str:
     """Why the training is put off. If no model could score the day, it cannot be, and the night fails."""
     why = setback_of(stream.store, run)
-    if _lost_share(stream, run, batch, intake, detection) >= _BLIND:
+    if is_blind(stream, run, batch, intake, detection):
         raise FdeslError(
             f"{why} No model can read {run.day} without it. Mend the cause, and run "
             f"`{stream.command_for(run.day)}`."

@@ -1,64 +1,98 @@
-"""A night from start to end.
+"""Takes the steps of the table: one at a time for the DAG's tasks, or all of them for `fdesl run`."""
 
-Each step is a function of the stream, the run, and the results of the earlier steps that it names. It stores
-its own result, and returns it. `run_day` hands the results on directly. The DAG runs the same steps in the
-same order, each in a task of its own, and `call` fetches their inputs from the store.
-"""
-
+import logging
 from collections.abc import Callable
 from datetime import date
+from typing import Any
 
+from fdesl_tasks.errors import StoreError
+from fdesl_tasks.registry import results
 from fdesl_tasks.registry.failures import recording_failure
 from fdesl_tasks.registry.ledger import Day
-from fdesl_tasks.registry.results import GateDecision
-from fdesl_tasks.steps.ask import ask
-from fdesl_tasks.steps.detect import detect
-from fdesl_tasks.steps.export import export
-from fdesl_tasks.steps.fallback import postponable
-from fdesl_tasks.steps.gate import gate
-from fdesl_tasks.steps.ingest import ingest
-from fdesl_tasks.steps.labels import take_labels
-from fdesl_tasks.steps.plan import plan_training
-from fdesl_tasks.steps.promote import promote
-from fdesl_tasks.steps.report import report
-from fdesl_tasks.steps.score import score
-from fdesl_tasks.steps.train import train
-from fdesl_tasks.steps.validate import validate
+from fdesl_tasks.registry.setbacks import noting_setback
+from fdesl_tasks.steps.fallback import is_blind
+from fdesl_tasks.steps.table import NIGHT, Step
+from fdesl_tasks.storage import keys
+from fdesl_tasks.storage.remembering import RememberingStore
 from fdesl_tasks.stream import Stream
+
+log = logging.getLogger(__name__)
+
+RESULTS: dict[str, type[results.StepResult]] = {
+    "batch": results.IngestResult,
+    "validation": results.ValidationResult,
+    "intake": results.LabelIntake,
+    "detection": results.Detection,
+    "plan": results.Plan,
+    "decision": results.GateDecision,
+}
+_OPTIONAL = {"plan": None, "decision": None}
+_OPTIONS = {"force": False, "approval": "unanswered", "sharded_as": None}
+
+
+class Night:
+    """The values that a day's steps read and write. A result that it lacks is fetched from the store."""
+
+    def __init__(self, stream: Stream, day: date, run: keys.Run | None = None, **known: Any) -> None:
+        self.stream = stream.with_store(RememberingStore(stream.store))
+        self._values = _OPTIONS | {"day": day, "run": run} | known
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            fetch = RESULTS[name].find if name in _OPTIONAL else RESULTS[name].load
+            self._values[name] = fetch(self.stream.store, self["run"])
+        return self._values[name]
+
+    def take(self, step: Step) -> Any:
+        """Gives what the step's function gave. Each value in that is known by its type from then on."""
+        given = step.load()(self.stream, **{name: self[name] for name in step.reads})
+        for value in given if isinstance(given, tuple) else (given,):
+            self._values |= {
+                name: value for name in step.writes if type(value) is RESULTS.get(name, keys.Run)
+            }
+        return given
 
 
 def run_day(
     stream: Stream, day: date, *, force: bool = False, on_step: Callable[[str], None] = lambda _: None
 ) -> Day:
-    """`on_step` is told the name of each long step as it starts. A step that breaks is put on record."""
-    with recording_failure(stream, day, _run_steps):
-        return _run_steps(stream, day, force, on_step)
+    """`on_step` is told the name of each step as it starts. A step that breaks is put on record."""
+    night, is_put_off = Night(stream, day, force=force, **_OPTIONAL), False
+    for step in NIGHT:
+        has_candidate = night["plan"] and not (night["decision"] or is_put_off)
+        if not {"always": True, "rows": night["run"], "candidate": has_candidate}[step.when]:
+            continue
+        on_step(step.name)
+        with recording_failure(stream, day, step.name):
+            if step.when == "candidate":
+                is_put_off = not _attempt(night, step)
+            else:
+                entry: Day = night.take(step)  # the last step gives the day's
+    return entry
 
 
-def _run_steps(stream: Stream, day: date, force: bool, on_step: Callable[[str], None]) -> Day:
-    on_step("ingest")
-    if ingested := ingest(stream, day, force=force):  # else nothing has landed
-        run, batch = ingested
-        on_step("validate")
-        validation = validate(stream, run, batch)  # raises if the day is rejected
-        intake = take_labels(stream, run)
-        on_step("detect")
-        detection = detect(stream, run, batch, intake)
+def _attempt(night: Night, step: Step) -> bool:
+    """Whether the step or its fallback came to its end. If no model could score the day, one of them must."""
+    try:
+        with noting_setback(night.stream.store, night["run"]):
+            night.take(step)
+    except StoreError:
+        raise
+    except Exception:
+        log.info("The step %s broke.", step.name, exc_info=True)
+        if step.fallback and _falls_back(night, step.fallback):
+            return True
+        if is_blind(night.stream, night["run"], night["batch"], night["intake"], night["detection"]):
+            raise
+        return False
+    return True
 
-        decision = None
-        if plan := plan_training(stream, run, batch, intake, detection):  # else the live model stays
-            with postponable(stream, run, batch, intake, detection):  # the scores do not depend on it
-                on_step(f"train {plan.method}")
-                trained = train(stream, run, batch, intake, detection, plan)
-                if isinstance(trained, GateDecision):  # the rows gave no model, and this says why
-                    decision = trained
-                else:
-                    on_step("export")
-                    export(stream, run, batch, intake, detection, plan := trained)
-                    decision = gate(stream, run, batch, intake, detection, plan)
 
-        promote(stream, run, batch, validation, intake, detection, plan, decision)  # now the night counts
-        on_step("score")
-        score(stream, day)
-        ask(stream, day)
-    return report(stream, day)
+def _falls_back(night: Night, fallback: Step) -> bool:
+    try:
+        return night.take(fallback) is not None
+    except StoreError:
+        raise
+    except Exception:
+        log.info("So did %s.", fallback.name, exc_info=True)
+        return False

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 _ASSESSED_ROWS = 5000
 
 
-def plan_training(
+def plan(
     stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake, detection: Detection
 ) -> Plan | None:
     """None keeps the live model."""
@@ -31,7 +31,7 @@ def plan_training(
         today = estimate_accuracy(store, card, scorer, history.sample(run.day, _ASSESSED_ROWS))
         return today.accuracy, card.metrics.estimated_accuracy
 
-    plan = Planner(
+    chosen = Planner(
         day=run.day,
         detection=detection,
         ledger=history.ledger,
@@ -43,8 +43,8 @@ def plan_training(
         accuracy_today=accuracy_today,
         repairs=history.repairs(history.rows),
     ).plan()
-    if plan is None:
+    if chosen is None:
         log.info("Nothing to train: the live model stays.")
         return None
-    log.info("Training by %s. %s", plan.method, plan.cause)
-    return plan.save(store, run)
+    log.info("Training by %s. %s", chosen.method, chosen.cause)
+    return chosen.save(store, run)

@@ -13,6 +13,7 @@ from fdesl_tasks.registry.label_intake import is_unchanged
 from fdesl_tasks.registry.ledger import Day, Ledger, read_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.transitions import record_changed_files
+from fdesl_tasks.steps.ask import ask
 from fdesl_tasks.stream import Stream
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 def report(stream: Stream, day: date) -> Day:
     """Fails if the training was put off, or on the night that first met unusable labels: after the scores."""
+    ask(stream, day)
     ledger = close_night(stream, day)
     entry = ledger.days[day]
     log.info("%s: %s. The live model is %s.", day, entry.verdict, ledger.live or "still to come")

@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import date
+from functools import cache
 from importlib.metadata import distributions
 
 from fdesl_tasks.config import StreamSettings
@@ -44,9 +45,7 @@ def make_card(
         inputs=_inputs(history, plan),
         settings=settings.model_dump(mode="json", exclude={"alerts", "publish", "mlflow"}),
         seed=settings.training.seed,
-        libraries={
-            found.name: found.version for name in _LIBRARIES.split() for found in distributions(name=name)
-        },
+        libraries=_libraries(),
         device=model.device,
         metrics=model.metrics,
         training=model.summary,
@@ -66,3 +65,8 @@ def _inputs(history: History, plan: Plan) -> tuple[SourceFile, ...]:
     for copy in dict.fromkeys(copy for day in plan.labelled for copy in copies_for(history.ledger, day)):
         sources += records.load(history.store, copy.files, LabelFiles).files
     return tuple(sources)
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    return {found.name: found.version for name in _LIBRARIES.split() for found in distributions(name=name)}

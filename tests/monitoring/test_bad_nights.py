@@ -102,7 +102,7 @@ def test_a_failed_step_is_red_with_its_day_cause_and_remedy(sound, look, fdesl, 
     with pytest.raises(MemoryError):
         sound.run(8)
     told = (
-        f"The run of {day(8)} failed in plan_training.",
+        f"The run of {day(8)} failed in plan.",
         "allocate 9 GiB",
         f"fdesl run site --day {day(8)}",
     )

@@ -4,11 +4,14 @@ import json
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
 
 from fdesl_tasks.orchestration.local import airflow_environment
+from fdesl_tasks.steps.table import STEPS
 from tests.packaging.examples import ROOT
+from tests.support.site import day
 from tests.support.tools import free_port
 
 pytestmark = pytest.mark.xdist_group("parsing")
@@ -86,6 +89,20 @@ def test_parsing_is_light_and_contacts_nothing(parsed):
     assert (parsed["errors"], parsed["connections"]) == ({}, [])
     assert sorted(parsed["dags"]) == ["fdesl_dock", "fdesl_shop"]
     assert not {"torch", "great_expectations", "onnxruntime", "boto3", "polars"} & set(parsed["modules"])
+
+
+def test_the_dag_and_fdesl_run_take_the_same_steps_in_the_same_order(parsed, site):
+    site.land(1, labelled=True)
+    site.land(2)
+    site.run(1)
+    taken = []
+    site.run(2, on_step=taken.append)
+    assert site.ledger.accepted()[day(2)].attempt
+
+    for tasks in parsed["dags"].values():
+        last_first = TopologicalSorter({name: task["downstream"] for name, task in tasks.items()})
+        names = [name.replace("train_supervised", "train") for name in last_first.static_order()]
+        assert [name for name in reversed(names) if name in STEPS] == taken == list(STEPS)
 
 
 def test_each_run_fires_at_local_midnight_for_the_day_that_ended(parsed):

@@ -10,7 +10,7 @@ import pytest
 
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.registry.retention import prune
-from fdesl_tasks.steps import night, score
+from fdesl_tasks.steps import promote, score
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.local import LocalStore
 from tests.support.site import Site, day, remember_fits
@@ -84,12 +84,12 @@ def assert_whole(site):
 
 def test_a_prune_spares_the_old_model_files_that_a_rerun_is_using(after, monkeypatch):
     site = after(2)
-    just_before(monkeypatch, night, "promote", kill)
+    just_before(monkeypatch, promote, "promote", kill)
     with pytest.raises(Killed):
         site.run(3)
     for file in (site.folder / "store").rglob("*"):
         os.utime(file, (0, 0))
-    just_before(monkeypatch, night, "promote", lambda: pruned(site, hours=48))
+    just_before(monkeypatch, promote, "promote", lambda: pruned(site, hours=48))
     assert site.run(3).candidate.outcome == "promoted"
     assert_whole(site)
 

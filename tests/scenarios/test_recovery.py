@@ -106,13 +106,13 @@ def test_scores_stay_stale_when_their_rerun_is_rejected(site):
 
 
 def test_a_rejected_rerun_of_an_unfinished_day_holds_nothing_up(site, monkeypatch):
-    def no_gpu(*_):
+    def no_gpu(*_, **__):
         raise DeviceError("The GPU is gone.")
 
     site.start()
     site.land(3)
     with monkeypatch.context() as patch:
-        patch.setattr("fdesl_tasks.steps.night.score", no_gpu)
+        patch.setattr("fdesl_tasks.steps.score.score", no_gpu)
         with pytest.raises(DeviceError):
             site.run(3)
     site.write(3, NO_ROWS)

@@ -17,9 +17,11 @@ from tests.support.site import day
 # Eight processes that start the same command in the same instant.
 RACE = """
 import multiprocessing
-import fdesl_tasks.steps.night
 from fdesl_tasks.cli import main
+from fdesl_tasks.steps.night import NIGHT
 
+for step in NIGHT:
+    step.load()
 for _ in range(8):
     multiprocessing.get_context("fork").Process(target=main).start()
 """

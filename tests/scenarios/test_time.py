@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import ConflictError, NotReadyError
-from fdesl_tasks.steps import detect, ingest, labels, promote, score, validate
-from fdesl_tasks.steps.inputs import call
+from fdesl_tasks.steps import score
+from fdesl_tasks.steps.night import Night
+from fdesl_tasks.steps.table import STEPS
 from fdesl_tasks.steps.wait import check_ready
 from tests.support.site import NEW, OLD, day, sensed
 
@@ -18,10 +19,10 @@ def after_midnight(number, **passed):
 
 
 def up_to_promotion(site, number):
-    run, _ = ingest.ingest(site.stream, day(number))
-    for step in (validate.validate, labels.take_labels, detect.detect):
-        call(step, site.stream, run)
-    return run
+    night = Night(site.stream, day(number))
+    for name in ("ingest", "validate", "take_labels", "detect"):
+        night.take(STEPS[name])
+    return night
 
 
 def test_running_days_again_changes_nothing_and_trains_nothing(site, monkeypatch):
@@ -31,7 +32,7 @@ def test_running_days_again_changes_nothing_and_trains_nothing(site, monkeypatch
     site.run(3, 4)
     before, ledger = site.snapshot(), site.ledger
     site.label(2)
-    monkeypatch.setattr("fdesl_tasks.steps.night.train", lambda *_: pytest.fail("It trained"))
+    monkeypatch.setattr("fdesl_tasks.steps.train.train", lambda *_, **__: pytest.fail("It trained"))
     site.run(4, 1, 2, 3, 4)
     assert (site.snapshot(), site.ledger) == (before, ledger)
 
@@ -151,10 +152,10 @@ def test_force_passes_over_an_earlier_day(site):
 def test_a_day_waits_for_one_that_is_under_way(site):
     site.land(1)
     site.land(2)
-    run = up_to_promotion(site, 1)
+    first = up_to_promotion(site, 1)
     with pytest.raises(NotReadyError):
         site.run(2)
-    call(promote.promote, site.stream, run)
+    first.take(STEPS["promote"])
     with pytest.raises(NotReadyError):
         site.run(2)
     score.score(site.stream, day(1))
@@ -169,7 +170,7 @@ def test_a_run_that_was_overtaken_by_other_input_is_refused(site):
     site.run(3)
     before = site.snapshot()
     with pytest.raises(ConflictError, match="Another run"):
-        call(promote.promote, site.stream, slow)
+        slow.take(STEPS["promote"])
     assert site.snapshot() == before
 
 
