@@ -27,6 +27,13 @@ class _Loader(yaml.CSafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        """An id such as 007 or 12:30 stays as it was typed, where YAML would count in eights or sixties."""
+        return node.value if re.fullmatch(r"0\d+|.*:.*", node.value) else super().construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+
 
 def read_yaml(path: Path) -> Any:
     try:

@@ -27,6 +27,10 @@ class Trial(NamedTuple):
     is_new_class: NDArray[np.bool_]
     is_asked: NDArray[np.bool_]
 
+    @property
+    def teaches(self) -> bool:
+        return bool(np.count_nonzero(~self.is_asked) >= _TEACHING)
+
     @staticmethod
     def joined(trials: Sequence["Trial"]) -> "Trial":
         return Trial(*map(np.concatenate, zip(*trials, strict=True)))
@@ -39,15 +43,18 @@ def rule(faults: Sequence[SensorFault], trial: Trial, usual_accuracy: float) -> 
     if trial.is_new_class.mean() >= 0.5:
         return "relearnt"
     if _beats(trial.as_read, trial.as_faulty):
-        return "cleared"
+        is_as_good = usual_accuracy - trial.as_read.mean() <= trial.as_read.size**-0.5
+        return "cleared" if is_as_good else "relearnt"
     repair_helps = _beats(trial.as_faulty, trial.as_read)
     if any(fault.kind == "stuck" for fault in faults):  # there is nothing to learn from one value
         return "confirmed" if repair_helps else None
     is_corrected = any(fault.conversion or fault.new_name for fault in faults)
-    if is_corrected and not any(fault.is_applied for fault in faults) and _falls_short(trial, usual_accuracy):
+    is_fair = trial.teaches or not any(fault.is_applied for fault in faults)  # else its hard rows were asked
+    is_proven = any(fault.basis == "evidence" for fault in faults)
+    if is_corrected and is_fair and not is_proven and _falls_short(trial, usual_accuracy):
         return "relearnt"
     if repair_helps:
-        return "confirmed" if is_corrected or np.count_nonzero(~trial.is_asked) < _TEACHING else "relearnt"
+        return "relearnt" if trial.teaches and not is_corrected else "confirmed"
     is_open = all(fault.is_open for fault in faults)
     return "cleared" if is_open and trial.as_read.size >= _TEACHING else None
 
@@ -61,4 +68,6 @@ def _beats(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
 def _falls_short(trial: Trial, usual_accuracy: float) -> bool:
     """Whether the model has lost more than chance explains, and the repair does not restore it."""
     gain, loss = (accuracy - trial.as_read.mean() for accuracy in (trial.as_faulty.mean(), usual_accuracy))
-    return bool(loss - gain > max((1 - _RESTORED) * loss, trial.as_read.size**-0.5))
+    allowed = 0 if trial.teaches else (1 - _RESTORED) * loss
+    chance = 2 * np.sqrt((trial.as_faulty.var() + 1 / trial.as_read.size) / trial.as_read.size)
+    return bool(loss - gain > max(allowed, chance))

@@ -28,6 +28,8 @@ class SensorFault(Frozen):
     """A suspicion changes no reading. None in a record from before the basis was kept."""
     start: datetime | None = None
     """The first faulty moment, if the day began well."""
+    onset: datetime | None = None
+    """On its later days, the `start` of its first."""
     until: datetime | None = None
     """The first sound moment, if the day ended well."""
     ids: tuple[str, ...] = ()
@@ -77,7 +79,8 @@ class SensorFault(Frozen):
 
     @property
     def remedy(self) -> str:
-        name, since = _yaml(self.feature), f'"{self.start:%F %T%z}"' if self.start else self.since
+        onset = self.start or self.onset
+        name, since = _yaml(self.feature), f'"{onset:%F %T%z}"' if onset else self.since
         change = "state: broken"
         if self.new_name:
             doubt, line = "it is the same sensor", f"aliases: {{{_yaml(self.new_name)}: {name}}}"

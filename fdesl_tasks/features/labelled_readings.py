@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.frozen import Frozen
@@ -11,7 +12,7 @@ from fdesl_tasks.sparse import Rows, as_sparse
 
 # A class rests at a value if so many of its readings in a row have it, or this share of them all.
 _RUN, _RESTING = 10, 0.2
-_MOST_RESTING = 16
+_MOST_RESTING = 64
 # The share of a class's readings at each end that may be glitches.
 _OUTLYING = 0.01
 # A run at the day's end may be a fault too young to be found, until it has this share of the readings.
@@ -23,6 +24,8 @@ class LabelledReadings(Frozen):
 
     low: float
     high: float
+    medians: tuple[float, float]
+    """The lowest and the highest of the classes' own."""
     resting: tuple[float, ...] = ()
     """The values at which some class stands still."""
     freezes: bool = False
@@ -32,6 +35,7 @@ class LabelledReadings(Frozen):
         return LabelledReadings(
             low=min(self.low, later.low),
             high=max(self.high, later.high),
+            medians=(min(self.medians[0], later.medians[0]), max(self.medians[1], later.medians[1])),
             resting=tuple(dict.fromkeys((*self.resting, *later.resting)))[:_MOST_RESTING],
             freezes=self.freezes or later.freezes,
         )
@@ -49,6 +53,17 @@ def explains(memory: Memory, fault: SensorFault) -> bool:
     low, high = fault.usual
     is_inside = low <= fault.value <= high  # as when a light that is off at night has become far dimmer
     return not is_inside and seen.low - (high - low) / 2 <= fault.value <= seen.high + (high - low) / 2
+
+
+def leans(memory: Memory, fault: SensorFault, usual: NDArray[np.float32]) -> bool:
+    """Whether an event may lie on that side of the `usual` readings: some class does, or none is known."""
+    assert fault.value is not None
+    if (seen := memory.get(fault.feature)) is None:
+        return True
+    low, lowish, highish, high = np.quantile(usual, [0.005, 0.1, 0.9, 0.995])
+    if fault.value > (low + high) / 2:
+        return bool(seen.medians[1] > highish or seen.high - high > (high - low) / 2)
+    return bool(seen.medians[0] < lowish or low - seen.low > (high - low) / 2)
 
 
 def remembered(memory: Memory, rows: Rows, labels: pl.Series) -> dict[str, LabelledReadings]:
@@ -73,22 +88,25 @@ def remembered(memory: Memory, rows: Rows, labels: pl.Series) -> dict[str, Label
     length = (~pl.col("is_young")).sum().over(*own, "run")
     repeats = pl.len().over(*own, "value")
     rests = (length >= _RUN) | (repeats >= (_RESTING * pl.col("size")).clip(3))
+    still, still_here = (pl.col("is_still").sum().over("feature", *more) for more in ((), ("value",)))
     classes = (
         readings.with_columns(rests=rests, is_still=length >= _RUN)
+        .with_columns(is_marked=pl.col("is_extreme") | (still_here >= (_RESTING * still).clip(_RUN)))
         .group_by(own)
         .agg(
             low=value.quantile(_OUTLYING),
             high=value.quantile(1 - _OUTLYING),
-            # Only a rest at either end is worth keeping: a coarse sensor pauses at every other value.
-            resting=value.filter(pl.col("rests") & pl.col("is_extreme")).unique().sort(),
+            median=value.median(),
+            # A coarse sensor pauses at every other value, so only its ends and its favourites are kept.
+            resting=value.filter(pl.col("rests") & pl.col("is_marked")).unique().sort(),
             freezes=(pl.col("is_still") & ~pl.col("is_extreme")).mean() >= 1 - YOUNG,
         )
     )
     found = dict(memory)
-    for place, _, low, high, resting, freezes in classes.sort(own).iter_rows():
+    for place, _, low, high, median, resting, freezes in classes.sort(own).iter_rows():
         name, seen = (
             table.features[place],
-            LabelledReadings(low=low, high=high, resting=resting, freezes=freezes),
+            LabelledReadings(low=low, high=high, medians=(median, median), resting=resting, freezes=freezes),
         )
         found[name] = found[name].joined(seen) if name in found else seen
     return found

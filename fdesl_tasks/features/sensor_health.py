@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import Conversion, SensorFault, applied, repair_profile
-from fdesl_tasks.features.labelled_readings import YOUNG, Memory, explains
+from fdesl_tasks.features.labelled_readings import YOUNG, Memory, explains, leans
 from fdesl_tasks.features.renames import find_renames
 from fdesl_tasks.features.repairs import concerned, repair
 from fdesl_tasks.features.witnesses import contradicted
@@ -44,6 +44,8 @@ _CONVERSIONS = (
     Conversion(name="from °C to K", scale=1, offset=273.15),
     *(Conversion(name=f"times {10.0**power:g}", scale=10.0**power) for power in (-6, -3, -2, -1, 1, 2, 3, 6)),
 )
+# An angle that passes north reads right, although it has left its range.
+_TURNS = tuple(Conversion(name="a turn", scale=1, offset=turn) for turn in (360, -360, 2 * np.pi, -2 * np.pi))
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,11 @@ def find_faults(
     """Yesterday's faults that last, and today's new ones."""
     today = rows.profile
     earlier = [
-        fault.replace(start=None, basis=fault.basis or ("evidence" if fault.kind == "stuck" else "suspicion"))
+        fault.replace(
+            start=None,
+            onset=fault.onset or fault.start,
+            basis=fault.basis or ("evidence" if fault.kind == "stuck" else "suspicion"),
+        )
         for fault in past.faults
         if fault.basis != "maintenance" and not fault.until and fault.feature not in unchecked
     ]
@@ -105,30 +111,37 @@ def _weighed(fault: SensorFault, rows: Blocks, past: SensorHistory, others: list
     """Makes a suspicion evidence, if the readings cannot be true.
 
     A noisy sensor cannot stand still within its range. At its ends or beyond, it may have met its limit or
-    been switched off, so only the other sensors can tell. They cannot where labelled classes lie out there
+    been switched off, so only the other sensors can tell. They cannot where a class may lie out there
     too. A change of unit is undone only if they then agree again.
     """
     assert fault.value is not None
     earlier = np.concatenate(past.readings(fault.feature))
     low, high = fault.usual or (earlier.min(), earlier.max())
-    if fault.kind == "stuck" and low < fault.value < high:
+    within = earlier[(low < earlier) & (earlier < high)]
+    if fault.kind == "stuck" and low < fault.value < high and _is_noisy(within):
         return fault.replace(basis="evidence")
-    if seen := past.labelled.get(fault.feature):
-        low, high = np.quantile(earlier, [0.005, 0.995])
-        if (seen.high - high if fault.value > (low + high) / 2 else low - seen.low) > (high - low) / 2:
-            return fault
+    if leans(past.labelled, fault, earlier):
+        return fault
     witnesses = sorted(others, key=lambda name: -rows.profile.features[name][0])[:_MOST_WITNESSES]
     now = rows.gather_every(1 + rows.height // _LAST_ROWS, [fault.feature, *witnesses])
     now = now.filter(concerned(now, fault))
     if not witnesses or contradicted(fault.feature, witnesses, past.rows(), now) < _CONTRADICTED:
         return fault
-    converted = repair(now, applied([fault]))
-    if (
-        fault.conversion
-        and contradicted(fault.feature, witnesses, past.rows(), converted) > 1 - _CONTRADICTED
-    ):
-        fault = fault.replace(conversion=None)
-    return fault.replace(basis="evidence")
+
+    def agree_after(to: Conversion | None) -> bool:
+        converted = repair(now, applied([fault.replace(conversion=to)]))
+        return (
+            bool(to) and contradicted(fault.feature, witnesses, past.rows(), converted) <= 1 - _CONTRADICTED
+        )
+
+    if agree_after(fault.conversion):
+        return fault.replace(basis="evidence")
+    return fault if any(map(agree_after, _TURNS)) else fault.replace(basis="evidence", conversion=None)
+
+
+def _is_noisy(readings: Readings) -> bool:
+    """A switch, a set point or a counter holds its value by design."""
+    return readings.size >= _FEW and float(np.mean(np.diff(readings) != 0)) >= 0.5
 
 
 def _last_readings(rows: Blocks, names: Sequence[str]) -> dict[str, Readings]:

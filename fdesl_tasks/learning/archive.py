@@ -47,11 +47,8 @@ def pack(archive: Archive) -> bytes:
     return safetensors.numpy.save(arrays | {"sha256": _digest(arrays)})
 
 
-def unpack(blob: bytes, records: Sequence[type] = ()) -> Archive:
-    """Reverses `pack`, given the `records` among the extras.
-
-    safetensors alone would not notice a flipped bit, so a digest is checked too.
-    """
+def checked_arrays(blob: bytes) -> Arrays:
+    """safetensors alone would not notice a flipped bit, so a digest is checked too."""
     try:
         arrays = safetensors.numpy.load(blob)
     except (safetensors.SafetensorError, KeyError, TypeError) as error:
@@ -59,6 +56,12 @@ def unpack(blob: bytes, records: Sequence[type] = ()) -> Archive:
     digest = arrays.pop("sha256", None)
     if digest is None or not np.array_equal(digest, _digest(arrays)):
         raise ModelError("The saved model is damaged or was not written by fdesl. Train it again.")
+    return arrays
+
+
+def unpack(blob: bytes, records: Sequence[type] = ()) -> Archive:
+    """Reverses `pack`, given the `records` among the extras."""
+    arrays = checked_arrays(blob)
     index = json.loads(arrays["index"].tobytes())
     if index["format_version"] > FORMAT_VERSION:
         raise ModelError(

@@ -37,12 +37,13 @@ class AccuracyDrop:
 def standing_drop(ledger: Ledger, least: float, *, turns_over: bool) -> AccuracyDrop | None:
     """By labels, and by the estimate on the days that they have not reached.
 
-    Degraded days are left out, since their cause is known. So is the estimate of a stream whose features
-    turn over, since it moves with every new set of them.
+    Degraded and disputed days are left out, since their cause is known. So is the estimate of a stream whose
+    features turn over, since it moves with every new set of them.
     """
     measured, estimated = [], []
     for day, entry in ledger.days.items():
-        if entry.scores and entry.accepted and entry.accepted.verdict != Verdict.DEGRADED:
+        is_whole = entry.accepted and entry.accepted.verdict != Verdict.DEGRADED
+        if is_whole and entry.scores and not entry.scores.disputed:
             estimated.append(DailyAccuracy(day, entry.scores.estimated_accuracy, None))
             if entry.grade and entry.grade.accuracy is not None:
                 measured.append(DailyAccuracy(day, entry.grade.accuracy, entry.grade.labelled))

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.faults import applied, repair_profile, suspicions
@@ -19,8 +23,13 @@ from fdesl_tasks.registry.scoring import ScoringJob
 from fdesl_tasks.serving.batch import predict
 from fdesl_tasks.serving.runtime import Scorer
 from fdesl_tasks.sparse import Rows
+from fdesl_tasks.storage import Store
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.tables import matrix
 from fdesl_tasks.text import abbreviate
+
+# A sensor has gaps if this share of the labelled rows had it, and this share of today's lacks it.
+_ALWAYS, _GAPS = 0.95, 0.1
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,10 @@ def assess(stream: Stream, job: ScoringJob, card: Card, scorer: Scorer, rows: Ro
     missing = {*card.without, *(lost.features if impaired and stream.kind.has_sensors else ())}
     missing |= {fault.feature for fault in job.faults if fault.feature not in today.features}
     suspected = suspicions(job.faults)
-    if not (missing or suspected):
+    gappy, has_gap = (
+        _gaps(store, card, rows, missing) if stream.kind.has_sensors else (set(), np.zeros(0, bool))
+    )
+    if not (missing or suspected or gappy):
         return Assessment(estimate_accuracy(store, card, scorer, rows), impaired)
 
     history = History.stored(store, ledger := read_ledger(store))
@@ -56,11 +68,40 @@ def assess(stream: Stream, job: ScoringJob, card: Card, scorer: Scorer, rows: Ro
     estimate = estimate_accuracy(store, card, scorer, repair(rows, applied(harmless)))
     if missing and (found := replay(missing)):
         estimate = found.applied_to(estimate, rows)
+    if gappy and (found := replay(gappy | missing)):
+        estimate = _mixed(estimate, found.applied_to(estimate, rows), float(has_gap.mean()))
     if disputed:
         low = estimate.interval[0] - float(is_changed.mean())
         low = min(low, if_broken.applied_to(estimate, rows).interval[0]) if if_broken else low
         names = abbreviate([fault.feature for fault in suspected])
         doubt = f"The predictions depend on whether {names} can be trusted."
         interval = max(low, 0.0), estimate.interval[1]
-        estimate = replace(estimate, interval=interval, doubts=(doubt, *estimate.doubts))
+        between = max(estimate.accuracy - float(is_changed.mean()) / 2, interval[0])
+        estimate = replace(estimate, accuracy=between, interval=interval, doubts=(doubt, *estimate.doubts))
     return Assessment(estimate, impaired, disputed)
+
+
+def _gaps(store: Store, card: Card, rows: Rows, missing: set[str]) -> tuple[set[str], NDArray[np.bool_]]:
+    """The sensors that only some of the rows lack although the labelled ones had them, and those rows."""
+    is_gap = np.isnan(matrix(rows, card.features))
+    has_gaps = (is_gap.mean(axis=0) >= _GAPS) & ~np.isin(card.features, list(missing))
+    if has_gaps.any():
+        accepted, rates = read_ledger(store).accepted(), dict(card.reference.rates)
+        if taught := [day for day in card.labelled_days if day in accepted and accepted[day].rows.source]:
+            rates |= read_profile(store, taught[-1], accepted[taught[-1]].rows).rates
+        has_gaps &= np.array([rates.get(name, 0) >= _ALWAYS for name in card.features])
+    return set(compress(card.features, has_gaps)), np.asarray(is_gap[:, has_gaps].any(axis=1))
+
+
+def _mixed(whole: Estimate, impaired: Estimate, share: float) -> Estimate:
+    """For a day on which that `share` of the rows is as `impaired` says."""
+
+    def between(one: float, other: float) -> float:
+        return one + share * (other - one)
+
+    return replace(
+        impaired if share >= 0.25 else whole,
+        accuracy=between(whole.accuracy, impaired.accuracy),
+        balanced_accuracy=between(whole.balanced_accuracy, impaired.balanced_accuracy),
+        interval=(between(whole.interval[0], impaired.interval[0]), whole.interval[1]),
+    )

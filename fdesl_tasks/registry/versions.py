@@ -5,7 +5,7 @@ from datetime import date
 from fdesl_tasks.errors import DamagedRecordError, ModelError
 from fdesl_tasks.registry.cards import is_initial, read_card, read_onnx
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
-from fdesl_tasks.storage import Store, keys
+from fdesl_tasks.storage import Blob, Store, keys
 from fdesl_tasks.storage.records import fingerprint
 
 
@@ -31,8 +31,17 @@ def is_whole(store: Store, ledger: Ledger, version: str) -> bool:
     if not can_score(store, ledger, version):
         return False
     files = keys.ModelFiles(version)
-    weights = {files.weights, *([files.carried] if "-refine-" in version else [])}
-    return is_initial(version) or weights <= {entry.key for entry in store.list(files.folder)}
+    weights = [files.weights, *([files.carried] if "-refine-" in version else [])]
+    return is_initial(version) or all(_is_sound(store.get(key)) for key in weights)
+
+
+def _is_sound(weights: Blob | None) -> bool:
+    from fdesl_tasks.learning.archive import checked_arrays  # pages need no learning
+
+    try:
+        return bool(weights and checked_arrays(weights.data))
+    except ModelError:
+        return False
 
 
 def usable_name(store: Store, version: str) -> str:

@@ -38,12 +38,16 @@ def allowed_gaps(model: ForeignModel, values: dict[str, Any]) -> dict[str, list[
     allowed: dict[str, set[int]] = {}
     for node in ancestors(model.proto, model.probabilities):
         for name in values.keys() & set(read_by(node)) if node.op_type not in _FILLS_OR_HANDS_ON else ():
-            found = _not_misled(node, values[name]) if node.op_type in _TREES else set()
+            found = (
+                _not_misled(node, values[name], values[model.probabilities])
+                if node.op_type in _TREES
+                else set()
+            )
             allowed[name] = allowed.get(name, found) & found
     return {name: sorted(columns) for name, columns in allowed.items()}
 
 
-def _not_misled(node: NodeProto, rows: np.ndarray) -> set[int]:
+def _not_misled(node: NodeProto, rows: np.ndarray, probabilities: np.ndarray) -> set[int]:
     """Each library has a rule for the gaps that it never met. Splits that break it have learnt their own."""
     trees = {each.name: np.array(helper.get_attribute_value(each)) for each in node.attribute}
     is_split, features = trees["nodes_modes"] != b"LEAF", trees["nodes_featureids"]
@@ -60,10 +64,23 @@ def _not_misled(node: NodeProto, rows: np.ndarray) -> set[int]:
     elif (trees["nodes_modes"] == b"BRANCH_LT").any():  # XGBoost sends all gaps one way.
         learnt = set(features[is_split & goes_left].tolist()) & set(features[is_split & ~goes_left].tolist())
     else:
-        learnt = _against_the_most(trees, rows) | set(
+        learnt = _against_the_most(trees, _mixed_as_in_training(trees, rows, probabilities)) | set(
             features[is_split & (limits > _BEYOND_READINGS)].tolist()
         )
     return unused | learnt
+
+
+def _mixed_as_in_training(
+    trees: dict[str, np.ndarray], rows: np.ndarray, probabilities: np.ndarray
+) -> np.ndarray:
+    """Boosting starts from the logarithms of its classes' shares, which one day's rows need not have."""
+    logits, predicted = trees.get("base_values", np.zeros(0)), np.asarray(probabilities).argmax(axis=1)
+    shares = np.exp(np.append(0, logits) if len(logits) == 1 else logits)
+    if len(shares) != np.shape(probabilities)[1]:
+        return rows
+    counts = np.round(len(rows) * shares / shares.sum()).astype(int)
+    places = (np.resize(np.flatnonzero(predicted == code), counts[code]) for code in np.unique(predicted))
+    return np.asarray(rows[np.concatenate(list(places))])
 
 
 def _against_the_most(trees: dict[str, np.ndarray], rows: np.ndarray) -> set[int]:

@@ -27,7 +27,7 @@ def export(
     if find_card(store, plan.version) and store.get(files.onnx):  # a pruned version keeps only its card
         return
     history = History.of(store, run.day, batch, intake, detection.faults)
-    corrected = corrections(stream, history.faults, run.day)
+    corrected = corrections(stream, detection.faults)
     recipe = stream.kind.row_recipe(read_vocabulary(store, run.day, batch.rows)) | corrected
     rows = history.sample(run.day, _CHECKED_ROWS)
     model = learner.export(

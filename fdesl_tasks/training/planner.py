@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from itertools import islice, takewhile
 
 from fdesl_tasks.config import StreamSettings
-from fdesl_tasks.features.changes import Rates, covers
+from fdesl_tasks.features.changes import Rates, covers, silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict, Window
@@ -100,7 +100,14 @@ class Planner:
         plan = self._across(window, cause)
         if plan and self.turns_over:
             return plan.replace(optional=self.live is not None)
-        return plan and self._refining(plan) if self.detection.verdict != Verdict.EVOLVING else plan
+        old_features_teach = self.detection.verdict == Verdict.EVOLVING and not self._began_abruptly(window)
+        return plan if old_features_teach else plan and self._refining(plan)
+
+    def _began_abruptly(self, window: Window) -> bool:
+        """Whether features stopped as the new ones started, so that only labels can teach those."""
+        eve = next(iter(self.ledger.accepted(window.days[0])), None)
+        first = self.profile(window.days[0]) if window.days[0] in self.rows else None
+        return bool(eve and first and silences(self.profile(eve).rates, first.rates, first.rows).features)
 
     def _on_a_stable_day(self, window: Window | None) -> Plan | None:
         ledger, live, settings = self.ledger, self.live, self.settings

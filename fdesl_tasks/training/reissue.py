@@ -24,8 +24,7 @@ def reissue(stream: Stream, ledger: Ledger, day: date) -> None:
         card = read_card(store, live)
     except ModelError:  # which scoring reports
         return
-    faults = {past: found.faults for past, found in ledger.accepted().items()}
-    wanted = corrections(stream, faults, day, card.features)
+    wanted = corrections(stream, ledger.accepted()[day].faults, card.features)
     if (wanted == card.corrections and not card.holds_rows) or not is_whole(store, ledger, live):
         return
     from fdesl_tasks.serving.recipe import recipe_of, with_recipe  # most nights need no onnx

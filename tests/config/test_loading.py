@@ -60,6 +60,11 @@ def test_a_streams_name_is_text(load, name):
     assert list(load(PLAIN.replace("dock", name)).streams) == [name]
 
 
+def test_an_id_keeps_its_leading_zeros(load):
+    config = load(MAINTAINED % "since: 2026-03-09, state: broken, ids: [007, 010, 12, 12:30]")
+    assert config.stream("dock").maintenance[0].ids == ("007", "010", "12", "12:30")
+
+
 def test_the_nearest_device_wins(load):
     stream = Stream(load("device: cuda\n" + PLAIN + "    scoring: {device: cpu}\n"), "dock")
     assert (stream.training_device, stream.scoring_device) == ("cuda", "cpu")

@@ -33,9 +33,12 @@ def room(number, *, in_use=True):
 def run(*days, before=3, unchecked=(), labelled=None):
     """The faults of each day after some healthy ones, and the last day's repaired rows."""
     past, faults, found = [room(number) for number in range(1, before + 1)], (), []
+    labelled = (
+        remembered({}, past[0], (past[0]["light"] > 0).cast(pl.String)) if labelled is None else labelled
+    )
     for number, make in enumerate(days, before + 1):
         rows = make(room(number)).cast({pl.Float64: pl.Float32})
-        history = SensorHistory(profile(past[-1]), lambda: past[-7:], faults, labelled or {})
+        history = SensorHistory(profile(past[-1]), lambda: past[-7:], faults, labelled)
         faults = find_faults(day(number), Blocks.of(rows), history, unchecked)
         found.append(
             " ".join(f"{fault.kind}:{fault.feature}" + "?" * (not fault.is_applied) for fault in faults)
@@ -129,6 +132,48 @@ def test_readings_like_those_of_a_labelled_class_are_never_a_fault(event):
     labelled = remembered({}, rows, rows.select(is_event.cast(pl.String)).to_series())
     assert run(changed(temp=event), labelled=labelled)[0] == [""]
     assert run(changed(temp=event))[0] != [""]
+
+
+def memory_of(event):
+    """Of a day whose late morning is labelled as an event."""
+    is_event = pl.col("time").dt.hour().is_between(10, 12)
+    rows = room(0).with_columns(gas=pl.when(is_event).then(event).otherwise(GAS).cast(pl.Float32))
+    return remembered({}, rows, rows.select(is_event.cast(pl.String)).to_series())
+
+
+@pytest.mark.parametrize("labelled", [{}, memory_of(GAS + 200)], ids=["no labels", "a milder event"])
+def test_other_sensors_prove_nothing_where_a_class_may_lie(labelled):
+    assert run(changed(gas=GAS + 6000), labelled=labelled)[0] == ["jump:gas?"]
+
+
+def test_a_class_may_rest_within_the_range_and_have_other_readings_too():
+    trips_or_overloads = pl.when(pl.col("time").dt.hour() < 12).then(700).otherwise(GAS + 900)
+    assert run(changed(gas=700), labelled=memory_of(trips_or_overloads))[0] == [""]
+
+
+@pytest.mark.parametrize("turn", [False, True], ids=["a set point", "a vane that passes north"])
+def test_what_a_healthy_sensor_does_by_design_is_no_evidence(turn):
+    def own(number, *, is_today=False):
+        rng = np.random.default_rng(number)
+        wind = rng.uniform(328, 334, 240) if is_today else rng.uniform(300, 325, 240)
+        steps = np.full(240, 7) if is_today else np.repeat(rng.permutation(24), 10)
+        columns = (
+            {"vane": (wind + 34 + rng.normal(0, 0.5, 240)) % 360, "twin": wind} if turn else {"fan": steps}
+        )
+        return room(number).select("id", "time", **{k: v.astype(np.float32) for k, v in columns.items()})
+
+    past, today = [own(number) for number in (1, 2, 3)], own(4, is_today=True)
+    labelled = remembered({}, past[0][::7], pl.Series(["one"] * 35))
+    history = SensorHistory(profile(past[-1]), lambda: past, labelled=labelled)
+    assert [fault.basis for fault in find_faults(day(4), Blocks.of(today), history)] == ["suspicion"]
+
+
+def test_the_line_to_paste_keeps_the_hour_at_which_a_fault_began():
+    fahrenheit = TEMP * 1.8 + 32
+    *_, [fault] = run(
+        changed(temp=pl.when(AFTERNOON).then(fahrenheit).otherwise(TEMP)), changed(temp=fahrenheit)
+    )
+    assert f'since: "{day(4)} 14:00:00+0000"' in fault.remedy
 
 
 def test_a_vane_that_turns_is_read_as_it_points():

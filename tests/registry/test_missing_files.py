@@ -147,6 +147,13 @@ def test_repair_names_a_command_that_makes_the_lost_files_again(after, fdesl, lo
     assert_whole(site)
 
 
+def test_repair_finds_weights_that_were_cut_short(after, fdesl):
+    site = after(3)
+    site.stream.store.put(key := keys.ModelFiles(site.live).weights, site.stream.store.read(key)[:50])
+    code, output = fdesl("repair", "site")
+    assert (code, site.live in output, "fdesl rebuild" in output) == (1, True, True)
+
+
 @pytest.mark.parametrize(
     ("last", "commands"),
     [

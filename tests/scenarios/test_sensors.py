@@ -170,6 +170,30 @@ def test_labels_confirm_a_new_unit_and_its_days_are_scored_again(site):
     assert agrees_with_the_night(site, 6)
 
 
+@pytest.mark.parametrize("by_a_person", [True, False], ids=["broken for hours", "gaps"])
+def test_rows_that_lack_a_needed_sensor_count_as_a_model_without_it(site, by_a_person):
+    half = slice(0, None, 2)
+    for number in (1, 2):
+        night(site, number, half, labelled=number == 1)
+    if by_a_person:
+        hours = {"since": f"{day(3)} 00:00", "until": f"{day(3)} 16:00"}
+        site.configure(maintenance=[{"feature": "level", **hours, "state": "broken"}])
+    gaps = changed(level=pl.when(pl.int_range(pl.len()) >= 160).then(LEVEL))
+    status = night(site, 3, half, change=None if by_a_person else gaps)
+    assert status.interval[0] <= site.accuracy(3) < 0.8
+    assert status.estimated_accuracy < site.accuracy(3) + 0.1
+    assert "unreliable" in status.flags
+
+
+def test_many_labels_refute_a_conversion_that_only_nearly_fits(site):
+    readings, third = {"usual": (10, 1), "unusual": (15, 1)}, slice(0, None, 3)
+    for number in range(1, 7):
+        change = changed(level=LEVEL + 40) if number > 3 else None  # 50 °F is 10 °C
+        status = night(site, number, third, change=change, labelled=number != 3, **readings)
+    assert status.sensor_faults == ()
+    assert site.accuracy(6) > 0.95
+
+
 def test_labels_teach_a_real_shift_of_level(site):
     plant.start(site)
     shifted = changed(level=LEVEL + 500)
@@ -201,6 +225,8 @@ def test_a_column_that_takes_the_place_of_another_is_not_read_as_it_until_labels
     if is_the_same:
         assert (status.verdict, min(site.accuracy(4), site.accuracy(5)) > 0.98) == ("stable", True)
         assert agrees_with_the_night(site, 5)
+    else:
+        assert status.trained == "refine"
 
 
 def test_an_alias_settles_a_rename(site, tmp_path):

@@ -113,3 +113,10 @@ def test_a_graph_that_scores_otherwise_once_it_is_wrapped_is_refused():
     model.graph.node.insert(0, helper.make_node("RandomNormalLike", ["X"], ["noise"], seed=1.0))
     with pytest.raises(ModelError, match="probabilities that change by"):
         as_onnx(model)
+
+
+def test_a_day_with_another_mix_of_classes_does_not_make_a_booster_seem_to_know_gaps():
+    model = ensemble.HistGradientBoostingClassifier(max_iter=5).fit(WHOLE, LABELS)
+    foreign = read_foreign(converted(model).SerializeToString())
+    mostly_one = GAPPY[(LABELS == 0) | (np.arange(301) % 8 == 0)].to_numpy()
+    assert list(wrap(foreign, Interface(NAMES, foreign.classes, [], [0.0] * 4, {}), mostly_one)[1]) == NAMES
