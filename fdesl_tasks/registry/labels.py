@@ -47,6 +47,12 @@ def new_names(ledger: Ledger, model: Collection[str], labels: Collection[str]) -
     return {old: new for old, new in renames if old in model and old not in labels and new not in model}
 
 
+def last_days_of_classes(ledger: Ledger, days: Iterable[date]) -> dict[str, date]:
+    """For each class, the latest of those days whose labels name it."""
+    graded = ((day, grade) for day in sorted(days) if (grade := ledger.days[day].grade))
+    return {name: day for day, grade in graded for name in grade.named}
+
+
 def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation | None:
     if entry.accepted is None or entry.pruned:
         return entry.grade
@@ -62,7 +68,8 @@ def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation 
     labelled, asked = int(tally["rows"].sum()), int(tally.filter("asked")["rows"].sum())
     if not labelled:
         return None
-    found = Evaluation(labelled=labelled, accuracy=None, asked=asked)
+    classes = tuple(sorted(tally["label"].unique()))
+    found = Evaluation(labelled=labelled, accuracy=None, asked=asked, classes=classes)
     others, answered = rows.count - asked, labelled - asked
     if scores and graded is not None and graded.height and (answered or not others):
         names = new_names(ledger, scores.mix, set(tally["label"].unique()))

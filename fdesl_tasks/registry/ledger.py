@@ -128,6 +128,13 @@ class Evaluation(Frozen):
     per_class: PerClass = Field(default_factory=dict)
     asked: int = 0
     """Those of the labelled rows that a request chose. They are no random sample."""
+    classes: tuple[str, ...] = ()
+    """Those that the labels name."""
+
+    @property
+    def named(self) -> set[str]:
+        """A record from before `classes` were kept shows them only if it has an accuracy."""
+        return {*self.classes, *(name for name, found in self.per_class.items() if found.share)}
 
 
 class LabelRequest(Frozen):

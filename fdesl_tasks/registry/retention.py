@@ -8,6 +8,7 @@ from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry import ledger_file
 from fdesl_tasks.registry.holdings import data_folders
+from fdesl_tasks.registry.labels import last_days_of_classes
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Detection
@@ -86,6 +87,7 @@ def _days_needed(ledger: Ledger, settings: StreamSettings, window: tuple[date, .
     needed.update(
         [day for day in days if ledger.days[day].grade][: settings.days_scanned(rules.labelled_days)]
     )
+    needed.update(last_days_of_classes(ledger, ledger.stored()).values())
     if window:  # and the days before it, whose predictions may stand in for labels
         needed.update(window, list(ledger.accepted(window[0]))[:recent])
     return needed

@@ -12,7 +12,7 @@ from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict, Window
 from fdesl_tasks.features.recurrence import is_alike
 from fdesl_tasks.registry.cards import Card, is_initial
-from fdesl_tasks.registry.labels import copies_for
+from fdesl_tasks.registry.labels import copies_for, last_days_of_classes
 from fdesl_tasks.registry.ledger import Attempt, Ledger, StoredRows
 from fdesl_tasks.registry.results import Detection, Plan
 from fdesl_tasks.storage.records import fingerprint
@@ -291,7 +291,10 @@ class Planner:
         )
 
     def _labelled_days(self, rates: Rates, until: date = date.max) -> tuple[date, ...]:
-        """The latest labelled days that had these features, if together they have labels enough."""
+        """The latest labelled days that had these features, if together they have labels enough.
+
+        A class of the live model that they lack brings its own last day, so that no rare event is lost.
+        """
         ledger, rules = self.ledger, self.settings.training
         counts = {
             day: grade.labelled
@@ -299,6 +302,10 @@ class Planner:
             if day <= until and (grade := ledger.days[day].grade)
         }
         days = self._days_with(rates, counts, rules.labelled_days)
+        if self.live and (named := last_days_of_classes(ledger, days)):
+            last = last_days_of_classes(ledger, counts.keys() & self.rows.keys())
+            rare = {last[name] for name in self.live.classes if name in last and name not in named}
+            days = tuple(sorted({*days, *(day for day in rare if self._days_with(rates, [day], 1))}))
         return days if sum(counts[day] for day in days) >= rules.min_labelled_rows else ()
 
     def _can_stand_alone(self, labelled: tuple[date, ...]) -> bool:

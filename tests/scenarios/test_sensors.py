@@ -182,7 +182,25 @@ def test_rows_that_lack_a_needed_sensor_count_as_a_model_without_it(site, by_a_p
     status = night(site, 3, half, change=None if by_a_person else gaps)
     assert status.interval[0] <= site.accuracy(3) < 0.8
     assert status.estimated_accuracy < site.accuracy(3) + 0.1
-    assert "unreliable" in status.flags
+    assert ("degraded" if by_a_person else "unreliable") in status.flags
+
+
+def test_an_event_that_was_labelled_once_outlives_the_labelled_days_and_a_prune(site, fdesl):
+    site.configure(training={"labelled_days": 2, "current_days": 1}, features={"retire_after_days": 1})
+    for number in range(1, 8):
+        plant.land(site, number, plant.NOON if number == 1 else plant.NEVER)
+        surge = pl.int_range(pl.len()) < 40
+        file = site.folder / f"landing/{day(number)}/rows.csv"
+        pl.read_csv(file).with_columns(supply=pl.col("supply") + 30 * surge).write_csv(file)
+        site.truth[number] = site.truth[number].with_columns(
+            label=pl.when(surge).then(pl.lit("surge")).otherwise("label")
+        )
+        site.label(number)
+        site.run(number)
+        assert number != 6 or fdesl("prune", "site", "--keep-days", 1)[0] == 0
+    assert site.card()["labelled_days"] == [str(day(number)) for number in (1, 5, 6)]
+    assert night(site, 8, plant.EVENING).flags == ()
+    assert site.accuracy(8) == 1
 
 
 def test_many_labels_refute_a_conversion_that_only_nearly_fits(site):
