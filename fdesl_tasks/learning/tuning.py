@@ -138,7 +138,7 @@ SURPLUS_MISTAKES = 0.4  # Of labels, beyond a class's usual share. Requests hold
 COPIES, COPY_NOISE = 8000, 0.15  # Altered rows to learn from. The noise is in spreads, at most.
 FAR_SHARE = 0.2  # Of them are moved far, which teaches where the labels' reach ends.
 GATE_WEIGHT = 1.0  # Of all gates together in the loss, beside the classes.
-CORRECTOR_WIDTH = 64  # Half of h's, so that scoring takes under twice as long.
+CORRECTOR_WIDTH = 48  # Under half of h's, so that scoring takes about twice as long at most.
 CORRECTOR_STEPS, CORRECTOR_BATCH, CORRECTOR_RATE = 900, 192, 0.02  # It then agrees with its teacher.
 
 # Choosing rows to label

@@ -32,6 +32,8 @@ OPSET = 18
 TREE_DOMAIN, TREE_OPSET = "ai.onnx.ml", 3
 IR_VERSION = 10
 FORMAT_VERSION = 1
+NARROW_BLOCK = 24
+"""Up to this many columns, one product scales them faster than two operations that go row by row."""
 
 
 class Graph:
@@ -186,7 +188,9 @@ def _corrected(graph: Graph, corrector: Corrector, carried: str, column_count: i
     if before < classes:
         carried = graph.node("MatMul", carried, graph.constant(corrector.placement))
     logs = graph.node("Log", graph.node("Add", carried, graph.constant(LEAST_PROBABILITY))), classes
-    inputs = [(_block(graph, block, column_count), block.width) for block in corrector.blocks]
+    inputs = [
+        (_block(graph, block, column_count, by_product=True), block.width) for block in corrector.blocks
+    ]
     hidden = affine([*inputs, logs], corrector.hidden, corrector.hidden_bias)
     units = graph.node("Relu", hidden), len(corrector.gate)
     learnt = graph.node("Softmax", affine([units, logs], corrector.output, corrector.output_bias), axis=1)
@@ -197,7 +201,7 @@ def _corrected(graph: Graph, corrector: Corrector, carried: str, column_count: i
     return [graph.node("Sub", carried, moved), graph.node("Mul", total, learnt)]
 
 
-def _block(graph: Graph, block: Block, column_count: int) -> str:
+def _block(graph: Graph, block: Block, column_count: int, *, by_product: bool = False) -> str:
     value = graph.readings
     if not np.array_equal(block.columns, np.arange(column_count)):
         value = graph.node("Gather", value, graph.constant(block.columns, np.int64), axis=1)
@@ -212,9 +216,13 @@ def _block(graph: Graph, block: Block, column_count: int) -> str:
         size = graph.node("Div", graph.node("Abs", value), graph.constant(block.knee))
         size = graph.node("Log", graph.node("Add", size, graph.constant(1)))
         value = graph.node("Mul", graph.node("Sign", value), size)
-    if center.any():
-        value = graph.node("Sub", value, graph.constant(center))
-    value = graph.node("Mul", value, graph.constant(block.scale))
+    if by_product and len(block.columns) <= NARROW_BLOCK:
+        scale, shift = graph.constant(np.diag(block.scale)), graph.constant(-center * block.scale)
+        value = graph.node("Gemm", value, scale, shift)
+    else:
+        if center.any():
+            value = graph.node("Sub", value, graph.constant(center))
+        value = graph.node("Mul", value, graph.constant(block.scale))
     value = graph.node("Clip", value, graph.constant(0 if block.root else -LIMIT), graph.constant(LIMIT))
     if block.root:
         value = graph.node("Sqrt", value)

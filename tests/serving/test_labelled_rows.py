@@ -16,6 +16,10 @@ LABELLED = ROWS[:50]
 INVERSES = {"Add": np.subtract, "Sub": np.add, "Mul": np.divide}
 
 
+def is_diagonal(matrix):
+    return np.array_equal(matrix, np.diag(matrix.diagonal()))
+
+
 def read_back(file):
     """Takes each column of each weight matrix for an encoded row, and undoes the graph's encoding."""
     graph = onnx.load_from_string(file).graph
@@ -29,6 +33,10 @@ def read_back(file):
         constant = constants.get(node.input[-1])
         if node.op_type in INVERSES and constant is not None:
             rows = INVERSES[node.op_type](rows, constant)
+        elif (
+            node.op_type == "Gemm" and is_diagonal(scale := constants[node.input[1]]) and constant is not None
+        ):
+            rows = (rows - constant) / scale.diagonal()
         elif node.op_type == "Max":
             edges = constant
         elif node.op_type == "Concat" and len(node.input) > 1:  # copies, each clipped to a piece of the range
