@@ -1,4 +1,4 @@
-"""What the estimator costs: scoring speed by preset, and training on a long previous stage."""
+"""What the estimator costs: scoring speed by preset and after labels, and training on a long history."""
 
 import time
 import tracemalloc
@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchmarks.accuracy import simulated
 from benchmarks.accuracy.comparison import Families, fit
+from benchmarks.accuracy.few_labels import REQUEST
 from fdesl_tasks.learning import PRESETS
 from fdesl_tasks.serving.runtime import Scorer
 
@@ -22,16 +23,22 @@ def scoring_speed(families: Families) -> pd.DataFrame:
     for name, family in families.items():
         task = family(0)
         features = np.resize(task.current.to_numpy(np.float32), (SCORED_ROWS, task.current.shape[1]))
-        speeds = {}
-        for preset, recipe in presets.items():
-            scorer = Scorer(fit(task, 0, recipe).to_onnx_bytes(), "cpu")
+        speeds, models = {}, {preset: fit(task, 0, recipe) for preset, recipe in presets.items()}
+        asked = models["default"].rows_to_label(task.current, REQUEST)
+        models["refined"] = models["default"].refine(
+            task.current.iloc[asked], task.truth[asked], current=task.current
+        )
+        for kind, model in models.items():
+            scorer = Scorer(model.to_onnx_bytes(), "cpu")
             times = []
-            for _ in range(5):
+            for _ in range(15):
                 started = time.process_time()
                 scorer.probabilities(features)
                 times.append(time.process_time() - started)
-            speeds[preset] = SCORED_ROWS / min(times) / 1000
-        rows[name] = {"columns": features.shape[1], **speeds, "ratio": speeds["default"] / speeds["paper"]}
+            speeds[kind] = SCORED_ROWS / min(times) / 1000
+        rows[name] = {"columns": features.shape[1], **speeds}
+        rows[name]["default over paper"] = speeds["default"] / speeds["paper"]
+        rows[name]["refined over default, %"] = 100 * speeds["refined"] / speeds["default"]
     return pd.DataFrame(rows).T
 
 
