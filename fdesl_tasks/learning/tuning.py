@@ -133,6 +133,7 @@ REFUTING_HITS = (0.4, 0.6)  # A model with fewer labels right is no safer than t
 LABELS_OF_A_CLASS = 10  # So many show where a class lies.
 VARIED_SHARE = 0.2  # Of a few labels must be of other classes than the commonest, to draw a border.
 SURPLUS_MISTAKES = 0.4  # Of labels, beyond a class's usual share. Requests hold fewer of its mistakes.
+SAMPLE_MIX = 0.3  # Total variation between the labels' predictions and the day's. Lists lie further.
 
 # The corrector
 COPIES, COPY_NOISE = 8000, 0.15  # Altered rows to learn from. The noise is in spreads, at most.

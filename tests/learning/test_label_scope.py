@@ -39,12 +39,24 @@ def test_a_list_of_mistakes_does_no_harm(fallible, day, named, with_current):
     assert estimate.interval[0] <= np.mean(after == truth) <= estimate.interval[1]
 
 
-def test_mistakes_of_a_rare_class_among_other_labels_do_not_swell_it():
-    rng, mix = np.random.default_rng(0), (6, 6, 1)
-    rows, truth = draw(8, 6000, NEW, mix=mix)
-    rows += rng.normal(scale=5, size=rows.shape)
-    carried = SupervisedClassifier(random_state=0).fit(rows[-400:], truth[-400:])
-    missed = np.flatnonzero((truth == "shelf") & (carried.predict(rows) != truth))[:50]
+@pytest.fixture(scope="module")
+def with_a_rare_class():
+    rows, truth = draw(8, 12_000, NEW, mix=(4, 8, 1))
+    rows += np.random.default_rng(0).normal(scale=5, size=rows.shape)
+    return SupervisedClassifier(random_state=0).fit(rows[-400:], truth[-400:]), rows, truth
+
+
+def test_a_rare_class_that_has_really_grown_is_learnt(with_a_rare_class):
+    carried, rows, truth = with_a_rare_class
+    is_grown = (truth == "shelf") & (carried.predict(rows) != truth) | (np.arange(len(truth)) % 50 == 0)
+    rows, truth = rows[is_grown], truth[is_grown]
+    refined = carried.refine(rows[:50], truth[:50], current=rows)
+    assert accuracy(refined, rows, truth) > accuracy(carried, rows, truth) + 0.3
+
+
+def test_mistakes_of_a_rare_class_among_other_labels_do_not_swell_it(with_a_rare_class):
+    carried, rows, truth = with_a_rare_class
+    missed = np.flatnonzero((truth == "shelf") & (carried.predict(rows) == "dock"))[:50]
     chosen = np.union1d(missed, np.arange(30))
     refined = carried.refine(rows.iloc[chosen], truth[chosen], current=rows)
 

@@ -109,8 +109,8 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     samples = [frames.thinned(rows) for rows in (current, drawn_from) if len(rows)]
     fairness = _fairness(model, blocks, vicinity, frames.thinned(labelled.readings), samples)
     scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
-    population = min(map(len, samples), default=tuning.PROBE_ROWS)
-    teaching = ~surplus(examples, model.baseline.mix @ placement, population)
+    origins = [inference.probabilities(model.mixture, rows) @ placement for rows in samples]
+    teaching = ~surplus(examples, model.baseline.mix @ placement, origins)
     held_out = _held_out(fit, examples, folds, teaching)
     trust, without_each = earned_trust(
         examples.carried[teaching], held_out[teaching], examples.codes[teaching]
