@@ -125,7 +125,7 @@ class _Mirror:
         self._client.log_text(run.info.run_id, text, "card.json")
 
     def _register(self, run: Run, card: Card, *, needed: bool) -> str | None:
-        """A version that could not go live, being pruned, damaged or unlike its torch model, gets none."""
+        """A version that could not go live, being pruned, damaged or unlike its weights, gets none."""
         if card.metrics.onnx_difference is None:
             return None
         try:

@@ -45,7 +45,7 @@ def _move(store: Store, action: str, version: str, pinned: bool, reason: str) ->
     card = read_card(store, version)
     read_onnx(store, card)
     if card.metrics.onnx_difference is None:
-        raise ModelError(f"{version} does not match its torch model in onnxruntime, so it cannot go live.")
+        raise ModelError(f"{version} does not match its trained model in onnxruntime, so it cannot go live.")
 
     def change(ledger: Ledger) -> Ledger:
         if (ledger.live, ledger.pinned) == (version, pinned):

@@ -31,7 +31,7 @@ def gate(
         read_card(store, plan.version),
     )
     if card.metrics.onnx_difference is None:
-        checks = [Check(False, "In onnxruntime it does not load, or does not match torch.")]
+        checks = [Check(False, "In onnxruntime it does not load, or does not match the trained model.")]
     else:
         live = None
         if detection.parent:

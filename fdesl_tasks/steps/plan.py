@@ -9,7 +9,8 @@ from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Plan
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.planner import Planner
+from fdesl_tasks.training.facts import Facts
+from fdesl_tasks.training.planner import choose_plan
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def plan(
         today = estimate_accuracy(store, card, scorer, history.sample(run.day, _ASSESSED_ROWS))
         return today.accuracy, card.metrics.estimated_accuracy
 
-    chosen = Planner(
+    facts = Facts(
         day=run.day,
         detection=detection,
         ledger=history.ledger,
@@ -42,8 +43,8 @@ def plan(
         turns_over=stream.kind.turns_over,
         accuracy_today=accuracy_today,
         repairs=history.repairs(history.rows),
-    ).plan()
-    if chosen is None:
+    )
+    if (chosen := choose_plan(facts)) is None:
         log.info("Nothing to train: the live model stays.")
         return None
     log.info("Training by %s. %s", chosen.method, chosen.cause)

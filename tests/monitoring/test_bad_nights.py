@@ -98,7 +98,7 @@ def test_a_failed_step_is_red_with_its_day_cause_and_remedy(sound, look, fdesl, 
         raise MemoryError("Unable to allocate 9 GiB")
 
     sound.land(8, NEW + THIRD)
-    monkeypatch.setattr("fdesl_tasks.steps.plan.Planner.plan", out_of_memory)
+    monkeypatch.setattr("fdesl_tasks.steps.plan.choose_plan", out_of_memory)
     with pytest.raises(MemoryError):
         sound.run(8)
     told = (

@@ -11,8 +11,10 @@ from fdesl_tasks.features.lifecycle import FeatureState, Window
 from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.registry.ledger import Attempt, Evaluation, LabelSet
 from fdesl_tasks.registry.results import Detection, Preconditions
-from fdesl_tasks.training.planner import Planner
+from fdesl_tasks.training.facts import Facts
+from fdesl_tasks.training.planner import RULES, choose_plan
 from tests.monitoring.ledgers import ROWS, entry, ledger
+from tests.packaging.examples import ROOT
 from tests.support.site import day
 
 WINDOW = Window(days=(day(3),), old={"a": 1.0}, new=("b",), paired_rows=1000)
@@ -68,7 +70,7 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
         for number, night in labels.items()
     }
     profiles = {day(number): profile(word) for number, word in enumerate(features, 1)}
-    return Planner(
+    facts = Facts(
         day=day(len(features)),
         detection=Detection(
             verdict=verdict,
@@ -88,10 +90,16 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
         live=live and SimpleNamespace(**card | live_as, reference=profile(live), repairs={}),
         accuracy_today=lambda _: (options.get("estimate", 0.85), 0.9),
         settings=StreamSettings(kind="table", input="{day}/", training=options.get("training", {})),
-    ).plan()
+    )
+    return choose_plan(facts)
 
 
 SETTLED = {"labels": {1: 2}, "trained": {2: "supervised"}}
+
+
+def test_the_manual_lists_the_rules_in_their_order():
+    table = (ROOT / "docs/pipeline.md").read_text().partition("| rule | trains |\n")[2].partition("\n\n")[0]
+    assert [line.split("|")[1].strip() for line in table.splitlines()[1:]] == [rule.when for rule in RULES]
 
 
 def test_the_first_labels_train_a_model_and_too_few_do_not():

@@ -1,0 +1,91 @@
+"""For each way to train, the days that it learns from. None where the days that it needs are lacking."""
+
+from datetime import date
+
+from fdesl_tasks.features.changes import Rates
+from fdesl_tasks.features.lifecycle import Verdict, Window
+from fdesl_tasks.registry.cards import Card, is_initial
+from fdesl_tasks.registry.results import Plan
+from fdesl_tasks.training.facts import Facts
+
+
+def supervised(facts: Facts, cause: str) -> Plan:
+    return Plan(
+        method="supervised", cause=cause, previous=facts.labelled, held_out=facts.held_out(facts.labelled)
+    )
+
+
+def carry(facts: Facts, cause: str) -> Plan | None:
+    """EDM across the last change, refined with any labels that the old features cannot pass on."""
+    assert facts.window
+    if (plan := across(facts, facts.window, cause)) is None:
+        return None
+    if facts.turns_over:
+        return plan.replace(optional=facts.live is not None)
+    if facts.detection.verdict == Verdict.EVOLVING and not facts.began_abruptly(facts.window):
+        return plan
+    days = facts.labelled_since(plan.overlap[0])
+    return plan.replace(method="refine", refined=days, held_out=facts.held_out(days)) if days else plan
+
+
+def refine_live(facts: Facts, live: Card, cause: str, first: date) -> Plan | None:
+    if not (days := facts.labelled_since(first)):
+        return None
+    return Plan(
+        method="refine",
+        cause=cause,
+        previous=(),
+        current=(facts.day,),
+        refined=days,
+        base=live.version,
+        held_out=facts.held_out(days),
+        without=live.without,
+    )
+
+
+def across(facts: Facts, window: Window, cause: str) -> Plan | None:
+    """EDM from the labelled days, through a window's overlap, to the days since."""
+    overlap = tuple(day for day in window.days if day in facts.rows)
+    since = (day for day in (facts.day, *facts.ledger.accepted(facts.day)) if day > window.days[-1])
+    current = facts.days_with(facts.today, since, facts.settings.training.current_days)
+    return _edm(facts, cause, window.old, overlap, current, window) if overlap else None
+
+
+def adapt(facts: Facts, cause: str) -> Plan | None:
+    """EDM on unchanged features: from the labelled days to today."""
+    return _edm(facts, cause, facts.today, (facts.day,), (facts.day,), None)
+
+
+def _edm(
+    facts: Facts,
+    cause: str,
+    old: Rates,
+    overlap: tuple[date, ...],
+    current: tuple[date, ...],
+    window: Window | None,
+) -> Plan | None:
+    ledger, rules, teacher = facts.ledger, facts.settings.training, None
+    previous = facts.labelled_days(
+        old, until=window.days[-1] if window and not facts.turns_over else facts.day
+    )
+    if not previous or not facts.can_stand_alone(previous):
+        previous = facts.days_with(
+            old, ledger.accepted(overlap[0] if window else facts.day), rules.current_days
+        )
+        if previous:
+            teacher = ledger.trusted_on(previous[-1]) if window else facts.detection.parent
+        elif window and not ledger.accepted(overlap[0]):  # the stream began in the overlap
+            previous, teacher = overlap, next(filter(is_initial, ledger.lineage), None)
+        if teacher is None:
+            return None
+    return Plan(
+        method="edm",
+        cause=cause,
+        previous=previous,
+        stand_in=teacher,
+        overlap=overlap,
+        current=current,
+        current_rows=min(sum(facts.rows[day].count for day in current), rules.max_rows),
+        window=window,
+        held_out=None if teacher else facts.held_out(facts.days_with(facts.today, previous[-1:], 1)),
+    )
