@@ -61,7 +61,7 @@ def test_without_a_copy_it_rebuilds_what_the_files_allow(stored, fdesl):
     assert (after.labels, after.days[day(5)].verdict) == (before.labels, "rejected")
     for accepted in before.accepted():
         found, was = after.days[accepted], before.days[accepted]
-        grade = found.grade and found.grade.replace(per_class={})  # measured anew, in more detail
+        grade = found.grade and found.grade.replace(per_class={}, classes=())  # measured anew, in more detail
         assert found.replace(grade=grade) == was.replace(announced=None)
     assert "scores of 0 days" in fdesl("prune", "site", "--grace-hours", 0)[1]
     assert stored.snapshot() == public
