@@ -15,10 +15,7 @@ from fdesl_tasks.learning.refinement.records import Clusters, Correction, Metric
 from fdesl_tasks.serving.blueprint import Block, Corrector, Expert, Forest, Layer, Mixture, Words
 
 FORMAT_VERSION = 4
-"""Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`.
-
-All are read as they are. A model is saved in the lowest format that can hold it.
-"""
+"""Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`. All are still read."""
 RECORDS = (Block, Clusters, Correction, Corrector, Expert, Forest, Layer, Metric, Regression, Words)
 
 Arrays = dict[str, NDArray[Any]]
@@ -36,9 +33,8 @@ class Archive:
 def pack(archive: Archive) -> bytes:
     """Stores arrays as tensors, and everything else as a JSON tensor that refers to them."""
     arrays: Arrays = {}
-    has_corrector = isinstance(archive.extras.get("correction"), Corrector)
     index = {
-        "format_version": 4 if has_corrector else 3 if "words" in archive.extras else 2,
+        "format_version": FORMAT_VERSION,
         "mixture": _flatten(archive.mixture, arrays),
         "extras": {name: _flatten(extra, arrays) for name, extra in archive.extras.items()},
         "facts": archive.facts,
