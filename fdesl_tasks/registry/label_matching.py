@@ -1,5 +1,6 @@
 """Fits a day's labels to what the stream already has: its rows, and the names of its classes."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from datetime import date
 
@@ -192,8 +193,9 @@ def covered_days(stream: Stream, day: date, labels: pl.DataFrame) -> tuple[date,
 
 def rows_stamp(ledger: Ledger, covers: tuple[date, date]) -> str:
     """Changes when a day between these gets rows, or other rows. Pruning leaves it as it is."""
-    accepted = ledger.accepted().items()
-    return fingerprint([found.rows.run for day, found in accepted if covers[0] <= day <= covers[1]])
+    days = list(ledger.days)
+    within = days[bisect_left(days, covers[0]) : bisect_right(days, covers[1])]
+    return fingerprint([found.rows.run for day in reversed(within) if (found := ledger.days[day].accepted)])
 
 
 def _stored_rows(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame) -> dict[date, StoredRows]:
