@@ -77,7 +77,7 @@ def _score(stream: Stream, day: date, sharded_as: str | None) -> Scores | None:
 
     run_id = sharded_as if sharded_as and not _is_published(entry, sharded_as) else keys.new_id()
     scores = ScoreWriter(stream, job, run_id).finish(sharded=run_id == sharded_as)
-    if scores.blind_rows >= _NO_SURVIVORS * rows.count:
+    if _has_no_survivors(scores):
         publish_scores(store, day, entry, "no_survivors")
         if cause := request_due(stream, read_ledger(store), day):
             publish_request(stream, day, cause, stream.settings.labelling.rows)
@@ -109,9 +109,12 @@ def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:
 
 def _scored_again(stream: Stream, ledger: Ledger, day: date, version: str) -> Scores | None:
     """None if the version cannot read the day."""
-    job = job_for(ledger, day, version)
-    scores = ScoreWriter(stream, job, keys.new_id()).finish()
-    return None if scores.blind_rows >= _NO_SURVIVORS * job.rows.count else scores
+    scores = ScoreWriter(stream, job_for(ledger, day, version), keys.new_id()).finish()
+    return None if _has_no_survivors(scores) else scores
+
+
+def _has_no_survivors(scores: Scores) -> bool:
+    return scores.blind_rows >= _NO_SURVIVORS * scores.rows.count
 
 
 def _replace(stream: Stream, ledger: Ledger, day: date, scores: Scores) -> Scores:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
@@ -31,9 +30,7 @@ def _eve(tmp_path_factory):
 @pytest.fixture
 def eve(_eve, site):
     """Day 3 will be an overlap, and day 4 the first without the old features."""
-    shutil.copytree(_eve.folder, site.folder, dirs_exist_ok=True)
-    site.truth = dict(_eve.truth)
-    return site
+    return site.take_over(_eve)
 
 
 def answers(site, fdesl):

@@ -38,12 +38,7 @@ def _nights(tmp_path_factory):
 
 @pytest.fixture
 def after(_nights, site):
-    def after(number):
-        shutil.copytree(_nights[number].folder, site.folder, dirs_exist_ok=True)
-        site.truth = _nights[number].truth
-        return site
-
-    return after
+    return lambda number: site.take_over(_nights[number])
 
 
 def pruned(site, hours=0, keep_days=90):

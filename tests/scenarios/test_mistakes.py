@@ -25,9 +25,7 @@ def _started(tmp_path_factory):
 @pytest.fixture
 def started(_started, site):
     """`site` after `start`."""
-    shutil.copytree(_started.folder, site.folder, dirs_exist_ok=True)
-    site.truth = dict(_started.truth)
-    return site
+    return site.take_over(_started)
 
 
 def commands(site):

@@ -28,9 +28,7 @@ def _changed(tmp_path_factory):
 @pytest.fixture
 def changed(_changed, site):
     """Day 3 was an overlap, and on day 4 all old features but one have gone."""
-    shutil.copytree(_changed.folder, site.folder, dirs_exist_ok=True)
-    site.truth = dict(_changed.truth)
-    return site
+    return site.take_over(_changed)
 
 
 def test_a_day_keeps_its_own_estimate_when_both_ledgers_are_lost(changed, fdesl):

@@ -68,6 +68,12 @@ class Site:
         twin.configure(self.top, **self.settings)
         return twin
 
+    def take_over(self, other):
+        """Gets the files and the truth of a site that several tests start from."""
+        shutil.copytree(other.folder, self.folder, dirs_exist_ok=True)
+        self.truth = dict(other.truth)
+        return self
+
     def move_to(self, s3, endpoint=None, **settings):
         """Uploads what has landed, and puts the store in a bucket too."""
         raw = s3.bucket()
