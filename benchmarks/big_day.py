@@ -19,11 +19,10 @@ import polars as pl
 from benchmarks.sites import night, site_stream
 from benchmarks.timing import cost, cpu_seconds, in_fresh_process
 from fdesl_tasks.ingest.landing import Listing
+from fdesl_tasks.night.partitions import build_part, partition_tasks
+from fdesl_tasks.night.shards import count_shards, ingest_part
 from fdesl_tasks.registry.days import part_key
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.steps.partitions import build_part, partition_tasks
-from fdesl_tasks.steps.shards import ingest_part
-from fdesl_tasks.steps.sharing import count_shards
 from fdesl_tasks.storage import keys
 
 EVE, DAY = date(2026, 3, 1), date(2026, 3, 2)

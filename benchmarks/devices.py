@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.timing import seconds
 from fdesl_tasks.learning import EDMClassifier
-from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.model.runtime import Scorer
 
 FEATURES, CLASSES = 64, 4
 TOLERANCE = 1e-3

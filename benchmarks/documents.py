@@ -23,7 +23,7 @@ from benchmarks.languages import DAYS
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
-from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.night.running import run_day
 
 Matrix = NDArray[np.float32]
 

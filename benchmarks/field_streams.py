@@ -24,12 +24,12 @@ from benchmarks.accuracy import datasets
 from benchmarks.streams import answer_request, place
 from benchmarks.tables import table_stream
 from fdesl_tasks.errors import DayFailedError
-from fdesl_tasks.registry.cards import load_scorer
+from fdesl_tasks.model.batch import score_table
+from fdesl_tasks.night.running import run_day
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.publishing import flags
-from fdesl_tasks.serving.batch import score_table
-from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.stream import Stream
 
 FIRST_DAY = date(2026, 1, 1)

@@ -20,12 +20,12 @@ from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES, Evolution
 from benchmarks.tables import table_stream
 from fdesl_tasks.errors import DayFailedError
-from fdesl_tasks.registry.cards import load_scorer
+from fdesl_tasks.model.batch import predict
+from fdesl_tasks.night.running import Night, run_day
+from fdesl_tasks.night.table import STEPS
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.serving.batch import predict
-from fdesl_tasks.steps.night import Night, run_day
-from fdesl_tasks.steps.table import STEPS
+from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.stream import Stream
 
 LABELLED, FIRST_MODEL, OVERLAP, CURRENT = (date(2026, 3, number) for number in (1, 2, 3, 4))

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING
 from benchmarks.tables import land, table_stream
 from benchmarks.timing import seconds
 from fdesl_tasks.config import S3Settings
-from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.night.running import run_day
 from fdesl_tasks.storage import Store
 from fdesl_tasks.storage.s3 import S3Store, default_client
 from fdesl_tasks.stream import Stream

@@ -9,9 +9,10 @@ import polars as pl
 
 from benchmarks.ingest import DAY, SETTINGS
 from benchmarks.timing import cpu_seconds
-from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.labels.files import read_labels
+from fdesl_tasks.labels.rows import label_rows
 
 TAGS = 10
 LENGTHS = {"end to end": 1.0, "overlapping": 1.5}
@@ -36,7 +37,7 @@ def measure(count: int, length: float, tries: int) -> float:
     rows = intervals.select("id", time=pl.col("start") + (pl.col("end") - pl.col("start")) / 2)
 
     def label(file: LandedFile) -> None:
-        labels = kind_of(SETTINGS).read_labels([file], DAY)
+        labels = read_labels(kind_of(SETTINGS), [file], DAY)
         if len(label_rows(rows, labels.table)) != count - labels.quarantined:
             raise SystemExit("Some rows got no label.")
 

@@ -17,8 +17,8 @@ import pandas as pd
 from benchmarks.accuracy import datasets
 from benchmarks.streams import answer_request, grade, land_wifi, place
 from benchmarks.tables import table_stream
-from fdesl_tasks.steps.ask import ask_for_labels
-from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.night.labels import ask_for_labels
+from fdesl_tasks.night.running import run_day
 
 LABELLED_DAY = date(2017, 6, 2)
 

@@ -20,11 +20,11 @@ import yaml
 from fdesl_tasks.config import load_config
 from fdesl_tasks.errors import DayFailedError
 from fdesl_tasks.kinds.documents.encoder import Encoder, Vectors
+from fdesl_tasks.night.running import run_day
 from fdesl_tasks.registry.days import part_key
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage import keys
-from fdesl_tasks.storage.tables import read_table
 from fdesl_tasks.stream import Stream
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -29,9 +29,10 @@ from fdesl_tasks.monitoring.digests import keep_digests
 from fdesl_tasks.monitoring.pages import stream_page
 from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.orchestration.server import LocalAirflow
-from fdesl_tasks.registry.cards import Card, Metrics
 from fdesl_tasks.registry.days import StoredProfile
-from fdesl_tasks.registry.ledger import Accepted, Attempt, Counts, Day, Evaluation, Ledger, Scores, StoredRows
+from fdesl_tasks.registry.entries import Accepted, Attempt, Counts, Day, Evaluation, Scores, StoredRows
+from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.versions import Card, Metrics
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.stream import Stream
 

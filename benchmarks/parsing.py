@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
+from fdesl_tasks.common.packages import shipped
 from fdesl_tasks.orchestration.local import airflow_environment
-from fdesl_tasks.shipped import shipped
 
 PARSE = """
 import sys, time

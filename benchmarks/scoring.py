@@ -16,12 +16,12 @@ import pyarrow.parquet as pq
 
 from benchmarks.tables import land, signals, table_stream
 from benchmarks.timing import Cost, cost, in_fresh_process
+from fdesl_tasks.model.host import usable_cpus
+from fdesl_tasks.night.score import score
 from fdesl_tasks.registry.days import part_key
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
-from fdesl_tasks.serving.host import usable_cpus
-from fdesl_tasks.steps.score import score
+from fdesl_tasks.rows.files import write_table
 from fdesl_tasks.storage import keys
-from fdesl_tasks.storage.tables import write_table
 
 EVE, DAY = date(2026, 3, 1), date(2026, 3, 2)
 FEATURES, BATCH = 64, 4096
@@ -29,7 +29,7 @@ FEATURES, BATCH = 64, 4096
 
 def prepare(folder: Path, rows: int) -> None:
     """A trained model, and a day whose rows are swapped for many, written part by part."""
-    from fdesl_tasks.steps.night import run_day
+    from fdesl_tasks.night.running import run_day
 
     stream = table_stream(folder)
     for day in (EVE, DAY):

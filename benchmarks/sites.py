@@ -39,8 +39,8 @@ def site_stream(folder: Path, kind: str = "rfid") -> Stream:
 
 def night(folder: Path, day: date, kind: str = "rfid") -> Night:
     """As `fdesl run` does it. The slow imports come first, so they count for memory and not for time."""
-    from fdesl_tasks.steps.night import run_day
-    from fdesl_tasks.steps.table import NIGHT
+    from fdesl_tasks.night.running import run_day
+    from fdesl_tasks.night.table import NIGHT
 
     for module in ("learning.adaptive", "learning.supervised", "validation.checks", "serving.export"):
         import_module(f"fdesl_tasks.{module}")

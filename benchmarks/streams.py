@@ -17,11 +17,11 @@ import pandas as pd
 from benchmarks.accuracy import datasets
 from benchmarks.tables import table_stream
 from benchmarks.timing import seconds
-from fdesl_tasks.registry.cards import load_scorer
+from fdesl_tasks.model.batch import score_table
+from fdesl_tasks.night.running import run_day
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.serving.batch import score_table
-from fdesl_tasks.steps.night import run_day
+from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmarks.tables import land, table_stream
 from benchmarks.timing import seconds
+from fdesl_tasks.night.detect import detect
+from fdesl_tasks.night.ingest import ingest
+from fdesl_tasks.night.labels import take_labels
+from fdesl_tasks.night.running import run_day
+from fdesl_tasks.night.validate import validate
 from fdesl_tasks.registry.days import open_rows
-from fdesl_tasks.steps.detect import detect
-from fdesl_tasks.steps.ingest import ingest
-from fdesl_tasks.steps.labels import take_labels
-from fdesl_tasks.steps.night import run_day
-from fdesl_tasks.steps.validate import validate
 from fdesl_tasks.validation.engine import run_suite
 
 EVE, DAY = date(2026, 3, 1), date(2026, 3, 2)

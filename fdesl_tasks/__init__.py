@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fdesl_tasks.file_scoring.scoring import score_files
     from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
+    from fdesl_tasks.scoring.files import score_files
 
 __all__ = ["EDMClassifier", "SupervisedClassifier", "score_files"]
 
@@ -12,7 +12,7 @@ __all__ = ["EDMClassifier", "SupervisedClassifier", "score_files"]
 def __getattr__(name: str) -> Any:
     """Imports a name on first use, so that parsing a DAG or scoring never loads torch."""
     if name == "score_files":
-        from fdesl_tasks.file_scoring.scoring import score_files
+        from fdesl_tasks.scoring.files import score_files
 
         return score_files
     if name in __all__:

@@ -24,7 +24,7 @@ os.environ.update(
 import pytest  # noqa: E402
 
 from fdesl_tasks.cli import main  # noqa: E402
-from fdesl_tasks.imports import large_imports  # noqa: E402
+from fdesl_tasks.common.packages import large_imports  # noqa: E402
 from tests.support.s3 import S3Server  # noqa: E402
 from tests.support.site import Site, remember_fits  # noqa: E402
 

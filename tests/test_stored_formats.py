@@ -7,9 +7,9 @@ import onnx
 import polars as pl
 import pytest
 
+from fdesl_tasks.model.batch import predict
 from fdesl_tasks.registry import controls
-from fdesl_tasks.registry.cards import load_scorer, read_card
-from fdesl_tasks.serving.batch import predict
+from fdesl_tasks.registry.versions import load_scorer, read_card
 from tests.support import plant
 from tests.support.site import NEW, THIRD
 
@@ -42,7 +42,7 @@ def test_it_opens_whole_and_unchanged(stored):
 
 def test_its_days_run_again_without_training(stored, monkeypatch):
     before, status = stored.snapshot(), stored.status
-    monkeypatch.setattr("fdesl_tasks.steps.train.train", lambda *_, **__: pytest.fail("It trained"))
+    monkeypatch.setattr("fdesl_tasks.night.candidate.train", lambda *_, **__: pytest.fail("It trained"))
     stored.run(1, 2, 3, 4, 7)
     assert (stored.snapshot(), stored.status) == (before, status)
 

@@ -17,7 +17,7 @@ from benchmarks.accuracy.datasets import Labels
 from benchmarks.accuracy.evolutions import Evolution
 from fdesl_tasks.learning.edm.spaces import encode_problem, importance
 from fdesl_tasks.learning.stages import read_stages, with_late_columns
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 STRENGTHS = (0.01, 0.1, 1.0, 10.0)
 WINDOWS = (0.25, 0.5, 0.75)

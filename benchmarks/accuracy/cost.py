@@ -11,7 +11,7 @@ from benchmarks.accuracy import simulated
 from benchmarks.accuracy.comparison import Families, fit
 from benchmarks.accuracy.few_labels import REQUEST
 from fdesl_tasks.learning import PRESETS
-from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.model.runtime import Scorer
 
 SCORED_ROWS = 10_000
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from benchmarks.accuracy import datasets
 from benchmarks.accuracy.datasets import Labels
-from fdesl_tasks.serving.blueprint import Indices
+from fdesl_tasks.model.blueprint import Indices
 
 STAGE_ROWS = (600, 200, 600)
 

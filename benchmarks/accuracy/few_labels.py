@@ -12,7 +12,7 @@ from sklearn.metrics import recall_score
 from benchmarks.accuracy.comparison import Families, family_means, fit
 from benchmarks.accuracy.evolutions import Evolution
 from fdesl_tasks.learning import SupervisedClassifier
-from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.model.runtime import Scorer
 
 REQUEST = 50
 COUNTS = (10, 20, REQUEST, 200)

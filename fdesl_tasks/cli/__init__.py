@@ -15,11 +15,9 @@ from fdesl_tasks.cli import (
     models,
     recovery,
     rehearse,
-    report,
     run,
     score,
     status,
-    sync,
     up,
     upkeep,
 )
@@ -34,9 +32,9 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "First steps": [demo.demo, rehearse.rehearse, init.init],
-    "Every day": [up.up, run.run, status.status, report.report, ask.ask, inspect.inspect, score.score],
+    "Every day": [up.up, run.run, status.status, status.report, ask.ask, inspect.inspect, score.score],
     "Models": [status.history, models.rollback, models.pin, models.unpin, models.promote, models.rescore],
-    "Upkeep": [upkeep.check, upkeep.prune, sync.sync, recovery.repair, recovery.forget, recovery.rebuild],
+    "Upkeep": [upkeep.check, upkeep.prune, upkeep.sync, recovery.repair, recovery.forget, recovery.rebuild],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -8,8 +8,8 @@ import typer
 
 from fdesl_tasks.cli.common import ConfigFile, StreamName, open_stream, parse_day, say
 from fdesl_tasks.cli.common import out as terminal
+from fdesl_tasks.common.text import counted
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.text import counted
 
 
 def ask(
@@ -27,10 +27,9 @@ def ask(
     config: ConfigFile = None,
 ) -> None:
     """Write the rows whose labels would help most. Filled in, the file is a label file for that day."""
-    from fdesl_tasks.monitoring.labelling import where_to_answer
+    from fdesl_tasks.labels.requests import holds_labels, where_to_answer
+    from fdesl_tasks.night.labels import ask_for_labels
     from fdesl_tasks.registry.ledger import read_ledger
-    from fdesl_tasks.steps.ask import ask_for_labels
-    from fdesl_tasks.training.requests import holds_labels
 
     stream = open_stream(name, config)
     rules = stream.settings.labelling

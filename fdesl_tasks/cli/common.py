@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fdesl_tasks.text import printable
+from fdesl_tasks.common.text import printable
 
 if TYPE_CHECKING:
     from fdesl_tasks.stream import Stream

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from fdesl_tasks import progress
 from fdesl_tasks.cli.common import VERDICT_STYLES, cell, percent, say, show, table
 from fdesl_tasks.cli.progress_bars import showing_progress
-from fdesl_tasks.cli.report import write_report
+from fdesl_tasks.cli.status import write_report
+from fdesl_tasks.common import progress
 
 
 def demo(

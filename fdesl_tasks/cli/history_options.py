@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from fdesl_tasks.cli.common import cell, err
+from fdesl_tasks.common.text import sentence
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.text import sentence
 
 if TYPE_CHECKING:
     from fdesl_tasks.rehearsal.history_file import HistoryFile

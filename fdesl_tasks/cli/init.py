@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from fdesl_tasks import progress
 from fdesl_tasks.cli import history_options as reading
 from fdesl_tasks.cli.common import say
 from fdesl_tasks.cli.progress_bars import showing_progress
-from fdesl_tasks.text import abbreviate, counted
+from fdesl_tasks.common import progress
+from fdesl_tasks.common.text import abbreviate, counted
 
 
 def init(

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from fdesl_tasks.cli.progress_bars import showing_progress
+from fdesl_tasks.common.text import counted, printable
 from fdesl_tasks.errors import ConfigError, InputError
-from fdesl_tasks.text import counted, printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,6 +59,7 @@ def inspect(
     from fdesl_tasks.ingest import LandedFile
     from fdesl_tasks.ingest.names import is_data_file
     from fdesl_tasks.kinds import kind_of
+    from fdesl_tasks.labels.files import read_labels
 
     flags = {
         "kind": kind,
@@ -87,7 +88,7 @@ def inspect(
     summary: ReadSummary
     with showing_progress():
         if labels:
-            summary = read = kind_of(settings).read_labels(files, date)
+            summary = read = read_labels(kind_of(settings), files, date)
             table = read.table
         else:
             summary = batch = kind_of(settings).read_batch(files, date)
@@ -126,7 +127,7 @@ def _as_csv(table: "pl.DataFrame") -> str:
     """Times have milliseconds, or microseconds where they need them."""
     import polars as pl
 
-    from fdesl_tasks.spreadsheets import to_csv
+    from fdesl_tasks.common.spreadsheets import to_csv
 
     times = pl.col(pl.Datetime).dt.to_string("%FT%T%.6fZ").str.replace("000Z$", "Z")
     spelled = pl.col(pl.String, pl.Categorical).cast(pl.String)

@@ -7,9 +7,9 @@ import typer
 
 from fdesl_tasks.cli.common import ConfigFile, FirstDay, LastDay, StreamName, open_stream, parse_day, say
 from fdesl_tasks.cli.progress_bars import showing_progress
-from fdesl_tasks.cli.sync import catch_up
+from fdesl_tasks.cli.upkeep import catch_up
+from fdesl_tasks.common.progress import track
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.progress import track
 
 if TYPE_CHECKING:
     from fdesl_tasks.registry.ledger import Ledger
@@ -75,8 +75,8 @@ def rescore(
     config: ConfigFile = None,
 ) -> None:
     """Score the stored rows of a day, or of a range of days, again with a chosen version."""
+    from fdesl_tasks.night import score
     from fdesl_tasks.registry.ledger import read_ledger
-    from fdesl_tasks.steps import score
 
     if bool(day) == bool(first) or (last and not first):
         raise typer.BadParameter("give --day, or --from with or without --to")

@@ -1,4 +1,4 @@
-"""Draws the work that reports to `fdesl_tasks.progress`, on standard error and only in a terminal."""
+"""Draws the work that reports to `fdesl_tasks.common.progress`, on standard error and only in a terminal."""
 
 import time
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from fdesl_tasks import progress
 from fdesl_tasks.cli.common import cell, err, out
+from fdesl_tasks.common import progress
 
 _QUIET_SECONDS = 0.5
 """Work that ends sooner is never drawn."""

@@ -1,6 +1,7 @@
 """The commands that undo a mistake: `repair`, `forget` and `rebuild`."""
 
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,8 +10,8 @@ from fdesl_tasks.cli.common import VERDICT_STYLES, ConfigFile, StreamName, open_
 from fdesl_tasks.cli.models import tell_live
 from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.cli.run import day_summary, logging_to_terminal
+from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.text import abbreviate, counted
 
 if TYPE_CHECKING:
     from fdesl_tasks.registry.ledger import Ledger
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
 
 def repair(name: StreamName, config: ConfigFile = None) -> None:
     """Restore a lost or damaged ledger, with the live model, the pin and the history. Find missing files."""
+    from fdesl_tasks.labels.stored import regraded
     from fdesl_tasks.registry.damage import find_damage
-    from fdesl_tasks.registry.repair import repair
+    from fdesl_tasks.registry.recovery import repair
 
     stream = open_stream(name, config)
-    found = repair(stream.store)
+    found = repair(stream.store, partial(regraded, stream.store))
     for line in found.done:
         say(line)
     for line in found.lost:
@@ -92,8 +94,8 @@ def rebuild(
 
 
 def _rebuild(stream: "Stream", first: date | None) -> "Ledger":
+    from fdesl_tasks.night.running import rebuild
     from fdesl_tasks.registry.drafts import open_draft
-    from fdesl_tasks.steps.rebuild import rebuild
 
     draft = open_draft(stream, first)
     if first and draft.days[0] < first:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fdesl_tasks import progress
 from fdesl_tasks.cli import history_options as reading
 from fdesl_tasks.cli.common import ConfigFile, cell, err, open_stream, percent, say, show, table
 from fdesl_tasks.cli.progress_bars import showing_progress
-from fdesl_tasks.cli.report import write_page
+from fdesl_tasks.cli.status import write_page
+from fdesl_tasks.common import progress
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import ConfigError, FdeslError
-from fdesl_tasks.text import abbreviate
 
 if TYPE_CHECKING:
     from fdesl_tasks.rehearsal.findings import Rehearsal

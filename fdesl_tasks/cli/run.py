@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fdesl_tasks import progress
 from fdesl_tasks.cli.common import (
     VERDICT_STYLES,
     ConfigFile,
@@ -22,12 +21,13 @@ from fdesl_tasks.cli.common import (
     say,
 )
 from fdesl_tasks.cli.progress_bars import showing_progress
+from fdesl_tasks.common import progress
+from fdesl_tasks.common.packages import large_imports
+from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import FdeslError, LedgerError, SettingsChangedError
-from fdesl_tasks.imports import large_imports
-from fdesl_tasks.text import abbreviate, counted
 
 if TYPE_CHECKING:
-    from fdesl_tasks.registry.ledger import Day
+    from fdesl_tasks.registry.entries import Day
 
 
 class _Terminal(logging.Handler):
@@ -84,7 +84,7 @@ def run(
     failed, empty = [], 0
     with logging_to_terminal(verbose), showing_progress(), progress.task("loading") as task:
         with large_imports():
-            from fdesl_tasks.steps.night import run_day
+            from fdesl_tasks.night.running import run_day
 
         task.total = len(days) if len(days) > 1 else None
 

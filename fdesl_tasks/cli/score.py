@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from fdesl_tasks import progress
 from fdesl_tasks.cli.common import parse_day, say
 from fdesl_tasks.cli.progress_bars import showing_progress
-from fdesl_tasks.text import counted
+from fdesl_tasks.common import progress
+from fdesl_tasks.common.text import counted
 
 
 def score(
@@ -44,12 +44,12 @@ def score(
             raise typer.BadParameter(f"{place!r} does not exist")
     flags = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
     with showing_progress(), progress.task("scoring"):
-        from fdesl_tasks.file_scoring import scoring
+        from fdesl_tasks.scoring import files
 
-        scoring.check_target(out, file)
+        files.check_target(out, file)
         overrides = {name: value for name, value in flags.items() if value}
-        scored = scoring.score(model, file, day, device, overrides, raw=raw)
-        scoring.write_scores(scored.table, out)
+        scored = files.score(model, file, day, device, overrides, raw=raw)
+        files.write_scores(scored.table, out)
     say(f"Scored {counted(scored.table.height, 'row')} on {scored.device}, into {out}.")
     for note in scored.notes:
         say(note, "yellow")

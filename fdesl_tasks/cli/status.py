@@ -1,5 +1,7 @@
-"""`fdesl status` and `fdesl history`."""
+"""`fdesl status`, `fdesl history` and `fdesl report`."""
 
+from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,9 +17,11 @@ from fdesl_tasks.cli.common import (
     show,
     table,
 )
+from fdesl_tasks.errors import FdeslError
 
 if TYPE_CHECKING:
     from fdesl_tasks.monitoring.status import DayStatus
+    from fdesl_tasks.stream import Stream
 
 _SEVERITY_STYLES = {"good": "bold green", "late": "bold yellow", "bad": "bold red"}
 
@@ -35,7 +39,7 @@ def status(
     from fdesl_tasks.monitoring.status import night_status, nights
     from fdesl_tasks.monitoring.status import status as status_of
     from fdesl_tasks.registry.ledger import read_ledger
-    from fdesl_tasks.training.forecast import read_forecast
+    from fdesl_tasks.training.switch_off import read_forecast
 
     stream = open_stream(name, config)
     ledger = read_ledger(stream.store)
@@ -135,3 +139,27 @@ def history(name: StreamName, config: ConfigFile = None) -> None:
                 "", cell(day), attempt.outcome, attempt.version, cell(" ".join(attempt.reasons)), style="dim"
             )
     show(listed)
+
+
+def report(
+    name: StreamName,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: STREAM.html here.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write a stream's page as one HTML file that needs no network."""
+    say(f"Wrote {write_report(open_stream(name, config), out or Path(f'{name}.html'))}.")
+
+
+def write_report(stream: "Stream", file: Path, now: datetime | None = None) -> Path:
+    from fdesl_tasks.monitoring.pages import stream_page
+
+    return write_page(stream_page(stream, now=now), file)
+
+
+def write_page(page: str, file: Path) -> Path:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(page, "utf-8")
+    except OSError as error:
+        raise FdeslError(f"Cannot write {file}: {error.strerror}. Name another file with --out.") from None
+    return file

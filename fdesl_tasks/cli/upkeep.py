@@ -1,15 +1,20 @@
-"""`fdesl check` and `fdesl prune`."""
+"""`fdesl check`, `fdesl sync` and `fdesl prune`."""
 
 from datetime import UTC, date, datetime, timedelta
 from itertools import chain
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.filesize import decimal
 
 from fdesl_tasks.cli.common import ConfigFile, StreamName, complain, open_stream, out, parse_day, say
-from fdesl_tasks.cli.sync import catch_up
-from fdesl_tasks.text import counted
+from fdesl_tasks.cli.progress_bars import showing_progress
+from fdesl_tasks.cli.run import logging_to_terminal
+from fdesl_tasks.common.text import counted
+from fdesl_tasks.errors import ConfigError
+
+if TYPE_CHECKING:
+    from fdesl_tasks.stream import Stream
 
 
 def check(
@@ -56,7 +61,7 @@ def prune(
 ) -> None:
     """Remove old rows, scores and models. What the live model or the next training needs stays."""
     from fdesl_tasks.registry import retention
-    from fdesl_tasks.registry.outages import TITLES
+    from fdesl_tasks.registry.failures import TITLES
 
     stream = open_stream(name, config)
     if not dry_run:  # a mirror that is new, or was never reached, has no outage on record
@@ -74,3 +79,23 @@ def prune(
         f"{verb} {counted(len(pruning.objects), 'object')} ({size}), with the rows and scores of "
         f"{counted(len(pruning.days), 'day')}."
     )
+
+
+def sync(name: StreamName, config: ConfigFile = None) -> None:
+    """Bring the Delta table and MLflow up to date now. Every night does the same."""
+    stream = open_stream(name, config)
+    if not stream.settings.mirrors:
+        raise ConfigError(f"{name} has neither `publish.delta` nor `mlflow` in {stream.config.path}.")
+    raise typer.Exit(0 if catch_up(stream) else 1)
+
+
+def catch_up(stream: "Stream") -> bool:
+    """For every command that changes the scores or the live model. Says whether all mirrors followed."""
+    from fdesl_tasks.integrations.syncing import sync_mirrors
+
+    with logging_to_terminal(verbose=False), showing_progress():
+        results = sync_mirrors(stream)
+    for result in results:
+        if result.ok:
+            say(f"Up to date: {result.detail}.", "dim")
+    return all(result.ok for result in results)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field, PrivateAttr, field_validator
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config.base import Settings
 from fdesl_tasks.config.stream import Device, StreamSettings
 from fdesl_tasks.errors import ConfigError
-from fdesl_tasks.text import abbreviate
 
 STREAM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 

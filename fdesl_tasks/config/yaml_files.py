@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
+from fdesl_tasks.common.text import encoding_of
 from fdesl_tasks.errors import ConfigError
-from fdesl_tasks.text import encoding_of
 
 # No-break spaces in the indentation or after a key, as text pasted from a web page has them.
 _PASTED_SPACES = re.compile(r"(?:^|(?<=[:,]))[ \xa0]+", re.MULTILINE)

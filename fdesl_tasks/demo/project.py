@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 import yaml
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config import Config, load_config
 from fdesl_tasks.demo.presses import write_presses
 from fdesl_tasks.demo.reviews import write_reviews
@@ -15,7 +16,6 @@ from fdesl_tasks.demo.warehouse import write_csv, write_warehouse
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import abbreviate
 
 _MARKER = ".fdesl-demo"
 _FIRST_DAY = date(2026, 3, 1)

@@ -8,11 +8,11 @@ import polars as pl
 from fdesl_tasks.config import Config
 from fdesl_tasks.demo.project import Story
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.cards import load_scorer
+from fdesl_tasks.model.batch import score_table
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.publishing import flags
-from fdesl_tasks.serving.batch import score_table
+from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.stream import Stream
 
 

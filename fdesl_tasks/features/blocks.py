@@ -14,7 +14,7 @@ from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import SensorFault, repair_profile
 from fdesl_tasks.features.profiling import profile
 from fdesl_tasks.features.repairs import repair
-from fdesl_tasks.sparse import Rows, readings_of, stack, with_features
+from fdesl_tasks.rows.tables import Rows, readings_of, stack, with_features
 
 _READINGS_AT_ONCE = 16_000_000
 

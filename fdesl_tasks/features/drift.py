@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import asin, log, sqrt
 
-from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.common.frozen import Frozen
 
 # A shift counts only by what it exceeds this many standard errors, so small days raise no alarm.
 _NOISE = 3.0

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Literal
 
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.drift import Profile
-from fdesl_tasks.frozen import Frozen
 
 
 class Conversion(Frozen):

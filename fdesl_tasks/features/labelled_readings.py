@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.faults import SensorFault
-from fdesl_tasks.frozen import Frozen
-from fdesl_tasks.sparse import Rows, as_sparse
+from fdesl_tasks.rows.tables import Rows, as_sparse
 
 # A class rests at a value if so many of its readings in a row have it, or this share of them all.
 _RUN, _RESTING = 10, 0.2

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdesl_tasks.features.lifecycle import Window
-from fdesl_tasks.sparse import Rows
-from fdesl_tasks.tables import observed
+from fdesl_tasks.rows.tables import Rows, observed
 
 # A feature has stopped when it ends in a silence this many times its longest before, and this long.
 _GAP = 5

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fdesl_tasks.features.drift import Profile
-from fdesl_tasks.sparse import Rows, SparseRows
-from fdesl_tasks.tables import feature_names
+from fdesl_tasks.rows.sparse import SparseRows
+from fdesl_tasks.rows.tables import Rows, feature_names
 
 
 class Profiler:

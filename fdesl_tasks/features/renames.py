@@ -12,8 +12,7 @@ from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.changes import arrivals, silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import SensorFault
-from fdesl_tasks.sparse import Rows, stack
-from fdesl_tasks.tables import matrix
+from fdesl_tasks.rows.tables import Rows, matrix, stack
 
 # Features in fewer of the rows than this come and go by chance.
 _MIN_RATE = 0.1

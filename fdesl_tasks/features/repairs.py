@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.features.faults import SensorFault, is_partial
-from fdesl_tasks.sparse import Column, Rows, SparseRows, readings_of
+from fdesl_tasks.rows.sparse import Column, SparseRows
+from fdesl_tasks.rows.tables import Rows, readings_of
 
 
 @overload

@@ -19,7 +19,7 @@ from fdesl_tasks.features.labelled_readings import YOUNG, Memory, explains, lean
 from fdesl_tasks.features.renames import find_renames
 from fdesl_tasks.features.repairs import concerned, repair
 from fdesl_tasks.features.witnesses import contradicted
-from fdesl_tasks.sparse import Rows, readings_of
+from fdesl_tasks.rows.tables import Rows, readings_of
 
 Readings = NDArray[np.float32]
 

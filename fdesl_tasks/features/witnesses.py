@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fdesl_tasks.sparse import Rows
-from fdesl_tasks.tables import matrix
+from fdesl_tasks.rows.tables import Rows, matrix
 
 Values = NDArray[np.float64]
 

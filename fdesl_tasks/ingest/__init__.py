@@ -1,4 +1,4 @@
-"""Landed files to observations and labels.
+"""Landed files to observations.
 
 `formats` cuts a file into cells, `values` reads the cells, and a kind's `FileReader` says what they mean.
 The readers load on first use, so that listing a bucket with `names` does not import polars.
@@ -11,7 +11,6 @@ from fdesl_tasks.ingest.names import LandedFile
 
 if TYPE_CHECKING:
     from fdesl_tasks.ingest.batch import BatchReader, Observations
-    from fdesl_tasks.ingest.labels import Labels, read_labels
     from fdesl_tasks.ingest.layouts import Layout
     from fdesl_tasks.ingest.reader import FileReader
     from fdesl_tasks.ingest.wide import read_wide
@@ -19,17 +18,15 @@ if TYPE_CHECKING:
 __all__ = [
     "BatchReader",
     "FileReader",
-    "Labels",
     "LandedFile",
     "Layout",
     "Observations",
-    "read_labels",
     "read_wide",
 ]
 
 
 def __getattr__(name: str) -> object:
-    for module in ("layouts", "reader", "batch", "labels", "wide") if name in __all__ else ():
+    for module in ("layouts", "reader", "batch", "wide") if name in __all__ else ():
         if found := getattr(import_module(f"{__name__}.{module}"), name, None):
             return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.bundles import read_bundled
 from fdesl_tasks.ingest.joining import joined_where_small

@@ -5,12 +5,12 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from fdesl_tasks.common.text import abbreviate, counted, printable
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.batch import BatchReader
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.partitions import Scatter
 from fdesl_tasks.ingest.reader import FileReader
-from fdesl_tasks.text import abbreviate, counted, printable
 
 _JITTER = timedelta(minutes=5)
 """Rows can be out of order by this much without the clocks having gone back."""

@@ -3,11 +3,11 @@
 import re
 from datetime import UTC, date, datetime, timedelta
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.ingest.landing import Landing, Listing
 from fdesl_tasks.ingest.names import FIREHOSE_NAME
-from fdesl_tasks.text import abbreviate
 
 FIRST_DAY = date(1970, 1, 1)
 _FIREHOSE_GRACE_MINUTES = 20

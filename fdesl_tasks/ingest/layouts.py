@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.dates import split_zone
-from fdesl_tasks.text import abbreviate
 
 FEATURE = "feature:"
 """Starts the role of a column that is a feature."""

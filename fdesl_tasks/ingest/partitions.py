@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.common.frozen import Frozen
+from fdesl_tasks.rows.files import read_table, write_table
 from fdesl_tasks.storage import Store
-from fdesl_tasks.storage.tables import read_table, write_table
 
 HELD_BYTES = 320_000_000
 """The most records, by `weight`, that are made into rows at once. Ten million RFID reads are that much."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from fdesl_tasks.common.spreadsheets import unguarded
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.formats import read_chunks
 from fdesl_tasks.ingest.layouts import Layout, LayoutSet
@@ -17,7 +18,6 @@ from fdesl_tasks.ingest.values.dates import split_zone
 from fdesl_tasks.ingest.values.numbers import NumberReader
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, names
 from fdesl_tasks.ingest.values.times import TIME, TIME_FAULT, TimeReader
-from fdesl_tasks.spreadsheets import unguarded
 
 OBSERVATIONS = pl.Schema(
     {"id": pl.Categorical(), "time": TIME, "feature": pl.Categorical(), "value": pl.Float64()}

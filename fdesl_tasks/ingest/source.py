@@ -6,11 +6,11 @@ from datetime import date
 
 import polars as pl
 
+from fdesl_tasks.common.text import abbreviate, printable
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.names import LandedFile
-from fdesl_tasks.text import abbreviate, printable
 
 SHOWN_CHARACTERS = 80
 

@@ -18,7 +18,7 @@ from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, names, without_placeholders
-from fdesl_tasks.words import word_code
+from fdesl_tasks.model.categories import word_code
 
 log = logging.getLogger(__name__)
 

@@ -14,15 +14,16 @@ import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError, TableNotFoundError
 
+from fdesl_tasks.common import timeouts
+from fdesl_tasks.common.progress import track
+from fdesl_tasks.common.text import counted
 from fdesl_tasks.errors import ConfigError, ConflictError, StoreError
-from fdesl_tasks.monitoring import patience
-from fdesl_tasks.progress import track
 from fdesl_tasks.registry.days import part_key
-from fdesl_tasks.registry.ledger import Ledger, Scores, read_ledger
+from fdesl_tasks.registry.entries import Scores
+from fdesl_tasks.registry.ledger import Ledger, read_ledger
+from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage import keys
-from fdesl_tasks.storage.tables import read_table
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import counted
 
 _ROUNDS = 10
 _SCHEMA = pa.schema(
@@ -83,7 +84,7 @@ def _find(stream: Stream) -> DeltaTable | None:
     if f"{location}/".startswith(f"{stream.store.url().rstrip('/')}/"):
         raise ConfigError(f"{location} is inside the stream's store. Give `publish.delta` another place.")
     # A hung mount has no time-out of its own.
-    if "://" not in location and not patience.begin(Path(location).is_dir, location)():
+    if "://" not in location and not timeouts.begin(Path(location).is_dir, location)():
         return None
     try:
         table = DeltaTable(location, storage_options=_s3_options(stream))
@@ -127,8 +128,8 @@ def _s3_options(stream: Stream) -> dict[str, str]:
         "aws_secret_access_key": secret,
         **({"aws_session_token": token} if token else {}),
         "allow_http": "true",
-        "timeout": f"{patience.SECONDS:g}s",
-        "retry_timeout": f"{patience.SECONDS:g}s",
+        "timeout": f"{timeouts.SECONDS:g}s",
+        "retry_timeout": f"{timeouts.SECONDS:g}s",
         "max_retries": str(stream.config.s3.attempts - 1),
     }
 

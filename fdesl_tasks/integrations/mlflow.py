@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fdesl_tasks.monitoring import patience
+from fdesl_tasks.common import timeouts
 
 # Left alone, the client tries a dead server for many minutes, prints links, and reports its use.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", f"{patience.SECONDS:.0f}")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", f"{timeouts.SECONDS:.0f}")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -28,11 +28,11 @@ from mlflow.entities import Metric, Param, Run
 from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
+from fdesl_tasks.common.progress import track
 from fdesl_tasks.config.integrations import Mlflow
 from fdesl_tasks.errors import ConflictError, ModelError
-from fdesl_tasks.progress import track
-from fdesl_tasks.registry.cards import Card, find_card, read_onnx
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
+from fdesl_tasks.registry.versions import Card, find_card, read_onnx
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 

@@ -3,19 +3,26 @@
 import logging
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal
 
+from fdesl_tasks.common.packages import require_extra
+from fdesl_tasks.common.text import printable, sentence
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.extras import require_extra
-from fdesl_tasks.monitoring.problems import CheckResult
-from fdesl_tasks.registry.outages import TITLES, record_outage
+from fdesl_tasks.registry.failures import TITLES, record_outage
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import printable, sentence
 
 log = logging.getLogger(__name__)
 
 _MOST_CHARACTERS = 500
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    subject: str
+    ok: bool
+    detail: str
 
 
 def check_mirrors(stream: Stream) -> Iterator[CheckResult]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
     from numpy.typing import NDArray
 
-    from fdesl_tasks.sparse import Rows
+    from fdesl_tasks.rows.tables import Rows
 
 __all__ = ["DayRows", "Kind", "Settings", "Vocabulary", "kind_of"]
 
@@ -147,7 +147,7 @@ class Kind(ABC):
 
     @property
     def categories(self) -> frozenset[str]:
-        """The features that hold words, each as its `fdesl_tasks.words.word_code`."""
+        """The features that hold words, each as its `fdesl_tasks.model.categories.word_code`."""
         return frozenset()
 
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
@@ -189,9 +189,6 @@ class Kind(ABC):
     def read_batch(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.Observations:
         """Both halves at once. Bad rows are quarantined, and an unreadable file raises `InputError`."""
         return self.read_records(files, day).finish(day)
-
-    def read_labels(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.Labels:
-        return ingest.read_labels(self.reader(), files, self.settings, day, self.row_times)
 
 
 def kind_of(settings: InputSettings) -> Kind:

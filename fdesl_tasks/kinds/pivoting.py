@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fdesl_tasks.ingest.values.text import numbered
-from fdesl_tasks.sparse import Rows, SparseRows, as_dense, is_mostly_empty
+from fdesl_tasks.rows.sparse import SparseRows
+from fdesl_tasks.rows.tables import Rows, as_dense, is_mostly_empty
 
 Places = NDArray[np.int32]
 Values = NDArray[np.floating]

@@ -19,7 +19,7 @@ from fdesl_tasks.learning.self_training.committee import HeldOutEvidence
 from fdesl_tasks.learning.self_training.labelling import PseudoLabels, pseudo_label
 from fdesl_tasks.learning.self_training.survivors import weigh_survivors
 from fdesl_tasks.learning.stages import StageReadings, with_late_columns
-from fdesl_tasks.serving.blueprint import Expert, Indices, Mixture
+from fdesl_tasks.model.blueprint import Expert, Indices, Mixture
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from fdesl_tasks.learning.padding import with_all_classes
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.learning.supervised import SupervisedClassifier
 from fdesl_tasks.learning.teacher import Teacher, ask_teacher, assess_teacher, stated_accuracy
-from fdesl_tasks.serving.blueprint import Expert, Indices
+from fdesl_tasks.model.blueprint import Expert, Indices
 
 ROWS_IN_A_CHUNK = 10_000
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.learning.refinement.records import Clusters, Correction, Metric, Regression
-from fdesl_tasks.serving.blueprint import Block, Corrector, Expert, Forest, Layer, Mixture, Words
+from fdesl_tasks.model.blueprint import Block, Corrector, Expert, Forest, Layer, Mixture, Words
 
 FORMAT_VERSION = 4
 """Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`. All are still read."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fdesl_tasks.errors import FdeslError, TrainingError
 from fdesl_tasks.learning import frames, inference, tuning
-from fdesl_tasks.serving.blueprint import Floats, Indices, Words
+from fdesl_tasks.model.blueprint import Floats, Indices, Words
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.inference import encode
-from fdesl_tasks.serving.blueprint import Block, Floats, Indices
+from fdesl_tasks.model.blueprint import Block, Floats, Indices
 
 Encoding = tuple[Block, ...]
 

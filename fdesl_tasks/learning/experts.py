@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
+from fdesl_tasks.common.progress import track
 from fdesl_tasks.learning import devices, inference, learners, tuning
 from fdesl_tasks.learning.encoding import Encoding, fit_encoding
 from fdesl_tasks.learning.estimation.accuracy import Baseline, from_held_out, support
@@ -18,8 +19,7 @@ from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.judging import fit_judges
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, lengthened, tapered, with_noise
 from fdesl_tasks.learning.trees import as_forest
-from fdesl_tasks.progress import track
-from fdesl_tasks.serving.blueprint import Expert, Floats, Forest, Indices, Mixture
+from fdesl_tasks.model.blueprint import Expert, Floats, Forest, Indices, Mixture
 
 
 @dataclass(frozen=True)

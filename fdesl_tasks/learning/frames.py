@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.errors import FdeslError, TrainingError
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.serving.blueprint import Floats, Indices
-from fdesl_tasks.words import word_code
+from fdesl_tasks.model.blueprint import Floats, Indices
+from fdesl_tasks.model.categories import word_code
 
 if TYPE_CHECKING:
     from torch import Tensor

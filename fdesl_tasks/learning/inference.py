@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from fdesl_tasks.serving.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Floats, Forest, Mixture, Words
+from fdesl_tasks.model.blueprint import LIMIT, SHORTEST_ROW, Block, Expert, Floats, Forest, Mixture, Words
 
 ROWS_IN_A_CHUNK = 4096
 

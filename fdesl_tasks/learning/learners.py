@@ -12,9 +12,9 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
+from fdesl_tasks.common.progress import track
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.progress import track
-from fdesl_tasks.serving.blueprint import Floats, Indices, Layer
+from fdesl_tasks.model.blueprint import Floats, Indices, Layer
 
 UNSEEN_LOGIT = -30.0
 

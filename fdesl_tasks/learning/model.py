@@ -27,8 +27,8 @@ from fdesl_tasks.learning.refinement.labelled import LabelledRows, pooled, read_
 from fdesl_tasks.learning.refinement.records import Correction
 from fdesl_tasks.learning.refinement.refining import Carried, refine
 from fdesl_tasks.learning.refinement.selection import choose_rows
-from fdesl_tasks.serving import export
-from fdesl_tasks.serving.blueprint import Corrector, Expert, Floats, Indices, Mixture
+from fdesl_tasks.model import export
+from fdesl_tasks.model.blueprint import Corrector, Expert, Floats, Indices, Mixture
 
 
 class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

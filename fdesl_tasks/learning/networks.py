@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.serving.blueprint import Layer
+from fdesl_tasks.model.blueprint import Layer
 
 
 class Ensemble(nn.Module):

@@ -7,7 +7,7 @@ import numpy as np
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.adaptation import Adaptation
 from fdesl_tasks.learning.learners import UNSEEN_LOGIT
-from fdesl_tasks.serving.blueprint import Expert, Floats, Forest, Indices, Layer
+from fdesl_tasks.model.blueprint import Expert, Floats, Forest, Indices, Layer
 
 
 def with_all_classes(adapted: Adaptation, places: Indices, class_count: int) -> Adaptation:

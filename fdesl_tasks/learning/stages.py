@@ -13,7 +13,7 @@ from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.columns import Columns, fit_columns, word_columns
 from fdesl_tasks.learning.encoding import dense_encoding
 from fdesl_tasks.learning.inference import encode
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 Mask = NDArray[np.bool_]
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 import pandas as pd
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, inference, tuning
 from fdesl_tasks.learning.columns import fit_columns, word_columns
@@ -17,8 +18,7 @@ from fdesl_tasks.learning.estimation import AccuracyEstimator, Estimate
 from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, check_label_accuracy
 from fdesl_tasks.learning.judging import fit_judges
 from fdesl_tasks.learning.teacher_gaps import filled, without_unlearnt_gaps
-from fdesl_tasks.serving.blueprint import Floats, Indices
-from fdesl_tasks.text import abbreviate
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
 class Teacher(Protocol):

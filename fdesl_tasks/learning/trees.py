@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.tree import BaseDecisionTree
 
-from fdesl_tasks.serving.blueprint import Forest, Indices
+from fdesl_tasks.model.blueprint import Forest, Indices
 
 
 def as_forest(trees: Sequence[BaseDecisionTree], columns: Indices) -> Forest:

@@ -3,11 +3,11 @@
 from datetime import date
 from typing import Literal
 
-from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.common.frozen import Frozen
+from fdesl_tasks.common.text import printable
 from fdesl_tasks.monitoring.rules import find_problems
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import printable
 
 FAILURE = "failure"
 """The cause of a task that broke. It lasts until a night ends well."""

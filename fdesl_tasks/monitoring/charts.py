@@ -7,11 +7,11 @@ from datetime import date
 
 import numpy as np
 
+from fdesl_tasks.common.text import abbreviate, printable
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.monitoring.drawing import Figure, Row, Scale, Series, Values, cells, plot, spells
 from fdesl_tasks.monitoring.timeline import Band
-from fdesl_tasks.registry.ledger import Day
-from fdesl_tasks.text import abbreviate, printable
+from fdesl_tasks.registry.entries import Day
 
 Days = Mapping[date, Day]
 

@@ -19,13 +19,14 @@ from pydantic import ConfigDict
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.changes import Rates
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.cards import Metrics
 from fdesl_tasks.registry.days import StoredProfile
-from fdesl_tasks.registry.ledger import Day, Ledger
+from fdesl_tasks.registry.entries import Day
+from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.results import IngestResult
+from fdesl_tasks.registry.versions import Metrics
+from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage import Blob, Store, keys
 from fdesl_tasks.storage.records import FORMAT_VERSION, Record, find
-from fdesl_tasks.storage.tables import read_table
 
 MOST_FEATURES = 1000
 _MOST_REASONS = 10

@@ -6,8 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from fdesl_tasks.monitoring.digests import keep_digests, read_digests
-from fdesl_tasks.monitoring.origin import Origin
-from fdesl_tasks.monitoring.pages import faults
+from fdesl_tasks.monitoring.pages import Origin, faults
 from fdesl_tasks.monitoring.rendering import Links, render
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import keys

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
+from fdesl_tasks.common.text import counted
 from fdesl_tasks.monitoring.status import Concern, DayStatus, concerns, night_status, nights
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import counted
 
 # A night has this long after its deadline in which to finish.
 _RUN_TIME = timedelta(hours=3)

@@ -3,12 +3,12 @@
 from datetime import date
 from itertools import takewhile
 
+from fdesl_tasks.common.frozen import Frozen
+from fdesl_tasks.common.text import sentence
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store
-from fdesl_tasks.text import sentence
-from fdesl_tasks.training.forecast import Answer, forecast_of
+from fdesl_tasks.training.switch_off import Answer, forecast_of
 
 
 class FeatureChange(Frozen):

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from itertools import takewhile
 
+from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.completeness import day_fault
+from fdesl_tasks.labels.intake import describe_withdrawal
 from fdesl_tasks.monitoring.problems import Problem
-from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.days import read_profile
-from fdesl_tasks.registry.label_intake import describe_withdrawal
+from fdesl_tasks.registry.failures import TITLES
 from fdesl_tasks.registry.ledger import Ledger
-from fdesl_tasks.registry.outages import TITLES
 from fdesl_tasks.registry.row_settings import changed_settings, describe
+from fdesl_tasks.registry.versions import find_card
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import abbreviate, counted
 from fdesl_tasks.training.switch_off import closing_day, obstacle_now
 
 ONE_DAY = timedelta(days=1)

@@ -8,8 +8,8 @@ import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import ConflictError
-from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.monitoring.alerts import Alert
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record, decode

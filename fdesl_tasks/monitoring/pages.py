@@ -1,33 +1,55 @@
 """The pages: of all streams, of one stream, and of one day. They read the ledger afresh, and never a row."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from fdesl_tasks.common import timeouts
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.monitoring import charts, patience
+from fdesl_tasks.labels.requests import open_request
+from fdesl_tasks.monitoring import charts
 from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests
 from fdesl_tasks.monitoring.health import Health, health
-from fdesl_tasks.monitoring.labelling import open_request
 from fdesl_tasks.monitoring.last_change import last_change
-from fdesl_tasks.monitoring.origin import Origin
 from fdesl_tasks.monitoring.rendering import Links, render
 from fdesl_tasks.monitoring.scorers import rescore_offer, scored_spans
 from fdesl_tasks.monitoring.status import day_status, night_status, nights
 from fdesl_tasks.monitoring.timeline import bands
 from fdesl_tasks.monitoring.versions import Version
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
-from fdesl_tasks.storage import keys
+from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.forecast import read_forecast
+from fdesl_tasks.training.switch_off import read_forecast
 
 _LISTED_DAYS = 30
 _LISTED_FAULTS = 30
 _STRIP_DAYS = 60
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The DAG run from which a page was opened."""
+
+    run_id: str
+    url: str
+    ended: datetime | None
+    """None while it runs."""
+
+    def is_overtaken(self, store: Store, ledger: Ledger, day: date) -> bool:
+        """Whether the day's verdict, scores or failure came after this run, by a rerun or by a command."""
+        entry, failure = ledger.days.get(day), ledger.failures.get(day)
+        if self.ended is None:
+            return False
+        folders = [keys.Run(day, entry.run).folder] if entry and entry.run else []
+        if entry and entry.scores:
+            folders.append(f"{keys.day_folder(keys.SCORES, day)}{entry.scores.run}/")
+        written = [found.modified for folder in folders for found in store.list(folder)]
+        return any(moment > self.ended for moment in (*written, *([failure.at] if failure else [])))
 
 
 def stream_page(stream: Stream, links: Links | None = None, now: datetime | None = None) -> str:
@@ -116,7 +138,7 @@ def overview_page(streams: Mapping[Stream, Links], now: datetime | None = None) 
         return health(stream, read_ledger(stream.store), now)
 
     rows: list[dict[str, Any]] = []
-    for stream, wait in [(each, patience.begin(partial(look, each), each.name)) for each in streams]:
+    for stream, wait in [(each, timeouts.begin(partial(look, each), each.name)) for each in streams]:
         row = {"stream": stream, "links": streams[stream], "health": None, "error": None, "rank": -1}
         try:
             found = wait()

@@ -8,21 +8,21 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from fdesl_tasks.common.text import counted
 from fdesl_tasks.errors import ConflictError, FdeslError, LedgerError, StoreError
 from fdesl_tasks.ingest.landing import Landing, Listing
+from fdesl_tasks.integrations.syncing import CheckResult
 from fdesl_tasks.learning import SupervisedClassifier
-from fdesl_tasks.monitoring.problems import CheckResult
+from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.cards import load_scorer
 from fdesl_tasks.registry.damage import find_damage
+from fdesl_tasks.registry.days import find_pins
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
-from fdesl_tasks.registry.pins import find_pins
 from fdesl_tasks.registry.retention import check_whole
 from fdesl_tasks.registry.row_settings import check_settings
-from fdesl_tasks.serving.runtime import Scorer
+from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.storage import Blob, Store, keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import counted
 from fdesl_tasks.validation.suites import load_expectations, own_suites
 
 _RACERS = 8

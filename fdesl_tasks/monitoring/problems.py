@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from fdesl_tasks.text import sentence
+from fdesl_tasks.common.text import sentence
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,3 @@ class Problem:
     @property
     def detail(self) -> str:
         return " ".join(map(sentence, self.reasons))
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    subject: str
-    ok: bool
-    detail: str

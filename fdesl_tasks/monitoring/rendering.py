@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from fdesl_tasks.text import abbreviate, counted, printable, sentence
+from fdesl_tasks.common.text import abbreviate, counted, printable, sentence
 
 _FOLDER = Path(__file__).parent
 

@@ -5,15 +5,16 @@ from dataclasses import replace
 from datetime import date, timedelta
 from itertools import groupby, takewhile
 
+from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.labels.requests import open_request
 from fdesl_tasks.monitoring import mishaps
 from fdesl_tasks.monitoring.accuracy_drops import standing_drop
-from fdesl_tasks.monitoring.labelling import open_request
 from fdesl_tasks.monitoring.problems import Problem
-from fdesl_tasks.registry.ledger import Day, Ledger
+from fdesl_tasks.registry.entries import Day
+from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import abbreviate, counted
 
 _NAMED_FAULTS = 4
 _UNUSED_LABELS_SHOWN = timedelta(days=7)

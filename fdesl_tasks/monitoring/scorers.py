@@ -3,7 +3,7 @@
 from datetime import date
 from itertools import groupby
 
-from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.monitoring.mishaps import unfit_live_model
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream

@@ -2,17 +2,18 @@
 
 from datetime import date
 
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.faults import SensorFault
-from fdesl_tasks.features.figures import NamedFigures, balanced_accuracy, named
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.frozen import Frozen
-from fdesl_tasks.monitoring.labelling import OpenRequest, open_request
+from fdesl_tasks.labels.requests import OpenRequest, open_request
+from fdesl_tasks.model.quality import NamedFigures, balanced_accuracy, named
 from fdesl_tasks.monitoring.rules import find_problems
 from fdesl_tasks.monitoring.scorers import ScoredSpan, scored_spans
-from fdesl_tasks.registry.ledger import Attempt, Counts, Day, Failure, Ledger, Method, Move
+from fdesl_tasks.registry.entries import Attempt, Counts, Day, Failure, Method, Move
+from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.publishing import flags
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.forecast import Answer, Forecast
+from fdesl_tasks.training.switch_off import Answer, Forecast
 
 
 class DayStatus(Frozen):
@@ -137,3 +138,20 @@ def concerns(stream: Stream, ledger: Ledger) -> tuple[Concern, ...]:
         for problem in find_problems(stream, ledger)
         if not problem.is_notice
     )
+
+
+def gauges(ledger: Ledger, day: date) -> dict[str, float]:
+    """A figure that the day lacks is left out. `accuracy` is that of the latest day with labels."""
+    entry = ledger.days[day]
+    tonight = day_status(day, entry)
+    graded = (past.grade.accuracy for past in reversed(ledger.days.values()) if past.grade)
+    figures = {
+        "rows": tonight.counts.rows,
+        "quarantined": tonight.counts.quarantined,
+        "blind_rows": entry.scores.blind_rows if entry.scores else None,
+        "drift": tonight.drift,
+        "estimated_accuracy": tonight.estimated_accuracy,
+        "accuracy": next((accuracy for accuracy in graded if accuracy is not None), None),
+        **{f"verdict.{verdict}": int(verdict == entry.verdict) for verdict in Verdict},
+    }
+    return {name: figure for name, figure in figures.items() if figure is not None}

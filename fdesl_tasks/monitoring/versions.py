@@ -8,7 +8,7 @@ from typing import Any
 from fdesl_tasks.monitoring import charts
 from fdesl_tasks.monitoring.digests import ShownCard
 from fdesl_tasks.monitoring.drawing import Figure
-from fdesl_tasks.registry.ledger import Attempt
+from fdesl_tasks.registry.entries import Attempt
 from fdesl_tasks.storage import keys
 
 _TERMS = {

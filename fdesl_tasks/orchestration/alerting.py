@@ -14,8 +14,7 @@ from airflow.sdk.observability import stats
 from fdesl_tasks.config import Config
 from fdesl_tasks.errors import DayFailedError, FdeslError
 from fdesl_tasks.orchestration.addresses import tab_url
-from fdesl_tasks.orchestration.connections import task_client
-from fdesl_tasks.orchestration.days import day_of
+from fdesl_tasks.orchestration.context import day_of, task_client
 from fdesl_tasks.stream import Stream
 
 if TYPE_CHECKING:
@@ -115,7 +114,7 @@ def _tell(stream: Stream, alerts: Sequence["Alert"], context: Context, over: Col
 
 def _measure(stream: Stream, ledger: "Ledger", day: date) -> None:
     """Gauges tell of the present, so the rerun of an old day leaves them alone."""
-    from fdesl_tasks.monitoring.metrics import gauges
+    from fdesl_tasks.monitoring.status import gauges
 
     if day == max(ledger.days, default=None):
         for name, figure in gauges(ledger, day).items():

@@ -23,13 +23,13 @@ from airflow.sdk import (
 from airflow.sdk.definitions.mappedoperator import MappedOperator
 
 from fdesl_tasks.config import Config, StreamSettings, load_config
+from fdesl_tasks.night.table import NIGHT, Step
 from fdesl_tasks.orchestration import tasks
 from fdesl_tasks.orchestration.alerting import counting_failure, on_failure
-from fdesl_tasks.orchestration.connections import task_client
+from fdesl_tasks.orchestration.context import task_client
 from fdesl_tasks.orchestration.operators import StepOperator
 from fdesl_tasks.orchestration.placement import placed
 from fdesl_tasks.orchestration.runbook import runbook
-from fdesl_tasks.steps.table import NIGHT, Step
 from fdesl_tasks.stream import Stream
 
 _JOIN = TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS

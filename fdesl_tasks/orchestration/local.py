@@ -14,8 +14,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
+from fdesl_tasks.common.packages import shipped
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.shipped import shipped
 
 
 def airflow_environment(config: Path, home: Path) -> dict[str, str]:

@@ -11,7 +11,7 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from fdesl_tasks.imports import large_imports
+from fdesl_tasks.common.packages import large_imports
 
 
 def main() -> None:

@@ -11,10 +11,10 @@ from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.configuration import conf
 from airflow.sdk.types import TaskInstanceKey
 
+from fdesl_tasks.common.packages import require_extra
 from fdesl_tasks.errors import ConfigError
-from fdesl_tasks.extras import require_extra
 from fdesl_tasks.orchestration.addresses import PREFIX, base_url
-from fdesl_tasks.orchestration.days import day_of
+from fdesl_tasks.orchestration.context import day_of
 from fdesl_tasks.stream import Stream
 
 if TYPE_CHECKING:

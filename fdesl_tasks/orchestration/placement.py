@@ -3,8 +3,8 @@
 from datetime import timedelta
 from typing import Any
 
+from fdesl_tasks.common.packages import require_extra
 from fdesl_tasks.config.stream import Placement, Pod
-from fdesl_tasks.extras import require_extra
 
 
 def placed(place: Placement, *, needs_gpu: bool) -> dict[str, Any]:

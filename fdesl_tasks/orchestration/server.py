@@ -16,10 +16,10 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Self
 
+from fdesl_tasks.common.packages import shipped
 from fdesl_tasks.config import Config
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.orchestration.local import airflow_environment
-from fdesl_tasks.shipped import shipped
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 300

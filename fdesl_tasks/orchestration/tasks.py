@@ -12,19 +12,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from airflow.sdk import Asset, PokeReturnValue, get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
+from fdesl_tasks.common.packages import large_imports
 from fdesl_tasks.config import Config
 from fdesl_tasks.errors import FdeslError, NotReadyError, StoreError
-from fdesl_tasks.imports import large_imports
+from fdesl_tasks.night.table import STEPS, Step
 from fdesl_tasks.orchestration.alerting import after_night
-from fdesl_tasks.orchestration.connections import task_client
-from fdesl_tasks.orchestration.days import day_of
+from fdesl_tasks.orchestration.context import day_of, task_client
 from fdesl_tasks.orchestration.operators import warn_of_missing_provider
-from fdesl_tasks.steps.table import STEPS, Step
 from fdesl_tasks.storage.keys import Run
 from fdesl_tasks.stream import Stream
 
 if TYPE_CHECKING:
-    from fdesl_tasks.steps.night import Night
+    from fdesl_tasks.night.running import Night
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +67,7 @@ def _forced() -> bool:
 def _night(stream: Stream, **options: Any) -> "Night":
     """Of the run that `ingest` began, if it has."""
     with large_imports():
-        from fdesl_tasks.steps.night import Night
+        from fdesl_tasks.night.running import Night
 
     day, run_id = _day(stream), _pull("ingest")
     return Night(stream, day, Run(day, run_id) if run_id else None, force=_forced(), **options)
@@ -76,7 +75,7 @@ def _night(stream: Stream, **options: Any) -> "Night":
 
 def take(step: Step, stream: Stream, **options: Any) -> Any:
     """After a time-out, the scores do not wait for another try at the candidate."""
-    from fdesl_tasks.registry.setbacks import noting_setback
+    from fdesl_tasks.registry.failures import noting_setback
 
     night = _night(stream, **options)
     if step.when != "candidate":
@@ -100,8 +99,8 @@ def body_of(step: Step) -> Callable[[Stream], Any]:
 
 def wait_for_files(stream: Stream) -> PokeReturnValue:
     """Waits, without a worker slot, for the day's files and the days before it. Divides a big day."""
-    from fdesl_tasks.steps.sharing import count_shards
-    from fdesl_tasks.steps.wait import check_ready
+    from fdesl_tasks.night.shards import count_shards
+    from fdesl_tasks.night.wait import check_ready
 
     log.info("This run handles %s of %s.", day := _day(stream), stream.name)
     try:
@@ -114,21 +113,21 @@ def wait_for_files(stream: Stream) -> PokeReturnValue:
 
 def ingest_part(stream: Stream, number: int) -> None:
     """Reads one shard of a big day's files, and divides its records by id."""
-    from fdesl_tasks.steps.shards import ingest_part
+    from fdesl_tasks.night.shards import ingest_part
 
     ingest_part(stream, _day(stream), number)
 
 
 def partition(stream: Stream) -> Shards:
     """Counts the partitions of a big day, from what its shards held."""
-    from fdesl_tasks.steps.partitions import partition_tasks
+    from fdesl_tasks.night.partitions import partition_tasks
 
     return [{"shard": [number]} for number in partition_tasks(stream, _day(stream))]
 
 
 def build_part(stream: Stream, number: int) -> None:
     """Makes the rows of one partition of a big day."""
-    from fdesl_tasks.steps.partitions import build_part
+    from fdesl_tasks.night.partitions import build_part
 
     build_part(stream, _day(stream), number)
 
@@ -169,7 +168,7 @@ def gate(step: Step, stream: Stream) -> str:
 
 def promote(step: Step, stream: Stream) -> Shards:
     """Also divides a big day's scoring."""
-    from fdesl_tasks.steps.score import scoring_shards
+    from fdesl_tasks.night.score import scoring_shards
 
     answer = _pull("approve") if stream.settings.gate.approval else None
     chosen = answer["chosen_options"][0] if answer else NO_ANSWER
@@ -179,7 +178,7 @@ def promote(step: Step, stream: Stream) -> Shards:
 
 def score_part(stream: Stream, run_id: str, number: int) -> None:
     """Scores one part of a big day's rows."""
-    from fdesl_tasks.steps.score import score_part
+    from fdesl_tasks.night.score import score_part
 
     score_part(stream, _day(stream), run_id, number)
 
@@ -208,14 +207,14 @@ def scores_asset(stream: str) -> Asset:
 
 def announce_model(stream: Stream) -> dict[str, str]:
     """Tells consumers of a new live model."""
-    from fdesl_tasks.steps.announce import new_model
+    from fdesl_tasks.night.report import new_model
 
     return _announce(model_asset(stream.name), new_model(stream))
 
 
 def announce_scores(stream: Stream) -> dict[str, str]:
     """Tells consumers of new scores."""
-    from fdesl_tasks.steps.announce import new_scores
+    from fdesl_tasks.night.report import new_scores
 
     return _announce(scores_asset(stream.name), new_scores(stream, _day(stream)))
 

@@ -1,10 +1,9 @@
 """What a person can do to the live model. All of it needs only the store."""
 
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.registry.cards import read_card, read_onnx
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
-from fdesl_tasks.registry.versions import can_score, is_swept
+from fdesl_tasks.registry.versions import can_score, is_swept, read_card, read_onnx
 from fdesl_tasks.storage import Store
 
 

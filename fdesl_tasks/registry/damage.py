@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.registry.days import part_key
-from fdesl_tasks.registry.ledger import Day, Ledger, update_ledger
+from fdesl_tasks.registry.entries import Day
+from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.results import Detection, IngestResult
 from fdesl_tasks.registry.versions import day_of, is_swept, is_whole
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.text import abbreviate
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.profiling import Profiler
 from fdesl_tasks.ingest.landing import Fingerprints
-from fdesl_tasks.registry.ledger import Ledger, Scores, StoredRows
-from fdesl_tasks.sparse import Rows, Shape, as_dense, as_sparse, coalesced, cut, stack, with_features
+from fdesl_tasks.registry.entries import Scores, StoredRows
+from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.rows.files import read_sparse, read_table, write_table
+from fdesl_tasks.rows.sparse import KEY
+from fdesl_tasks.rows.tables import Rows, Shape, as_dense, as_sparse, coalesced, cut, stack, with_features
 from fdesl_tasks.storage import Store, keys, records
-from fdesl_tasks.storage.tables import read_sparse, read_table, write_table
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.tables import KEY
 
 _BLOCK_CELLS = 4_000_000
 """Parts that hold little, as sparse ones and keys do, are read together up to about this many cells."""
@@ -177,3 +178,25 @@ def read_observations(store: Store, ledger: Ledger, first: date, before: date) -
     """The observations of the accepted days from `first` on, in order, for kinds that look back."""
     days = sorted((day, entry.rows.run) for day, entry in ledger.stored(before).items() if day >= first)
     return [read_table(store, keys.Run(day, run).observations) for day, run in days]
+
+
+def find_pins(stream: Stream) -> dict[str, Any] | None:
+    found = records.find(stream.store, _pins_key(stream), Vocabulary)
+    return found.entries if found else None
+
+
+def pinned(stream: Stream) -> dict[str, Any]:
+    """What holds a pretrained model to the revision that the stream began with.
+
+    It is stored apart from any day, so that a rerun of the first one, or a rebuild, takes the same.
+    """
+    if not stream.kind.pretrained:
+        return {}
+    if (found := find_pins(stream)) is not None:
+        return found
+    stream.store.create(_pins_key(stream), Vocabulary(entries=stream.kind.load_pretrained({})).encode())
+    return records.load(stream.store, _pins_key(stream), Vocabulary).entries
+
+
+def _pins_key(stream: Stream) -> str:
+    return keys.pins(records.fingerprint(stream.kind.own.model_dump(exclude_defaults=True)))

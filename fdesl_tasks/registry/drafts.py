@@ -11,14 +11,13 @@ from pathlib import Path
 
 from fdesl_tasks.errors import ConflictError, FdeslError
 from fdesl_tasks.ingest.landing import list_days
-from fdesl_tasks.registry.cards import read_card, read_onnx
+from fdesl_tasks.registry.changed_files import is_expiring
 from fdesl_tasks.registry.damage import Damage, find_damage, written_off
-from fdesl_tasks.registry.expiry import is_expiring
-from fdesl_tasks.registry.label_intake import DERIVED
-from fdesl_tasks.registry.ledger import Day, Ledger, Move, read_ledger, update_ledger
+from fdesl_tasks.registry.entries import DERIVED, Day, Move
+from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.row_settings import changed_settings, reading_of
-from fdesl_tasks.registry.versions import day_of, is_whole
+from fdesl_tasks.registry.versions import day_of, is_whole, read_card, read_onnx
 from fdesl_tasks.storage import Blob, Entry, Store, keys
 from fdesl_tasks.stream import Stream
 

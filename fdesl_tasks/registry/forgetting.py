@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.registry.corrections import mark_dependants
-from fdesl_tasks.registry.label_intake import DERIVED
+from fdesl_tasks.registry.changed_files import mark_dependants
+from fdesl_tasks.registry.entries import DERIVED
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.versions import can_score

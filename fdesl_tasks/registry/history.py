@@ -1,26 +1,21 @@
 """Read access to a stream's days as one night sees them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from typing import Self
 
-import polars as pl
-
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import SensorFault, repair_profile
-from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.features.sensor_health import DAYS, SensorHistory
-from fdesl_tasks.registry.days import Sampler, read_blocks, read_profile, sample_rows
-from fdesl_tasks.registry.labels import is_asked, labels_for, with_labels
-from fdesl_tasks.registry.ledger import Ledger, StoredRows, read_ledger
-from fdesl_tasks.registry.results import IngestResult, LabelIntake
-from fdesl_tasks.sparse import Rows, keys_of, stack, thinned
+from fdesl_tasks.registry.days import read_profile, sample_rows
+from fdesl_tasks.registry.entries import StoredRows
+from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.rows.tables import Rows, thinned
 from fdesl_tasks.storage import Store
 from fdesl_tasks.storage.records import fingerprint
-from fdesl_tasks.tables import KEY
 
 _SENSOR_ROWS = 5000
 
@@ -39,22 +34,13 @@ class History:
     _profiles: dict[date, Profile] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls,
-        store: Store,
-        day: date,
-        batch: IngestResult,
-        intake: LabelIntake,
-        faults: tuple[SensorFault, ...] = (),
-    ) -> Self:
-        past = cls.stored(store, with_labels(store, read_ledger(store), intake.labels))
-        return cls(store, past.ledger, past.rows | {day: batch.rows}, past.faults | {day: faults})
-
-    @classmethod
     def stored(cls, store: Store, ledger: Ledger) -> Self:
         """Only the days that the ledger names."""
         rows = {day: found.rows for day, found in ledger.stored().items()}
         return cls(store, ledger, rows, {day: found.faults for day, found in ledger.accepted().items()})
+
+    def with_day(self, day: date, rows: StoredRows, faults: tuple[SensorFault, ...]) -> Self:
+        return replace(self, rows=self.rows | {day: rows}, faults=self.faults | {day: faults})
 
     def repairs(self, days: Iterable[date]) -> dict[date, str]:
         """A fingerprint of what is done to the readings, for each of those days on which anything is."""
@@ -83,18 +69,3 @@ class History:
             return None
         rows = cache(lambda: [self.sample(day, _SENSOR_ROWS) for day in days])
         return SensorHistory(self.profile(days[-1]), rows, self.faults[days[-1]])
-
-    def labelled(self, day: date, most: int) -> tuple[Rows, pl.DataFrame] | None:
-        """Up to `most` of a day's labelled rows, and for each its `id`, `label` and `asked`."""
-        grade, labels = self.ledger.days[day].grade, labels_for(self.store, self.ledger, day)
-        if grade is None or labels is None:
-            return None
-        sampler, rows, found = Sampler(most, grade.labelled), [], []
-        for block in read_blocks(self.store, day, self.rows[day]):
-            keys = keys_of(block).cast({"id": pl.String})
-            labelled = keys.with_row_index("row").join(label_rows(keys, labels), on=KEY).sort("row")
-            found.append(chosen := labelled[sampler.positions(labelled.height)])
-            rows.append(block[chosen["row"].to_numpy()])
-        table = pl.concat(found)
-        asked = is_asked(self.store, day, table, grade.labelled / self.rows[day].count)
-        return repair(stack(rows), self.faults[day]), table.select("id", "label", asked=asked)

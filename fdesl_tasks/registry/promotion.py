@@ -7,15 +7,14 @@ from itertools import pairwise
 from typing import Literal
 
 from fdesl_tasks.errors import ConflictError
-from fdesl_tasks.registry.corrections import spread_correction
-from fdesl_tasks.registry.labels import reevaluated, with_labels
-from fdesl_tasks.registry.ledger import Accepted, Attempt, Day, Ledger, update_ledger
+from fdesl_tasks.registry.changed_files import spread_correction
+from fdesl_tasks.registry.entries import Accepted, Attempt, Day
+from fdesl_tasks.registry.ledger import Ledger, Regrade, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import (
     Detection,
     GateDecision,
     IngestResult,
-    LabelIntake,
     Plan,
     Preconditions,
 )
@@ -36,14 +35,14 @@ def record_verdict(
     stream: Stream,
     run: keys.Run,
     batch: IngestResult,
-    intake: LabelIntake,
     detection: Detection,
     candidate: Candidate | None,
     warnings: tuple[str, ...],
+    postponed: str | None,
     check_order: Callable[[Ledger], None],
-    postponed: str | None = None,
+    regrade: Regrade,
 ) -> Ledger:
-    """`check_order` raises if an earlier day has become due since the run began."""
+    """`check_order` raises if an earlier day has become due. `regrade` also brings in tonight's labels."""
     day, source = run.day, batch.rows.source
 
     def change(ledger: Ledger) -> Ledger:
@@ -100,9 +99,7 @@ def record_verdict(
         live = detection.parent if detection.recalled else ledger.live_on(day)
         live = live if detection.basis.old else ledger.live
         entry = entry.replace(accepted=accepted, run=run.id, warnings=notes, live=live, pruned=False)
-        return reevaluated(
-            stream.store, with_labels(stream.store, ledger.with_day(day, entry), intake.labels), [day]
-        )
+        return regrade(ledger.with_day(day, entry), [day])
 
     update_ledger(stream.store, change)
     return publish(stream.store)

@@ -6,7 +6,8 @@ from datetime import date
 
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.ledger import Day, Ledger, read_ledger
+from fdesl_tasks.registry.entries import Day
+from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record
 

@@ -3,13 +3,14 @@
 from datetime import date
 from typing import ClassVar, Self
 
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.labelled_readings import LabelledReadings
 from fdesl_tasks.features.lifecycle import FeatureState, Verdict, Window
-from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.ingest.landing import Fingerprints, SourceFile
-from fdesl_tasks.registry.ledger import Counts, LabelSet, Ledger, Method, StoredRows
+from fdesl_tasks.registry.entries import Counts, LabelSet, Method, StoredRows
+from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store, keys, records
 
 

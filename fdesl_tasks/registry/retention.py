@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.holdings import data_folders
-from fdesl_tasks.registry.labels import last_days_of_classes
-from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
+from fdesl_tasks.registry.ledger import Ledger, data_folders, last_days_of_classes, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Detection
 from fdesl_tasks.storage import Entry, Store, keys
-from fdesl_tasks.text import abbreviate
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from datetime import date, timedelta
 
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.faults import SensorFault, masked, repair_profile
-from fdesl_tasks.registry.cards import Card, find_card
 from fdesl_tasks.registry.days import read_profile
-from fdesl_tasks.registry.ledger import Ledger, Revision, update_ledger
+from fdesl_tasks.registry.entries import Revision
+from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.registry.versions import Card, find_card
 from fdesl_tasks.storage import Store, keys
 
 

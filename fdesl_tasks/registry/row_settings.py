@@ -12,9 +12,9 @@ from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError, SettingsChangedError
 from fdesl_tasks.ingest.landing import Listing, fetch
 from fdesl_tasks.kinds import kind_of
-from fdesl_tasks.registry.cards import find_card
 from fdesl_tasks.registry.days import source_names
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
+from fdesl_tasks.registry.versions import find_card
 from fdesl_tasks.stream import Stream
 
 # They name things or set limits. An alias is there precisely to keep a feature's meaning.

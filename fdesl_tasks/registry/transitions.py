@@ -11,7 +11,8 @@ from datetime import date
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.landing import Fingerprints, files_named
-from fdesl_tasks.registry.ledger import Day, LabelRequest, Ledger, update_ledger
+from fdesl_tasks.registry.entries import Day, LabelRequest
+from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Delivery
 from fdesl_tasks.storage import Store, keys

@@ -1,12 +1,23 @@
 """Whether a version's files can still be used, and the name under which to make it again if not."""
 
+import hashlib
 from datetime import date
+from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import DamagedRecordError, ModelError
-from fdesl_tasks.registry.cards import is_initial, read_card, read_onnx
+from fdesl_tasks.features.drift import Profile
+from fdesl_tasks.ingest.landing import SourceFile
+from fdesl_tasks.model.quality import NamedFigures
+from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import Blob, Store, keys
-from fdesl_tasks.storage.records import fingerprint
+from fdesl_tasks.storage.records import Record, find, fingerprint
+
+if TYPE_CHECKING:
+    from fdesl_tasks.model.runtime import Scorer
 
 
 def day_of(version: str) -> date:
@@ -59,3 +70,103 @@ def usable_name(store: Store, version: str) -> str:
     while any(map(is_spent, {version, version.replace("-refine-", "-supervised-")})):
         version = f"{version.rpartition('-')[0]}-{fingerprint(version)[:8]}"
     return version
+
+
+class Metrics(Frozen):
+    estimated_accuracy: float
+    interval: tuple[float, float]
+    overlap_agreement: float | None
+    """EDM only: how often, on held-out overlap rows, it agrees with the model of the old features."""
+    onnx_difference: float | None
+    """The largest gap between the probabilities of torch and of onnxruntime. None if the check failed."""
+    estimated_balanced_accuracy: float | None = None
+    estimated_per_class: NamedFigures = Field(default_factory=dict)
+    accuracy: float | None = None
+    """On the labels that were held out for the gate, if any were. So are the next two."""
+    balanced_accuracy: float | None = None
+    per_class: NamedFigures = Field(default_factory=dict)
+
+    @property
+    def as_labels(self) -> tuple[float, float, float]:
+        """How often its predictions are right, with the interval, for a model that learns from them."""
+        return self.estimated_accuracy, *self.interval
+
+
+class Card(Record):
+    version: str
+    day: date
+    method: Method | Literal["initial"]
+    cause: str
+    parent: str | None
+    stand_in: str | None
+    """The version whose predictions stood in for labels, if any."""
+    classes: tuple[str, ...]
+    features: tuple[str, ...]
+    stages: dict[str, tuple[date, ...]]
+    """The days behind each stage of training."""
+    labelled_days: tuple[date, ...]
+    """The days whose labels it saw, itself or through the version that stood in."""
+    inputs: tuple[SourceFile, ...]
+    settings: dict[str, Any]
+    seed: int
+    libraries: dict[str, str]
+    device: str
+    metrics: Metrics
+    training: dict[str, Any]
+    """The estimator's own summary. For EDM it holds the theory's terms and the curves."""
+    onnx_sha256: str
+    reference: Profile
+    """The rows against which drift is measured."""
+    without: tuple[str, ...] = ()
+    """The sensors that it leaves out because they were sick."""
+    repairs: dict[date, str] = Field(default_factory=dict)
+    """For each day of training whose readings were repaired, a fingerprint of how."""
+    corrections: dict[str, Any] = Field(default_factory=dict)
+    """The `aliases` and `maintenance` of its `row_recipe`."""
+    encoder: dict[str, str] | None = None
+    """The `name` and `revision` of the pretrained model that made its rows."""
+    distilled: bool = False
+    """What labels corrected in it is a network, and no regression on their rows."""
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether labelled rows can be read back from its ONNX file."""
+        return self.method == "refine" and not self.distilled
+
+
+def is_initial(version: str) -> bool:
+    """Whether it is the user's own model, which has no weights and no stages."""
+    return "-initial-" in version
+
+
+def find_card(store: Store, version: str) -> Card | None:
+    return find(store, keys.ModelFiles(version).card, Card)
+
+
+def read_card(store: Store, version: str) -> Card:
+    card = find_card(store, version)
+    if card is None:
+        raise ModelError(
+            f"There is no version {version!r} in {store.url(keys.MODELS)}. `fdesl history` lists them. "
+            f"If it is among them, run `fdesl repair {store.name}`."
+        )
+    return card
+
+
+def read_onnx(store: Store, card: Card) -> bytes:
+    """The version's ONNX file, if it is still the one that was checked."""
+    key = keys.ModelFiles(card.version).onnx
+    blob = store.get(key)
+    if blob is None or hashlib.sha256(blob.data).hexdigest() != card.onnx_sha256:
+        raise ModelError(
+            f"{store.url(key)} is {'damaged' if blob else 'missing'}. "
+            "Restore it, or move to another version with `fdesl rollback`, then run the day again. "
+            f"`fdesl repair {store.name}` says how to make a lost model again."
+        )
+    return blob.data
+
+
+def load_scorer(store: Store, version: str, device: str = "auto") -> "Scorer":
+    from fdesl_tasks.model.runtime import Scorer  # pages read cards too, and need no onnxruntime
+
+    return Scorer(read_onnx(store, read_card(store, version)), device)

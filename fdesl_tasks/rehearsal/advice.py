@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.rehearsal.change import Change
 from fdesl_tasks.rehearsal.findings import Rehearsal, Scenario, Verdict
 from fdesl_tasks.rehearsal.grading import Graded, Measure
-from fdesl_tasks.text import abbreviate, counted
-from fdesl_tasks.training.forecast import COVERING_ROWS, HELPFUL_GAIN
+from fdesl_tasks.training.switch_off import COVERING_ROWS, HELPFUL_GAIN
 
 _HIGH_COST = 0.1
 """A change that loses more than this is not one to recommend, however much of the loss fdesl prevents."""

@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.ingest.layouts import folded
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.rehearsal.history import LabelledHistory
-from fdesl_tasks.tables import observed
-from fdesl_tasks.text import abbreviate, counted
+from fdesl_tasks.rows.tables import observed
 
 FEWEST_LABELS = 100
 """With fewer, the stages have too few rows to train on and to tell the scenarios apart."""

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from fdesl_tasks.frozen import Frozen
+from fdesl_tasks.common.frozen import Frozen
+from fdesl_tasks.common.text import counted
 from fdesl_tasks.rehearsal.grading import Figures, Interval, Measure
-from fdesl_tasks.text import counted
 
 Scenario = Literal["guess", "unchanged", "do_nothing", "carried", "carried_with_labels", "fully_labelled"]
 Verdict = Literal["helps", "unclear", "not_needed", "needs_labels", "does_not_help", "no_signal"]

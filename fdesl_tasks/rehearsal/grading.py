@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binomtest
 
-from fdesl_tasks.features.evaluation import measure
-from fdesl_tasks.features.figures import named
-from fdesl_tasks.frozen import Frozen
-from fdesl_tasks.serving.batch import Classes
+from fdesl_tasks.common.frozen import Frozen
+from fdesl_tasks.model.batch import Classes
+from fdesl_tasks.model.quality import measure, named
 
 Interval = tuple[float, float]
 Measure = Literal["accuracy", "balanced_accuracy"]

@@ -7,20 +7,20 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.labels.rows import label_rows
+from fdesl_tasks.labels.stored import is_asked, labels_for
 from fdesl_tasks.registry.history import History
-from fdesl_tasks.registry.labels import is_asked, labels_for
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.rehearsal.history_file import HistoryFile
-from fdesl_tasks.sparse import as_dense
+from fdesl_tasks.rows.sparse import KEY
+from fdesl_tasks.rows.tables import as_dense, feature_names
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.tables import KEY, feature_names
 
 _MOST_CELLS = 100_000_000
 """Of a stream's days together, which keeps them near 400 MB."""
@@ -105,5 +105,5 @@ def _labels(history: History, day: date, rows: pl.DataFrame) -> pl.Series:
     if grade is None or written is None:
         return pl.repeat(None, rows.height, dtype=pl.String, eager=True).alias("label")
     known = label_rows(rows[KEY], written)
-    fair = known.filter(~is_asked(history.store, day, known, grade.labelled / history.rows[day].count))
+    fair = known.filter(~is_asked(history, day, known))
     return rows[KEY].join(fair, on=KEY, how="left", maintain_order="left")["label"]

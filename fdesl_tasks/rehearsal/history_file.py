@@ -6,18 +6,19 @@ from pathlib import Path
 
 import polars as pl
 
+from fdesl_tasks.common.text import abbreviate, counted, printable
 from fdesl_tasks.config.inputs import Columns, InputSettings
 from fdesl_tasks.config.stream import Validation
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest import LandedFile, limits
-from fdesl_tasks.ingest.labels import one_spelling
 from fdesl_tasks.ingest.layouts import FEATURE, folded
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import is_no_reading
 from fdesl_tasks.ingest.values.text import without_placeholders
+from fdesl_tasks.labels.files import one_spelling
 from fdesl_tasks.rehearsal.history_reader import WORDS, HistoryReader
-from fdesl_tasks.tables import KEY, feature_names
-from fdesl_tasks.text import abbreviate, counted, printable
+from fdesl_tasks.rows.sparse import KEY
+from fdesl_tasks.rows.tables import feature_names
 
 _MOST_WORDS = 50
 """A column with more different words holds names or free text."""

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name, folded
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
@@ -15,7 +16,6 @@ from fdesl_tasks.ingest.values.numbers import small_numbers
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, names
 from fdesl_tasks.kinds.table.columns import SENSOR_NAMES
 from fdesl_tasks.kinds.table.reader import TableReader
-from fdesl_tasks.text import abbreviate
 
 WORDS = "words:"
 """Starts the name of a record's column that holds words."""

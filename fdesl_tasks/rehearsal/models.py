@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fdesl_tasks.registry.ledger import Method
+from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.rehearsal.change import Change, Cut
 from fdesl_tasks.rehearsal.history import LabelledHistory
-from fdesl_tasks.sparse import Rows
-from fdesl_tasks.tables import observed
+from fdesl_tasks.rows.tables import Rows, observed
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.stages import Labelled, TrainingSet
 

@@ -1,10 +1,10 @@
 """A rehearsal as one HTML file that needs no network."""
 
+from fdesl_tasks.common.text import counted
 from fdesl_tasks.monitoring.drawing import Figure, Look, Scale, Series, plot
 from fdesl_tasks.monitoring.rendering import render
 from fdesl_tasks.rehearsal.advice import on_estimate, on_overlap
 from fdesl_tasks.rehearsal.findings import Rehearsal, Scenario, Verdict
-from fdesl_tasks.text import counted
 
 _LOOKS: dict[Scenario, tuple[str, Look]] = {
     "guess": ("series-8", "dashed"),

@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 import polars as pl
 import yaml
 
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
+from fdesl_tasks.common.spreadsheets import to_csv
+from fdesl_tasks.common.text import counted
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.ingest.completeness import FIRST_DAY
 from fdesl_tasks.rehearsal.history_file import HistoryFile
-from fdesl_tasks.spreadsheets import to_csv
-from fdesl_tasks.tables import KEY
-from fdesl_tasks.text import counted
+from fdesl_tasks.rows.sparse import KEY
 
 SETTINGS = "fdesl.yaml"
 _OWN_NAMES = ("landing", "labels", "store", SETTINGS)

@@ -8,7 +8,8 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config.stream import Labelling
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning.tuning import UNEVEN_CLASSES
@@ -18,11 +19,10 @@ from fdesl_tasks.rehearsal.findings import Honesty, OverlapLength, Period, Rehea
 from fdesl_tasks.rehearsal.grading import Figures, Graded, Measure, grade
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rehearsal.models import Trainer
-from fdesl_tasks.sparse import Rows
-from fdesl_tasks.text import abbreviate
+from fdesl_tasks.rows.tables import Rows
 from fdesl_tasks.training import learner
-from fdesl_tasks.training.forecast import COVERING_ROWS, HELPFUL_GAIN
 from fdesl_tasks.training.stages import Labelled
+from fdesl_tasks.training.switch_off import COVERING_ROWS, HELPFUL_GAIN
 
 _SHORTER_OVERLAPS = (8, 4, 2)
 """The overlap is tried again at its length divided by each of these."""

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import DamagedRecordError, StoreError
-from fdesl_tasks.frozen import Frozen
 from fdesl_tasks.storage.base import Store
 
 FORMAT_VERSION = 1

@@ -2,8 +2,8 @@
 
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.registry.cards import read_card
 from fdesl_tasks.registry.results import Plan
+from fdesl_tasks.registry.versions import read_card
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.evidence import GateRows

@@ -8,11 +8,11 @@ from importlib.metadata import distributions
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.drift import pool
 from fdesl_tasks.ingest.landing import SourceFile
-from fdesl_tasks.registry.cards import Card, read_card
+from fdesl_tasks.labels.intake import LabelFiles
+from fdesl_tasks.labels.stored import copies_for
 from fdesl_tasks.registry.history import History
-from fdesl_tasks.registry.label_intake import LabelFiles
-from fdesl_tasks.registry.labels import copies_for
 from fdesl_tasks.registry.results import IngestResult, Plan
+from fdesl_tasks.registry.versions import Card, read_card
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.training.learner import Exported
 

@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping
 from datetime import date
 from typing import NamedTuple
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.drift import Drift, Profile
-from fdesl_tasks.registry.cards import Card
-from fdesl_tasks.registry.ledger import Attempt, Ledger
-from fdesl_tasks.text import abbreviate
+from fdesl_tasks.registry.entries import Attempt
+from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.versions import Card
 
 
 class Causes(NamedTuple):

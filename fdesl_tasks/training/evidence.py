@@ -11,14 +11,14 @@ import polars as pl
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.drift import Profile
-from fdesl_tasks.registry.cards import Card, load_scorer
-from fdesl_tasks.registry.estimates import estimate_accuracy
+from fdesl_tasks.model.batch import predict
+from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.registry.results import Plan
-from fdesl_tasks.serving.batch import predict
-from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.sparse import Rows
+from fdesl_tasks.registry.versions import Card, load_scorer
+from fdesl_tasks.rows.files import read_table, write_table
+from fdesl_tasks.rows.tables import Rows
+from fdesl_tasks.scoring.estimates import estimate_accuracy
 from fdesl_tasks.storage import Store, keys
-from fdesl_tasks.storage.tables import read_table, write_table
 from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, InitialTrial, Trial
 from fdesl_tasks.training.stages import Labelled
 

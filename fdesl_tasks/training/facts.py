@@ -12,10 +12,10 @@ from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict, Window
 from fdesl_tasks.features.recurrence import is_alike
-from fdesl_tasks.registry.cards import Card
-from fdesl_tasks.registry.labels import last_days_of_classes
-from fdesl_tasks.registry.ledger import Attempt, Ledger, StoredRows
+from fdesl_tasks.registry.entries import Attempt, StoredRows
+from fdesl_tasks.registry.ledger import Ledger, last_days_of_classes
 from fdesl_tasks.registry.results import Detection
+from fdesl_tasks.registry.versions import Card
 from fdesl_tasks.training.causes import (
     Causes,
     drift_cause,

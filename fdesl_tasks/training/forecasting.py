@@ -9,13 +9,13 @@ from sklearn.base import clone
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.features.lifecycle import Window
 from fdesl_tasks.learning import EDMClassifier
-from fdesl_tasks.registry.cards import read_card
+from fdesl_tasks.model.batch import Classes
 from fdesl_tasks.registry.history import History
-from fdesl_tasks.serving.batch import Classes
-from fdesl_tasks.tables import observed
-from fdesl_tasks.training.forecast import COVERING_ROWS, Forecast
+from fdesl_tasks.registry.versions import read_card
+from fdesl_tasks.rows.tables import observed
 from fdesl_tasks.training.learner import frame
 from fdesl_tasks.training.stages import TrainingSet
+from fdesl_tasks.training.switch_off import COVERING_ROWS, Forecast
 
 
 def forecast_switch_off(

@@ -9,8 +9,8 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from fdesl_tasks.serving.batch import Classes
-from fdesl_tasks.text import abbreviate
+from fdesl_tasks.common.text import abbreviate
+from fdesl_tasks.model.batch import Classes
 
 # A class with fewer rows than this says too little to be judged, or to be called in use.
 _FEW = 5

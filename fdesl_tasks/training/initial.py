@@ -4,24 +4,24 @@ import hashlib
 import logging
 from datetime import date
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.features.figures import balanced_accuracy, named
 from fdesl_tasks.ingest.landing import Listing, SourceFile, fetch
-from fdesl_tasks.registry.cards import Card, Metrics, is_initial, read_card
+from fdesl_tasks.model.foreign import ForeignModel, read_foreign
+from fdesl_tasks.model.foreign_centres import centres
+from fdesl_tasks.model.quality import balanced_accuracy, named
+from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.wrapping import Interface, wrap
 from fdesl_tasks.registry.days import read_profile, read_vocabulary, sample_rows
-from fdesl_tasks.registry.estimates import estimate_foreign, per_class_of
-from fdesl_tasks.registry.ledger import StoredRows, read_ledger
+from fdesl_tasks.registry.entries import StoredRows
+from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.transitions import record_initial_model
-from fdesl_tasks.registry.versions import usable_name
-from fdesl_tasks.serving.foreign import ForeignModel, read_foreign
-from fdesl_tasks.serving.foreign_centres import centres
-from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.serving.wrapping import Interface, wrap
+from fdesl_tasks.registry.versions import Card, Metrics, is_initial, read_card, usable_name
+from fdesl_tasks.rows.tables import matrix
+from fdesl_tasks.scoring.estimates import estimate_foreign, per_class_of
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.tables import matrix
-from fdesl_tasks.text import abbreviate
 from fdesl_tasks.training.initial_inputs import Inputs, match_inputs, offsets_of
 
 log = logging.getLogger(__name__)

@@ -8,13 +8,12 @@ import numpy as np
 from onnx import TensorProto
 from scipy.optimize import linear_sum_assignment
 
+from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.kinds import Kind
-from fdesl_tasks.serving.foreign import ForeignModel
-from fdesl_tasks.serving.foreign_centres import centres
-from fdesl_tasks.sparse import Rows
-from fdesl_tasks.tables import feature_names, matrix
-from fdesl_tasks.text import abbreviate, counted
+from fdesl_tasks.model.foreign import ForeignModel
+from fdesl_tasks.model.foreign_centres import centres
+from fdesl_tasks.rows.tables import Rows, feature_names, matrix
 
 # Numbers that name things are seldom larger, and a word's code nearly always is.
 _LARGEST_NAME = 10_000

@@ -11,16 +11,14 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.features.evaluation import measure
-from fdesl_tasks.features.figures import balanced_accuracy, named
 from fdesl_tasks.learning import EDMClassifier, Estimate, SupervisedClassifier, load_model
-from fdesl_tasks.registry.cards import Metrics
-from fdesl_tasks.registry.estimates import per_class_of
+from fdesl_tasks.model.batch import Classes
+from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.quality import balanced_accuracy, measure, named
 from fdesl_tasks.registry.results import Plan
-from fdesl_tasks.serving.batch import Classes
-from fdesl_tasks.serving.parity import check_parity
-from fdesl_tasks.sparse import Rows
-from fdesl_tasks.tables import matrix
+from fdesl_tasks.registry.versions import Metrics
+from fdesl_tasks.rows.tables import Rows, matrix
+from fdesl_tasks.scoring.estimates import per_class_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fdesl_tasks.features.changes import covers
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.labels import copies_for
+from fdesl_tasks.labels.stored import copies_for
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.training.facts import FAILING, Facts

@@ -4,8 +4,8 @@ from datetime import date
 
 from fdesl_tasks.features.changes import Rates
 from fdesl_tasks.features.lifecycle import Verdict, Window
-from fdesl_tasks.registry.cards import Card, is_initial
 from fdesl_tasks.registry.results import Plan
+from fdesl_tasks.registry.versions import Card, is_initial
 from fdesl_tasks.training.facts import Facts
 
 

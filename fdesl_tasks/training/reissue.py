@@ -1,15 +1,17 @@
 """Publishes the live model again when its file is out of date, since a version never changes."""
 
 import hashlib
+from collections.abc import Collection, Sequence
 from datetime import date
+from typing import Any
 
+from fdesl_tasks.common.packages import large_imports
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.imports import large_imports
-from fdesl_tasks.registry.cards import Card, read_card, read_onnx
+from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.features.maintenance import as_recipe
 from fdesl_tasks.registry.ledger import Ledger
-from fdesl_tasks.registry.recipes import CORRECTIONS, corrections
 from fdesl_tasks.registry.transitions import record_reissue
-from fdesl_tasks.registry.versions import is_whole, usable_name
+from fdesl_tasks.registry.versions import Card, is_whole, read_card, read_onnx, usable_name
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
@@ -27,7 +29,7 @@ def reissue(stream: Stream, ledger: Ledger, day: date) -> None:
     wanted = corrections(stream, ledger.accepted()[day].faults, card.features)
     if (wanted == card.corrections and not card.holds_rows) or not is_whole(store, ledger, live):
         return
-    from fdesl_tasks.serving.recipe import recipe_of, with_recipe  # most nights need no onnx
+    from fdesl_tasks.model.recipe import recipe_of, with_recipe  # most nights need no onnx
 
     published = read_onnx(store, card)
     onnx = with_recipe(published, {key: wanted.get(key) for key in CORRECTIONS})
@@ -55,3 +57,26 @@ def _store_copy(store: Store, original: str, card: Card, onnx: bytes) -> None:
     store.create(new.onnx, onnx)
     digest = hashlib.sha256(store.read(new.onnx)).hexdigest()  # a racing run may have written it first
     store.create(new.card, card.replace(onnx_sha256=digest).encode())
+
+
+CORRECTIONS = ("aliases", "maintenance")
+
+
+def corrections(
+    stream: Stream, faults: Sequence[SensorFault], features: Collection[str] = ()
+) -> dict[str, Any]:
+    """The part of a recipe that can change while the model stays: the settings, and the corrections in force.
+
+    A sensor that is found broken needs an entry only while it is among the model's `features`.
+    """
+    aliases, entries = stream.kind.aliases, []
+    for fault in faults:
+        if not fault.is_applied or fault.basis == "maintenance" or fault.until:
+            continue
+        if fault.new_name:
+            aliases[fault.new_name] = fault.feature
+        elif fault.conversion or fault.feature in features:
+            midnight = stream.settings.day_span(fault.since)[0]
+            entries.append(fault.replace(start=fault.start or fault.onset or midnight))
+    values = aliases, as_recipe([*stream.maintenance, *entries])
+    return {key: value for key, value in zip(CORRECTIONS, values, strict=True) if value}

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.overlap import find_overlap
 from fdesl_tasks.kinds import Kind
-from fdesl_tasks.registry.cards import load_scorer
+from fdesl_tasks.labels.stored import labelled_rows
+from fdesl_tasks.model.batch import Classes, predict
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Plan
-from fdesl_tasks.serving.batch import Classes, predict
-from fdesl_tasks.sparse import Rows, affordable, as_dense, stack, thinned
-from fdesl_tasks.tables import feature_names, observed
+from fdesl_tasks.registry.versions import load_scorer
+from fdesl_tasks.rows.tables import Rows, affordable, as_dense, feature_names, observed, stack, thinned
 
 # Of each class on the held-out day, the gate keeps this share, unless that makes too few rows to tell by.
 _HELD_OUT = 0.25
@@ -128,7 +128,7 @@ def _labelled(
     tables: list[pl.DataFrame] = []
     held_out = None
     for day in days:
-        if (found := history.labelled(day, most // len(days))) is None:
+        if (found := labelled_rows(history, day, most // len(days))) is None:
             continue
         rows, table = found
         if day == held_day:

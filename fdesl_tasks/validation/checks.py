@@ -6,8 +6,8 @@ from pathlib import Path
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.expectations.metadata_types import FailureSeverity
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.features.blocks import Blocks
-from fdesl_tasks.text import abbreviate
 from fdesl_tasks.validation.engine import StoredResult, run_suite
 from fdesl_tasks.validation.suites import load_expectations
 

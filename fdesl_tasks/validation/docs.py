@@ -10,7 +10,7 @@ from typing import Any
 from great_expectations.core.expectation_validation_result import ExpectationSuiteValidationResultSchema
 from great_expectations.render.renderer import ValidationResultsPageRenderer
 
-from fdesl_tasks.text import abbreviate
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.validation import expectations  # noqa: F401  (registers the custom types)
 
 _MARKS = {"✅": "passed", "❌": "failed", "❗": "error"}

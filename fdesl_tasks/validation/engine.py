@@ -15,9 +15,9 @@ from great_expectations.execution_engine import pandas_execution_engine
 from great_expectations.expectations.expectation import Expectation
 
 from fdesl_tasks.features.blocks import Blocks
-from fdesl_tasks.sparse import as_dense
+from fdesl_tasks.rows.sparse import KEY
+from fdesl_tasks.rows.tables import as_dense
 from fdesl_tasks.storage.records import Record
-from fdesl_tasks.tables import KEY
 from fdesl_tasks.validation.metrics import BLOCKS
 
 _OF_THE_HEADER = ("expect_table_column", "expect_column_to_exist")

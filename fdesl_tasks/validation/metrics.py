@@ -15,8 +15,7 @@ from great_expectations.expectations.metrics.table_metric_provider import TableM
 
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.changes import arrivals
-from fdesl_tasks.sparse import keys_of, readings_of
-from fdesl_tasks.tables import feature_names, observed
+from fdesl_tasks.rows.tables import feature_names, keys_of, observed, readings_of
 
 Kwargs = dict[str, Any]
 

@@ -4,9 +4,9 @@ from datetime import UTC, date, timedelta
 
 import polars as pl
 
+from fdesl_tasks.common.text import printable
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.ingest.landing import time_in_key
-from fdesl_tasks.text import printable
 
 
 def folders_in_utc(quarantine: pl.DataFrame, day: date, settings: StreamSettings) -> str | None:

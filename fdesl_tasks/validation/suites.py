@@ -10,11 +10,11 @@ from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.expectations.registry import list_registered_expectation_implementations
 
+from fdesl_tasks.common.packages import shipped
 from fdesl_tasks.config import Config
 from fdesl_tasks.config.kinds import BUILT_IN
 from fdesl_tasks.config.yaml_files import read_yaml
 from fdesl_tasks.errors import ConfigError
-from fdesl_tasks.shipped import shipped
 from fdesl_tasks.validation import expectations  # noqa: F401  (registers the custom types)
 
 _SUFFIXES = (".yaml", ".yml", ".json")

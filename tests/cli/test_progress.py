@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
 
 WORK = """
 import time

@@ -1,7 +1,7 @@
 import pytest
 
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.file_scoring.scoring import check_target
+from fdesl_tasks.scoring.files import check_target
 
 
 def test_scores_never_replace_a_file_of_an_input_folder(site):

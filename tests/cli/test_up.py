@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from fdesl_tasks.shipped import shipped
+from fdesl_tasks.common.packages import shipped
 
 FDESL = Path(sys.executable).with_name("fdesl")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.labels.files import read_labels
 
 DAY = date(2026, 3, 1)
 SAMPLES = Path(__file__).parent / "samples"
@@ -50,7 +51,7 @@ def read(kind, content, day=DAY, **settings):
 
 def labels(content, kind="table", day=DAY, **settings):
     with landed(content) as files:
-        result = bound(kind, **settings).read_labels(files, day)
+        result = read_labels(bound(kind, **settings), files, day)
     assert result.read == len(result.table) + len(result.quarantine) + result.duplicates
     return result
 

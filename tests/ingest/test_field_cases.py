@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.config import load_config
+from fdesl_tasks.night.ingest import ingest
+from fdesl_tasks.night.running import run_day
 from fdesl_tasks.registry.days import read_rows
 from fdesl_tasks.registry.ledger import read_ledger
-from fdesl_tasks.steps.ingest import ingest
-from fdesl_tasks.steps.night import run_day
 from fdesl_tasks.stream import Stream
 from tests.ingest.landing import DAY
 from tests.support.site import day

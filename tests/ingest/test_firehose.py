@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from fdesl_tasks.errors import DayFailedError, NotReadyError
-from fdesl_tasks.steps.ingest import ingest
-from fdesl_tasks.steps.validate import validate
-from fdesl_tasks.steps.wait import check_ready
+from fdesl_tasks.night.ingest import ingest
+from fdesl_tasks.night.validate import validate
+from fdesl_tasks.night.wait import check_ready
 from tests.ingest.landing import DAY, at
 from tests.packaging.examples import example
 

@@ -7,11 +7,11 @@ import pytest
 from deltalake import DeltaTable
 from polars.testing import assert_frame_equal
 
+from fdesl_tasks.common import timeouts
 from fdesl_tasks.integrations import delta
-from fdesl_tasks.monitoring import patience
 from fdesl_tasks.monitoring.alerts import alerts_of
-from fdesl_tasks.steps.announce import new_scores
-from fdesl_tasks.steps.score import rescore
+from fdesl_tasks.night.report import new_scores
+from fdesl_tasks.night.score import rescore
 from tests.integrations.outages import dead_server
 from tests.support.proxy import proxy
 from tests.support.site import NEW, day, sensed
@@ -90,7 +90,7 @@ def test_an_outage_costs_no_scores_is_said_once_and_is_caught_up(site, fdesl, mo
     site.start()
     site.land(3), site.land(4), site.land(5)
     with dead_server(hangs) as url, monkeypatch.context() as patch:
-        patch.setattr(patience, "SECONDS", 0.5)
+        patch.setattr(timeouts, "SECONDS", 0.5)
         site.configure({"s3": {"endpoint_url": url, "attempts": 1}}, publish={"delta": "s3://lake/scores"})
         status, said = fdesl("run", "site", "--from", day(3), "--to", day(4))
         assert (status, site.scores(4).height) == (0, 150)

@@ -12,7 +12,7 @@ EXTRAS = ["deltalake", "mlflow", "openlineage", "sentence_transformers", "transf
 
 
 def test_a_night_imports_none_of_them():
-    code = "import sys, fdesl_tasks.cli, fdesl_tasks.steps.night as n; [s.load() for s in n.NIGHT]"
+    code = "import sys, fdesl_tasks.cli, fdesl_tasks.night.running as n; [s.load() for s in n.NIGHT]"
     code += "; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not set(EXTRAS) & set(loaded.split())

@@ -3,8 +3,8 @@
 import pytest
 
 from fdesl_tasks.errors import DayFailedError
+from fdesl_tasks.night.ingest import ingest
 from fdesl_tasks.registry.days import open_rows
-from fdesl_tasks.steps.ingest import ingest
 from tests.support.site import OLD, day, sensed
 
 ROWS, LABELS = sensed(1, OLD)

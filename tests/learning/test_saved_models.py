@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from fdesl_tasks.learning import load_model
-from fdesl_tasks.serving.parity import check_parity
-from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.words import word_code
+from fdesl_tasks.model.categories import word_code
+from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.runtime import Scorer
 
 SAVED = Path(__file__).parents[1] / "fixtures" / "models-v1"
 

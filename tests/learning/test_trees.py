@@ -5,8 +5,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from fdesl_tasks.learning import inference
 from fdesl_tasks.learning.trees import as_forest
-from fdesl_tasks.serving.export import to_onnx_bytes
-from fdesl_tasks.serving.parity import check_parity
+from fdesl_tasks.model.export import to_onnx_bytes
+from fdesl_tasks.model.parity import check_parity
 
 
 @pytest.mark.parametrize("width", [3, 40])

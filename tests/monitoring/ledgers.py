@@ -2,7 +2,8 @@
 
 from fdesl_tasks.config import Config, StreamSettings
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.ledger import Accepted, Attempt, Day, Evaluation, Ledger, Scores, StoredRows
+from fdesl_tasks.registry.entries import Accepted, Attempt, Day, Evaluation, Scores, StoredRows
+from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
 from tests.support.site import day
 

@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from fdesl_tasks.common import timeouts
 from fdesl_tasks.errors import DayFailedError, ModelError, StoreError
-from fdesl_tasks.monitoring import docs, pages, patience
+from fdesl_tasks.monitoring import docs, pages
 from fdesl_tasks.monitoring.health import health
-from fdesl_tasks.monitoring.origin import Origin
+from fdesl_tasks.monitoring.pages import Origin
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.forgetting import forget
 from fdesl_tasks.storage import keys
@@ -98,7 +99,7 @@ def test_a_failed_step_is_red_with_its_day_cause_and_remedy(sound, look, fdesl, 
         raise MemoryError("Unable to allocate 9 GiB")
 
     sound.land(8, NEW + THIRD)
-    monkeypatch.setattr("fdesl_tasks.steps.plan.choose_plan", out_of_memory)
+    monkeypatch.setattr("fdesl_tasks.night.candidate.choose_plan", out_of_memory)
     with pytest.raises(MemoryError):
         sound.run(8)
     told = (
@@ -185,7 +186,7 @@ def test_a_store_that_hangs_or_fails_holds_up_no_other(stored, tmp_path, monkeyp
     released = threading.Event()
     monkeypatch.setattr(hanging.store, "get", lambda _: released.wait() and None)
     monkeypatch.setattr(failing.store, "get", refuse)
-    monkeypatch.setattr(patience, "SECONDS", 1.5)
+    monkeypatch.setattr(timeouts, "SECONDS", 1.5)
     try:
         page = pages.overview_page(dict.fromkeys((stored.stream, hanging, failing), LINKS), MORNING)
     finally:

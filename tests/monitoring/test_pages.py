@@ -11,9 +11,9 @@ from fdesl_tasks.monitoring import docs, pages
 from fdesl_tasks.monitoring.docs import refresh_pages
 from fdesl_tasks.monitoring.health import health
 from fdesl_tasks.monitoring.rendering import Links
+from fdesl_tasks.night.score import rescore
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.retention import prune
-from fdesl_tasks.steps.score import rescore
 from fdesl_tasks.storage import LocalStore, keys
 from tests.monitoring import ledgers
 from tests.monitoring.markup import CELL, FEATURE, FILE, ID, LABEL, land

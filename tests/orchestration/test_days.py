@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from fdesl_tasks.config import StreamSettings
-from fdesl_tasks.orchestration.days import day_of
+from fdesl_tasks.orchestration.context import day_of
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from graphlib import TopologicalSorter
 
 import pytest
 
+from fdesl_tasks.night.table import STEPS
 from fdesl_tasks.orchestration.local import airflow_environment
-from fdesl_tasks.steps.table import STEPS
 from tests.packaging.examples import ROOT
 from tests.support.site import day
 from tests.support.tools import free_port
@@ -44,7 +44,7 @@ from airflow.configuration import conf
 from airflow.dag_processing.dagbag import DagBag
 from airflow.serialization.serialized_objects import DagSerialization
 from fdesl_tasks.config import load_config
-from fdesl_tasks.orchestration.days import day_of
+from fdesl_tasks.orchestration.context import day_of
 
 connections = []
 sys.addaudithook(lambda event, details: event == "socket.connect" and connections.append(str(details[1])))

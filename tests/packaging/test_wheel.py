@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from fdesl_tasks.shipped import shipped
+from fdesl_tasks.common.packages import shipped
 from tests.packaging.examples import ROOT, example, write_examples
 from tests.packaging.wheels import build_wheel
 
@@ -20,7 +20,7 @@ import json, sys
 from airflow.configuration import conf
 from airflow.dag_processing.dagbag import DagBag
 from airflow.plugins_manager import get_plugin_info
-from fdesl_tasks.shipped import shipped
+from fdesl_tasks.common.packages import shipped
 
 bag = DagBag(conf.get("core", "dags_folder"))
 pods = {task.task_id: task.executor_config for task in bag.dags["fdesl_dock"].tasks if task.executor_config}

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import FdeslError, ModelError
+from fdesl_tasks.night.score import rescore
 from fdesl_tasks.registry import controls
-from fdesl_tasks.steps.score import rescore
 from tests.support.site import NEW, OLD, day
 
 

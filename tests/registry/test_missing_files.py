@@ -9,8 +9,8 @@ from datetime import timedelta
 import pytest
 
 from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.night import promote, score
 from fdesl_tasks.registry.retention import prune
-from fdesl_tasks.steps import promote, score
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.local import LocalStore
 from tests.support.site import Site, day, remember_fits

@@ -4,11 +4,11 @@ import pytest
 
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.features.lifecycle import FeatureState, Window
+from fdesl_tasks.night.ingest import ingest
+from fdesl_tasks.night.score import rescore
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.results import Detection, Preconditions
 from fdesl_tasks.registry.retention import prune
-from fdesl_tasks.steps.ingest import ingest
-from fdesl_tasks.steps.score import rescore
 from fdesl_tasks.storage import keys
 from tests.monitoring import ledgers
 from tests.support.site import NEW, OLD, day

@@ -5,9 +5,9 @@ import pytest
 
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.errors import InputError
+from fdesl_tasks.model.categories import word_code
 from fdesl_tasks.rehearsal.history import from_file
 from fdesl_tasks.rehearsal.history_file import read_history
-from fdesl_tasks.words import word_code
 from tests.rehearsal.histories import labelled_history, saved
 
 CLEAN = labelled_history(2, ["a1", "a2"], rows=20)

@@ -5,12 +5,13 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.config import load_config
-from fdesl_tasks.features.labels import label_rows
 from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.labels.files import read_labels
+from fdesl_tasks.labels.rows import label_rows
+from fdesl_tasks.model.categories import word_code
 from fdesl_tasks.registry.days import read_scores
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.words import word_code
 from tests.rehearsal.histories import labelled_history, saved
 
 ROW = pl.int_range(pl.len())
@@ -42,7 +43,7 @@ def as_the_nights_read_it(folder):
             [LandedFile(file.name, file) for file in folder.glob(f"{area}/{day}/*")]
             for area in ("landing", "labels")
         )
-        read, known = kind.read_batch(rows, day), kind.read_labels(labels, day)
+        read, known = kind.read_batch(rows, day), read_labels(kind, labels, day)
         assert (read.quarantined, read.warnings, known.quarantined) == (0, (), 0)
         table = kind.build_rows(read.observations, day, [], {}).table
         tables.append(

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from fdesl_tasks.errors import DayFailedError, DeviceError, StoreError
+from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage import keys
-from fdesl_tasks.storage.tables import read_table
 from tests.support.site import NEW, OLD, day, sensed
 
 

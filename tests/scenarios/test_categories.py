@@ -9,7 +9,7 @@ from fdesl_tasks.cli import app
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.kinds import kind_of
-from fdesl_tasks.words import word_code
+from fdesl_tasks.model.categories import word_code
 from tests.support.site import NEW, OLD, day, sensed
 
 STATES = {"north": "Idle", "south": "Running", "west": "none"}

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import DayFailedError, ModelError
+from fdesl_tasks.model.batch import predict
 from fdesl_tasks.registry import controls
-from fdesl_tasks.registry.cards import load_scorer
-from fdesl_tasks.serving.batch import predict
+from fdesl_tasks.registry.versions import load_scorer
 from tests.support.site import NEW, OLD, THIRD, sensed
 
 

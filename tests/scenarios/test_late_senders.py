@@ -7,7 +7,7 @@ import pytest
 
 from fdesl_tasks.errors import NotReadyError
 from fdesl_tasks.monitoring.alerts import alerts_of
-from fdesl_tasks.steps.wait import check_ready
+from fdesl_tasks.night.wait import check_ready
 from tests.support.site import OLD, day, sensed
 
 

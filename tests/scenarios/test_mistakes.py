@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import DayFailedError, FdeslError, SettingsChangedError
+from fdesl_tasks.labels.stored import labels_of
 from fdesl_tasks.monitoring.preflight import preflight
-from fdesl_tasks.registry.labels import labels_of
 from fdesl_tasks.registry.row_settings import changed_settings, reading_of
 from tests.monitoring import ledgers
 from tests.support.site import NEW, OLD, Site, day, remember_fits

@@ -5,9 +5,9 @@ import pytest
 
 from fdesl_tasks.errors import ConflictError, DayFailedError, DeviceError
 from fdesl_tasks.monitoring.alerts import alerts_of
+from fdesl_tasks.night.ingest import ingest
+from fdesl_tasks.night.validate import validate
 from fdesl_tasks.registry import controls
-from fdesl_tasks.steps.ingest import ingest
-from fdesl_tasks.steps.validate import validate
 from tests.support.site import NEW, OLD, THIRD, day
 
 NO_ROWS = "id,time,a1\n"
@@ -112,7 +112,7 @@ def test_a_rejected_rerun_of_an_unfinished_day_holds_nothing_up(site, monkeypatc
     site.start()
     site.land(3)
     with monkeypatch.context() as patch:
-        patch.setattr("fdesl_tasks.steps.score.score", no_gpu)
+        patch.setattr("fdesl_tasks.night.score.score", no_gpu)
         with pytest.raises(DeviceError):
             site.run(3)
     site.write(3, NO_ROWS)

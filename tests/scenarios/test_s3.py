@@ -8,7 +8,7 @@ import pytest
 
 from fdesl_tasks.errors import StoreError
 from fdesl_tasks.monitoring.preflight import preflight
-from fdesl_tasks.steps import night
+from fdesl_tasks.night import running as night
 from fdesl_tasks.storage.s3 import S3Store
 from tests.support.proxy import proxy
 from tests.support.s3 import S3Server
@@ -18,7 +18,7 @@ from tests.support.site import day
 RACE = """
 import multiprocessing
 from fdesl_tasks.cli import main
-from fdesl_tasks.steps.night import NIGHT
+from fdesl_tasks.night.running import NIGHT
 
 for step in NIGHT:
     step.load()

@@ -10,9 +10,9 @@ import yaml
 from bs4 import BeautifulSoup
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.file_scoring.scoring import score_files
 from fdesl_tasks.monitoring.alerts import alerts_of
 from fdesl_tasks.monitoring.pages import stream_page
+from fdesl_tasks.scoring.files import score_files
 from fdesl_tasks.storage import keys
 from tests.support import plant
 from tests.support.site import OLD, day, sensed

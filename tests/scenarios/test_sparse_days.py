@@ -11,8 +11,8 @@ from tests.support.site import day
 
 
 def hold_sparsely(site, monkeypatch):
-    monkeypatch.setattr("fdesl_tasks.sparse._FEWEST_CELLS", 0)
-    monkeypatch.setattr("fdesl_tasks.sparse._MOST_FILLED", 2)
+    monkeypatch.setattr("fdesl_tasks.rows.tables._FEWEST_CELLS", 0)
+    monkeypatch.setattr("fdesl_tasks.rows.tables._MOST_FILLED", 2)
     monkeypatch.setattr("fdesl_tasks.registry.days._BLOCK_CELLS", 1000)
     monkeypatch.setattr("fdesl_tasks.registry.days._KEPT_CELLS", 0)
     site.configure(split={"score_cells": 200})

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -13,13 +14,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from fdesl_tasks.errors import DayFailedError, LedgerError, ModelError
+from fdesl_tasks.labels.stored import regraded
+from fdesl_tasks.night.running import rebuild
 from fdesl_tasks.registry import controls
-from fdesl_tasks.registry.cards import read_card, read_onnx
 from fdesl_tasks.registry.drafts import open_draft
 from fdesl_tasks.registry.forgetting import forget
-from fdesl_tasks.registry.repair import repair
+from fdesl_tasks.registry.recovery import repair
 from fdesl_tasks.registry.retention import prune
-from fdesl_tasks.steps.rebuild import rebuild
+from fdesl_tasks.registry.versions import read_card, read_onnx
 from fdesl_tasks.storage import keys
 from tests.support.site import NEW, OLD, Site, day, remember_fits, sensed
 
@@ -139,7 +141,7 @@ class Nights(RuleBasedStateMachine):
             store.put(keys.LEDGER, left)
         with pytest.raises(LedgerError):
             prune(store, site.stream.settings, 1, timedelta(0), dry_run=False)
-        after = repair(store).ledger
+        after = repair(store, partial(regraded, store)).ledger
         assert (after.live, after.pinned) == (before.live, before.pinned)
         if with_copy:
             self.history = ()

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import ConflictError, NotReadyError
-from fdesl_tasks.steps import score
-from fdesl_tasks.steps.night import Night
-from fdesl_tasks.steps.table import STEPS
-from fdesl_tasks.steps.wait import check_ready
+from fdesl_tasks.night import score
+from fdesl_tasks.night.running import Night
+from fdesl_tasks.night.table import STEPS
+from fdesl_tasks.night.wait import check_ready
 from tests.support.site import NEW, OLD, day, sensed
 
 
@@ -32,7 +32,7 @@ def test_running_days_again_changes_nothing_and_trains_nothing(site, monkeypatch
     site.run(3, 4)
     before, ledger = site.snapshot(), site.ledger
     site.label(2)
-    monkeypatch.setattr("fdesl_tasks.steps.train.train", lambda *_, **__: pytest.fail("It trained"))
+    monkeypatch.setattr("fdesl_tasks.night.candidate.train", lambda *_, **__: pytest.fail("It trained"))
     site.run(4, 1, 2, 3, 4)
     assert (site.snapshot(), site.ledger) == (before, ledger)
 

@@ -109,7 +109,7 @@ class Site:
 
     def run(self, *numbers, **options):
         """Runs the days in order, and gives the last one's status."""
-        from fdesl_tasks.steps.night import run_day
+        from fdesl_tasks.night.running import run_day
 
         for number in numbers:
             run_day(self.stream, day(number), **options)

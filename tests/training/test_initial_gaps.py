@@ -19,9 +19,9 @@ from sklearn.svm import SVC
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.learning.teacher import ask_teacher
-from fdesl_tasks.serving.foreign import read_foreign
-from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.serving.wrapping import Interface, wrap
+from fdesl_tasks.model.foreign import read_foreign
+from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.wrapping import Interface, wrap
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 

@@ -20,12 +20,12 @@ from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.learning import SupervisedClassifier
-from fdesl_tasks.serving.foreign import read_foreign
-from fdesl_tasks.serving.runtime import Scorer
-from fdesl_tasks.serving.wrapping import Interface, wrap
-from fdesl_tasks.tables import matrix
+from fdesl_tasks.model.categories import word_code
+from fdesl_tasks.model.foreign import read_foreign
+from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.wrapping import Interface, wrap
+from fdesl_tasks.rows.tables import matrix
 from fdesl_tasks.training.initial_inputs import match_inputs
-from fdesl_tasks.words import word_code
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 

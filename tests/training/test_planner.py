@@ -9,7 +9,7 @@ from fdesl_tasks.features.drift import Drift, Profile
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import FeatureState, Window
 from fdesl_tasks.ingest.landing import Fingerprints
-from fdesl_tasks.registry.ledger import Attempt, Evaluation, LabelSet
+from fdesl_tasks.registry.entries import Attempt, Evaluation, LabelSet
 from fdesl_tasks.registry.results import Detection, Preconditions
 from fdesl_tasks.training.facts import Facts
 from fdesl_tasks.training.planner import RULES, choose_plan

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fdesl_tasks.common.packages import shipped
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.features.blocks import Blocks
-from fdesl_tasks.shipped import shipped
-from fdesl_tasks.sparse import as_dense, as_sparse, cut
+from fdesl_tasks.rows.tables import as_dense, as_sparse, cut
 from fdesl_tasks.validation.checks import check_rows
 
 RANGE = "expectations:\n- type: expect_column_values_to_be_between\n  kwargs: {column: f0, max_value: -80}\n"

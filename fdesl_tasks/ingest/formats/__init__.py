@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
 from fdesl_tasks.ingest.formats.decoding import PARQUET, text_blocks
 from fdesl_tasks.ingest.formats.delimited import delimited_chunks
 from fdesl_tasks.ingest.formats.json_records import JSON_START, json_chunks

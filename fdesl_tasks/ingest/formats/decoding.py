@@ -14,9 +14,9 @@ from typing import IO, Any, BinaryIO
 import cramjam
 import pyarrow as pa
 
+from fdesl_tasks.common.text import encoding_of
 from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.source import InputFile
-from fdesl_tasks.text import encoding_of
 
 BLOCK_BYTES = 8 * 2**20
 """Below the longest line, so that a line that is too long always reaches into a second block."""

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from fdesl_tasks.common.packages import require_extra
+from fdesl_tasks.common.progress import task, track
 from fdesl_tasks.errors import ConfigError, DeviceError, StoreError
-from fdesl_tasks.extras import require_extra
 from fdesl_tasks.learning.devices import choose_device
-from fdesl_tasks.progress import task, track
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer

@@ -68,7 +68,7 @@ class RfidKind(Kind):
         import numpy as np
         import polars as pl
 
-        from fdesl_tasks.tables import feature_names, matrix
+        from fdesl_tasks.rows.tables import feature_names, matrix
 
         antennas = feature_names(rows)
         return [

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.ingest.formats.header import EVENT_COLUMN
 from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name, folded
 from fdesl_tasks.ingest.names import partitions
@@ -15,7 +16,6 @@ from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
 from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_sentinels
 from fdesl_tasks.kinds.table import TableKind, columns
-from fdesl_tasks.text import abbreviate
 
 _ROLES = {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"], "sensor": [], "value": []}
 _REMEDY = " (see `no_reading` and `ignore_columns`)"

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fdesl_tasks.learning.networks import Ensemble
-from fdesl_tasks.serving.blueprint import Layer
+from fdesl_tasks.model.blueprint import Layer
 
 
 class Branch(nn.Module):

@@ -11,7 +11,7 @@ from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.encoding import Encoding, fit_encoding
 from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.stages import StageReadings
-from fdesl_tasks.serving.blueprint import Floats
+from fdesl_tasks.model.blueprint import Floats
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 LabelAccuracy = tuple[float, float, float]
 """How often the labels themselves are right: an estimate, and its low and high ends."""

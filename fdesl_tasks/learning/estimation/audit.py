@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit, logit
 
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy
-from fdesl_tasks.serving.blueprint import Floats
+from fdesl_tasks.model.blueprint import Floats
 
 Doubles = NDArray[np.float64]
 

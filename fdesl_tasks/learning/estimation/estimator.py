@@ -17,7 +17,7 @@ from fdesl_tasks.learning.estimation.accuracy import Baseline, support
 from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.estimation.vouching import Vouching
-from fdesl_tasks.serving.blueprint import Floats, Indices, Words
+from fdesl_tasks.model.blueprint import Floats, Indices, Words
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fdesl_tasks.learning import inference, tuning
-from fdesl_tasks.serving.blueprint import Block, Floats, Forest, Layer
+from fdesl_tasks.model.blueprint import Block, Floats, Forest, Layer
 
 
 @dataclass(frozen=True)

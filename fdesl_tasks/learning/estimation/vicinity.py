@@ -6,7 +6,7 @@ import numpy as np
 
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.estimation.judges import squared_distances
-from fdesl_tasks.serving.blueprint import Floats
+from fdesl_tasks.model.blueprint import Floats
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fdesl_tasks.learning import inference, tuning
 from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, support
 from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.vicinity import Vicinity
-from fdesl_tasks.serving.blueprint import Block, Floats, Mixture
+from fdesl_tasks.model.blueprint import Block, Floats, Mixture
 
 
 @dataclass(frozen=True)

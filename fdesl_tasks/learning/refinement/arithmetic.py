@@ -6,7 +6,7 @@ from scipy.special import expit, softmax
 from fdesl_tasks.learning.estimation.judges import squared_distances
 from fdesl_tasks.learning.inference import ROWS_IN_A_CHUNK, encode
 from fdesl_tasks.learning.refinement.records import LEAST_SCORE, Correction, Metric, Regression
-from fdesl_tasks.serving.blueprint import LEAST_PROBABILITY, Corrector, Floats
+from fdesl_tasks.model.blueprint import LEAST_PROBABILITY, Corrector, Floats
 
 
 def corrected(correction: Corrector | Correction, readings: Floats, carried: Floats) -> Floats:

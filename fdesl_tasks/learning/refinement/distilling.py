@@ -17,7 +17,7 @@ from fdesl_tasks.learning.refinement.geometry import fingerprints
 from fdesl_tasks.learning.refinement.records import Correction
 from fdesl_tasks.learning.refinement.regression import Examples
 from fdesl_tasks.learning.refinement.scope import Scope
-from fdesl_tasks.serving.blueprint import LEAST_PROBABILITY, LIMIT, Corrector, Expert, Floats, Mixture
+from fdesl_tasks.model.blueprint import LEAST_PROBABILITY, LIMIT, Corrector, Expert, Floats, Mixture
 
 Learnt = Callable[[Floats, Floats], Floats]
 """Maps encoded rows and their carried probabilities to those that the labels lead to."""

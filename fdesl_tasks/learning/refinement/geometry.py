@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.encoding import Encoding, fit_encoding
 from fdesl_tasks.learning.refinement.records import Metric
-from fdesl_tasks.serving.blueprint import Floats
+from fdesl_tasks.model.blueprint import Floats
 
 
 @dataclass(frozen=True)

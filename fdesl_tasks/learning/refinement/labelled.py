@@ -12,7 +12,7 @@ from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.estimation.estimator import estimated_rows
 from fdesl_tasks.learning.refinement.geometry import fingerprints
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
 @dataclass(frozen=True)

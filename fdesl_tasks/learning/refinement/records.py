@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fdesl_tasks.serving.blueprint import Block, Floats
+from fdesl_tasks.model.blueprint import Block, Floats
 
 LEAST_SCORE = 1e-4
 """A regression's scores are raised to this, since they can fall below zero."""

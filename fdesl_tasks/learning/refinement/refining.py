@@ -25,7 +25,7 @@ from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
 from fdesl_tasks.learning.refinement.scope import coverage, coverage_of_training, scope_of
 from fdesl_tasks.learning.refinement.surplus import surplus
 from fdesl_tasks.learning.refinement.trust import earned_trust
-from fdesl_tasks.serving.blueprint import Corrector, Floats, Indices, Mixture
+from fdesl_tasks.model.blueprint import Corrector, Floats, Indices, Mixture
 
 
 @dataclass(frozen=True)

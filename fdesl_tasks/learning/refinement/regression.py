@@ -17,7 +17,7 @@ from fdesl_tasks.learning.estimation.judges import squared_distances
 from fdesl_tasks.learning.refinement.arithmetic import coordinates, softened
 from fdesl_tasks.learning.refinement.geometry import Geometry, relevance
 from fdesl_tasks.learning.refinement.records import Regression
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 Doubles = NDArray[np.float64]
 

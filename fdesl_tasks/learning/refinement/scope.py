@@ -14,7 +14,7 @@ from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.estimation.vicinity import Vicinity
 from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.refinement.regression import Examples
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
 @dataclass(frozen=True)

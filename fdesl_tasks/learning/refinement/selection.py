@@ -17,7 +17,7 @@ from fdesl_tasks.learning.estimation.judges import squared_distances
 from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.refinement.arithmetic import coordinates, softened
 from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 Predictor = Callable[[Floats], Floats]
 """Maps readings [rows, columns] to probabilities [rows, classes]."""

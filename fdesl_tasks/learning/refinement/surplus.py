@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.refinement.regression import Examples
-from fdesl_tasks.serving.blueprint import Floats
+from fdesl_tasks.model.blueprint import Floats
 
 
 def surplus(examples: Examples, usual: Floats, origins: Sequence[Floats]) -> NDArray[np.bool_]:

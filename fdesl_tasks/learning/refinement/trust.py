@@ -5,7 +5,7 @@ from scipy.special import expit, logsumexp
 
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.refinement.arithmetic import normalised
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
 def earned_trust(carried: Floats, held_out: Floats, codes: Indices) -> tuple[float, Floats]:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from fdesl_tasks.common.progress import track
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.edm.spaces import TrainingProblem
 from fdesl_tasks.learning.self_training.discriminant import (
@@ -22,8 +23,7 @@ from fdesl_tasks.learning.self_training.discriminant import (
 )
 from fdesl_tasks.learning.self_training.feature_maps import Views, view
 from fdesl_tasks.learning.self_training.plain import PlainVote
-from fdesl_tasks.progress import track
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.learners import one_hot
 from fdesl_tasks.learning.self_training.committee import Committee, HeldOutEvidence
 from fdesl_tasks.learning.self_training.plain import plain_vote
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.judging import fit_judges
 from fdesl_tasks.learning.learners import one_hot
 from fdesl_tasks.learning.self_training.shift import drift_weight, rbf_width
-from fdesl_tasks.serving.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from sklearn.metrics.pairwise import euclidean_distances
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.serving.blueprint import Floats
+from fdesl_tasks.model.blueprint import Floats
 
 
 def drift_weight(source: Floats, classes: Floats, target: Floats, usual_mix: Floats) -> float:

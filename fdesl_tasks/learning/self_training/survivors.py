@@ -14,7 +14,7 @@ from fdesl_tasks.learning.estimation.accuracy import ceiling
 from fdesl_tasks.learning.experts import SupervisedFit, fit_supervised
 from fdesl_tasks.learning.self_training.committee import HeldOutEvidence
 from fdesl_tasks.learning.stages import StageReadings
-from fdesl_tasks.serving.blueprint import Indices
+from fdesl_tasks.model.blueprint import Indices
 
 
 @dataclass(frozen=True)

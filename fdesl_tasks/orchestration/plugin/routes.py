@@ -12,13 +12,13 @@ from fastapi import Depends, FastAPI, HTTPException, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import select
 
+from fdesl_tasks.common import timeouts
 from fdesl_tasks.config import load_config
-from fdesl_tasks.monitoring import docs, pages, patience
-from fdesl_tasks.monitoring.origin import Origin
+from fdesl_tasks.monitoring import docs, pages
+from fdesl_tasks.monitoring.pages import Origin
 from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.orchestration.addresses import overview_path, run_path, stream_path
-from fdesl_tasks.orchestration.connections import task_client
-from fdesl_tasks.orchestration.days import day_of
+from fdesl_tasks.orchestration.context import day_of, task_client
 from fdesl_tasks.orchestration.factory import dag_id as dag_id_of
 from fdesl_tasks.orchestration.plugin.refusals import HEADERS, NothingHereError, add_refusals
 from fdesl_tasks.registry.ledger import read_ledger
@@ -133,7 +133,7 @@ def task_link(
 
 
 def _in_time(stream: Stream, work: Callable[[], T]) -> T:
-    return patience.begin(work, stream.name)()
+    return timeouts.begin(work, stream.name)()
 
 
 def _query(run_id: str | None) -> str:

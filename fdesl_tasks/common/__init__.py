@@ -1,0 +1,1 @@
+"""What any package may use: the base of records, wording, progress, and the installed package."""

@@ -1,1 +1,0 @@
-"""Scores files with one ONNX file, with no settings and no store: `fdesl score` and `score_files`."""

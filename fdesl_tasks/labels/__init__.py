@@ -1,0 +1,1 @@
+"""Labels: their files, their rows, the quality that they measure, and the requests for them."""

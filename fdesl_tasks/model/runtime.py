@@ -1,0 +1,163 @@
+"""Scores rows with an exported model. This needs numpy and onnxruntime, and never loads torch."""
+
+import json
+import logging
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from fdesl_tasks.errors import DeviceError, ModelError
+from fdesl_tasks.model import host
+from fdesl_tasks.model.blueprint import Floats
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+log = logging.getLogger(__name__)
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+CELLS_IN_A_CHUNK = {"cpu": 2**20, "cuda": 2**24}
+"""On a CPU a chunk should stay in the cache. On a GPU it should fill the device."""
+NARROWEST_CHUNK = 256
+"""Hidden layers are at least about this wide, however few columns a model reads."""
+_FEWEST_ROWS = 64
+# How onnxruntime's arena, CUDA, cuBLAS, cuDNN and C++ say it.
+_OUT_OF_MEMORY = re.compile("failed to allocate|out of memory|alloc_failed|bad.alloc", re.IGNORECASE)
+
+
+class Scorer:
+    """One ONNX model, loaded on a device.
+
+    Attributes:
+        feature_names: The columns that `probabilities` takes, in order.
+        categories: Those of them that hold words. `fdesl_tasks.model.categories` gives a word's number.
+        classes: The class of each column of probabilities.
+        row_recipe: The kind and the settings that turn observations into this model's rows.
+        device: "cpu" or "cuda", as the loaded session reports it. Under "auto" it turns to "cpu" if the GPU
+            fails.
+    """
+
+    _cells: int
+
+    def __init__(self, model: bytes, device: str = "auto") -> None:
+        if device not in ("auto", "cuda", "cpu"):
+            raise DeviceError(f"Unknown device {device!r}. Use auto, cuda or cpu.")
+        self._model, self._wanted = model, device
+        try_cuda = device != "cpu" and host.has_gpu()
+        try:
+            self._open(try_cuda=try_cuda)
+        except (ModelError, MemoryError) as error:
+            if not try_cuda:
+                raise
+            self._leave_gpu(error.__cause__)
+        if device == "cuda" and self.device != "cuda":
+            raise DeviceError(
+                "The device is set to cuda, but onnxruntime loaded the model on the CPU. Check that "
+                "nvidia-smi shows a GPU and that onnxruntime-gpu finds CUDA and cuDNN, or set device to auto."
+            )
+        self.feature_names, self.classes, self.row_recipe = _read_metadata(self._session)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.categories: list[str] = json.loads(metadata.get("categories", "[]"))
+
+    def probabilities(self, features: Floats) -> Floats:
+        """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, classes]."""
+        columns = len(self.feature_names)
+        if features.ndim != 2 or features.shape[1] != columns:
+            raise ModelError(f"The model reads rows of {columns} columns, but got shape {features.shape}.")
+        result = np.empty((len(features), len(self.classes)), np.float32)
+        # A chunk for each core keeps them busier than one chunk that onnxruntime shares out.
+        threads = min(host.usable_cpus(), len(features) // self._height) if self.device == "cpu" else 1
+        if threads < 2:
+            self._fill(features, result)
+            return result
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(self._fill, np.array_split(features, threads), np.array_split(result, threads)))
+        return result
+
+    @property
+    def _width(self) -> int:
+        return max(len(self.feature_names), NARROWEST_CHUNK)
+
+    @property
+    def _height(self) -> int:
+        """The rows of a chunk."""
+        return max(_FEWEST_ROWS, self._cells // self._width)
+
+    def _fill(self, features: Floats, result: Floats) -> None:
+        start = 0
+        while start < len(features):
+            end = start + self._height
+            chunk = np.ascontiguousarray(features[start:end], np.float32)
+            try:
+                self._run(chunk, result[start:end])
+                start = end
+            except Exception as error:  # onnxruntime's errors share no narrower base.
+                if _OUT_OF_MEMORY.search(str(error)) and len(chunk) > _FEWEST_ROWS:
+                    self._cells = len(chunk) // 2 * self._width
+                elif self.device == "cuda":
+                    self._leave_gpu(error)
+                else:
+                    raise
+
+    def _open(self, *, try_cuda: bool) -> None:
+        self._session = open_session(self._model, try_cuda)
+        self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
+        self._cells = CELLS_IN_A_CHUNK[self.device]
+
+    def _leave_gpu(self, cause: BaseException | None) -> None:
+        """A GPU that is full, or that this build has no kernels for, says nothing about the model."""
+        fault = f"onnxruntime failed on the GPU ({cause})."
+        if self._wanted == "cuda":
+            open_session(self._model, try_cuda=False)  # which raises if the fault is the file's
+            raise DeviceError(f"{fault} Free the GPU, or set device to auto.")
+        self._open(try_cuda=False)
+        log.warning("%s The CPU scores.", fault)
+
+    def _run(self, chunk: Floats, result: Floats) -> None:
+        """Binds both arrays, so that a chunk crosses to the device once and its scores land in place."""
+        binding = self._session.io_binding()
+        binding.bind_cpu_input("features", chunk)
+        binding.bind_output("probabilities", "cpu", 0, np.float32, result.shape, result.ctypes.data)
+        self._session.run_with_iobinding(binding)
+        binding.synchronize_outputs()
+
+
+def open_session(model: bytes, try_cuda: bool) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = host.usable_cpus() if try_cuda else 1
+    options.log_severity_level = 3
+    providers: list[str | tuple[str, dict[str, str]]] = [CPU]
+    if try_cuda and CUDA in onnxruntime.get_available_providers():
+        # An empty directory means the nvidia-* wheels in site-packages, which torch's CUDA build brings.
+        onnxruntime.preload_dlls(directory="")
+        # TF32 rounds products to 10 bits, which would make scores depend on the device.
+        providers.insert(0, (CUDA, {"use_tf32": "0"}))
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=providers)
+    except Exception as error:  # onnxruntime's errors share no narrower base.
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise MemoryError(f"There is too little memory to load the model. ({error})") from error
+        raise ModelError(f"The model is damaged or not an ONNX file. Export it again. ({error})") from error
+
+
+def _read_metadata(session: onnxruntime.InferenceSession) -> tuple[list[str], list[Any], dict[str, Any]]:
+    """Gives the feature names, classes and row recipe, once they are seen to fit the graph."""
+    metadata = session.get_modelmeta().custom_metadata_map
+    inputs = {value.name: value.shape[1:] for value in session.get_inputs()}
+    outputs = {value.name: value.shape[1:] for value in session.get_outputs()}
+    try:
+        names, classes = list(json.loads(metadata["feature_names"])), list(json.loads(metadata["classes"]))
+        recipe = dict(json.loads(metadata["row_recipe"]))
+    except (KeyError, TypeError, ValueError) as error:
+        raise ModelError(
+            "This ONNX file was not exported by fdesl: its metadata lacks feature_names, classes or "
+            "row_recipe. Use a model.onnx from the store."
+        ) from error
+    if inputs != {"features": [len(names)]} or outputs.get("probabilities") != [len(classes)]:
+        raise ModelError("The model's graph does not fit its feature names and classes. Export it again.")
+    return names, classes, recipe

@@ -1,0 +1,160 @@
+"""Compares the day's features with the known ones, and gives the verdict."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from fdesl_tasks.features.changes import arrivals
+from fdesl_tasks.features.drift import Drift, Profile, drift
+from fdesl_tasks.features.faults import SensorFault, is_partial, masked, repair_profile
+from fdesl_tasks.features.lifecycle import (
+    Comparison,
+    FeatureState,
+    Outcome,
+    Verdict,
+    decide_verdict,
+    start_anew,
+    with_needed,
+)
+from fdesl_tasks.features.recurrence import is_a_return
+from fdesl_tasks.night.labels import history_of
+from fdesl_tasks.night.sensors import idle_entries, review, todays_faults
+from fdesl_tasks.registry.days import open_rows
+from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
+from fdesl_tasks.registry.reuse import Precedents, Recall
+from fdesl_tasks.registry.versions import is_initial, read_card
+from fdesl_tasks.scoring.replay import needed_features
+from fdesl_tasks.storage import keys, records
+from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.causes import freshly_labelled
+from fdesl_tasks.training.initial import take_initial_model
+from fdesl_tasks.validation.detection import compare_features
+
+log = logging.getLogger(__name__)
+
+
+def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake) -> Detection:
+    store, day, rules = stream.store, run.day, stream.settings.features
+    notes = take_initial_model(stream, day, batch.rows)
+    history = unrevised = history_of(store, day, batch, intake)
+    before = history.ledger.state_before(day)
+    last = Detection.load(store, before) if before else None
+    state = last.state if last else _first_state(stream, _parent(history.ledger, day))
+    memory = last.labelled if last else None
+    if stream.kind.has_sensors:
+        fresh = freshly_labelled(
+            history.ledger, before.day if before and memory is not None else date.min, day
+        )
+        history, memory = review(stream, history, day, memory or {}, fresh)
+    ledger, own = history.ledger, history.ledger.accepted().get(day)
+    precedents, recall = Precedents({}, []), None
+    if not (stream.kind.turns_over or batch.missing):
+        # Today is read under the names that labels have confirmed, and earlier days as they were judged.
+        seen = replace(
+            unrevised, faults=unrevised.faults | {day: _renames(history.faults[before.day] if before else ())}
+        )
+        precedents = Precedents.of(seen, day, state, rules.change_share)
+        recall = precedents.recall(seen, day, rules.change_share)
+
+    rows = open_rows(store, day, batch.rows)
+    faults: tuple[SensorFault, ...] = ()
+    if stream.kind.has_sensors:
+        faults = todays_faults(stream, history, day, rows, memory or {}, state, recall)
+        notes += tuple(idle_entries(stream, day, rows, state))
+    rows = rows.repaired(_renames(faults))  # which are no change of the features
+    today, result = compare_features(rows, day, state, rules.change_share, stream.name)
+    records.save(store, run.detection, result)
+    today = replace(today, complete=not batch.missing)
+    live = _parent(ledger, day)
+    if needed := needed_features(stream, read_card(store, live), rows.profile) if live else ():
+        recent = list(ledger.stored(day))[: rules.window_days]
+        state, today = with_needed(state, today, needed, ((past, history.profile(past)) for past in recent))
+    grounds = records.fingerprint(
+        [before and before.id, today.complete, rules.model_dump(exclude_defaults=True)]
+    )
+    if own and (own.rows.source, own.grounds) == (batch.rows.source, grounds):
+        earlier = Detection.load(store, keys.Run(day, own.run))
+        outcome = Outcome(earlier.verdict, earlier.reasons, earlier.state)
+        recalled = earlier.parent if earlier.recalled else None
+    else:
+        outcome, recalled = _decide(stream, ledger, state, today, precedents, recall)
+    log.info("%s is %s. %s", day, outcome.verdict, " ".join(outcome.reasons))
+    for fault in faults:
+        log.warning("%s %s", fault.finding, fault.remedy)
+
+    parent = recalled or _parent(ledger, day)
+    return Detection(
+        verdict=outcome.verdict,
+        reasons=tuple(dict.fromkeys((*outcome.reasons, *notes))),
+        features=tuple(
+            sorted(
+                (outcome.state.known.keys() | today.rates.keys()) - {*today.silent.features, *masked(faults)}
+            )
+        ),
+        state=outcome.state,
+        drift=_drift(stream, parent, history.profile(day), faults) if parent else None,
+        faults=faults,
+        labelled=memory,
+        basis=Preconditions.of(ledger, day),
+        grounds=grounds,
+        parent=parent,
+        recalled=recalled is not None,
+        needed=() if recalled else needed,
+        repeat=own is not None
+        and not own.revision
+        and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
+    ).save(store, run)
+
+
+def _first_state(stream: Stream, live: str | None) -> FeatureState:
+    """The features of the user's own model count as known, so a stream can begin in its overlap."""
+    if live and is_initial(live):
+        return FeatureState(known=dict(read_card(stream.store, live).reference.rates))
+    return FeatureState()
+
+
+def _decide(
+    stream: Stream,
+    ledger: Ledger,
+    state: FeatureState,
+    today: Comparison,
+    precedents: Precedents,
+    recall: Recall | None,
+) -> tuple[Outcome, str | None]:
+    """The outcome and, if the features are an earlier day's again, that day's model."""
+    rules, degraded = stream.settings.features, precedents.degraded
+    state = state.replace(degraded_days=max(state.degraded_days, len(degraded)))
+    usual = decide_verdict(state, today, rules, turns_over=stream.kind.turns_over)
+    arrived = arrivals(state.known, today.rates).share >= rules.change_share
+    if recall and is_a_return(state, usual, arrived, precedents.verdicts, precedents.alike):
+        return recall.outcome, recall.version
+    if usual.verdict == Verdict.DEGRADED and not (today.survivors or ledger.is_old(today.day)):
+        labelled = sum(grade.labelled for day in degraded if (grade := ledger.days[day].grade))
+        if labelled >= stream.settings.training.min_labelled_rows:
+            return start_anew(today), None
+    return usual, None
+
+
+def _drift(stream: Stream, version: str, today: Profile, faults: Sequence[SensorFault]) -> Drift:
+    """Without the columns of words, whose codes have no mean or spread that could drift.
+
+    Nor do suspect sensors count, or those whose repair the profile cannot show: to adapt would be to guess.
+    """
+    unsure = (fault.feature for fault in faults if not fault.is_applied or is_partial(fault))
+    reference, skipped = read_card(stream.store, version).reference, {*stream.kind.categories, *unsure}
+    kept = reference.only([name for name in reference.features if name not in skipped])
+    return drift(kept, repair_profile(today, faults))
+
+
+def _renames(faults: Sequence[SensorFault]) -> tuple[SensorFault, ...]:
+    return tuple(fault for fault in faults if fault.new_name and fault.is_applied)
+
+
+def _parent(ledger: Ledger, day: date) -> str | None:
+    """A day that is done again starts from where it started before, not from its own model."""
+    live, own = ledger.live_for(day), ledger.accepted().get(day)
+    if not ledger.is_old(day) and (displaced := ledger.displaced_on(day)):
+        return displaced
+    return own.attempt.parent if own and own.attempt and own.attempt.version == live else live

@@ -1,0 +1,1 @@
+"""Tables of rows, dense or sparse, and their Parquet files."""

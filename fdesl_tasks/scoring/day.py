@@ -1,0 +1,136 @@
+"""Writes a day's score files one part at a time: all in one task or, on a big day, each in its own."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fdesl_tasks.common.progress import track
+from fdesl_tasks.features.repairs import repair
+from fdesl_tasks.model.batch import rescore_blind_rows, score_table
+from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.registry.days import part_key, read_part
+from fdesl_tasks.registry.entries import Scores
+from fdesl_tasks.registry.scores import ScoringJob
+from fdesl_tasks.registry.versions import load_scorer, read_card
+from fdesl_tasks.rows.files import write_table
+from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, observed, stack
+from fdesl_tasks.scoring.assessment import assess
+from fdesl_tasks.scoring.estimates import per_class_of
+from fdesl_tasks.storage import keys, records
+from fdesl_tasks.stream import Stream
+
+_ASSESSED_ROWS = 5000
+
+
+class PartSummary(records.Record):
+    job: ScoringJob
+    device: str
+    mix: dict[str, int]
+    blind_rows: int
+    used_earlier: bool
+
+
+class ScoreWriter:
+    """Writes under `run_id`, where nothing is visible until the ledger names it."""
+
+    def __init__(self, stream: Stream, job: ScoringJob, run_id: str) -> None:
+        self._stream, self._job, self._run = stream, job, keys.Run(job.day, run_id)
+        self._samples: dict[int, Rows] = {}
+
+    def write_shard(self, number: int) -> None:
+        """Scores one part for `finish` to find, in another task."""
+        store, part = self._stream.store, self._write_part(number, self._read(number))
+        write_table(store, self._run.shard(number, "sample.parquet"), as_dense(self._samples[number]))
+        records.save(store, self._run.shard(number, "tally.json"), part)
+
+    def finish(self, *, sharded: bool = False) -> Scores:
+        """Scores every part or, if the work was `sharded`, those that no other task has scored."""
+        job, stream = self._job, self._stream
+        found = [self._find_shard(number) if sharded else None for number in range(job.rows.parts)]
+        due = [number for number, part in enumerate(found) if part is None]
+        parts = [*filter(None, found), *map(self._write_part, track(due, "scoring"), self._read_ahead(due))]
+        card = read_card(stream.store, job.version)
+        samples = [self._samples[number] for number in sorted(self._samples)]
+        assessed = assess(stream, job, card, self._scorer, stack(samples))
+        estimate = assessed.estimate
+        return Scores(
+            run=self._run.id,
+            rows=job.rows,
+            accepted_run=job.accepted_run,
+            version=job.version,
+            device="+".join(sorted({part.device for part in parts})),
+            estimated_accuracy=estimate.accuracy,
+            interval=estimate.interval,
+            mix=dict(sorted(sum((Counter(part.mix) for part in parts), Counter()).items())),
+            blind_rows=sum(part.blind_rows for part in parts),
+            earlier_version=job.earlier_version if any(part.used_earlier for part in parts) else None,
+            impaired=assessed.impaired,
+            disputed=assessed.disputed,
+            unreliable=bool(estimate.doubts),
+            doubts=estimate.doubts,
+            per_class=per_class_of(estimate),
+            saw_labels=job.day in card.labelled_days,
+        )
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return load_scorer(self._stream.store, self._job.version, self._stream.scoring_device)
+
+    @cached_property
+    def _earlier(self) -> Scorer:
+        return load_scorer(self._stream.store, str(self._job.earlier_version), self._stream.scoring_device)
+
+    def _read(self, number: int) -> Rows:
+        job = self._job
+        return repair(read_part(self._stream.store, job.day, job.rows, number), job.faults)
+
+    def _read_ahead(self, numbers: list[int]) -> Iterator[Rows]:
+        """Each part is fetched while the one before it is scored."""
+        with ThreadPoolExecutor(1) as pool:
+            reading = [pool.submit(self._read, number) for number in numbers[:1]]
+            for number in numbers[1:]:
+                reading.append(pool.submit(self._read, number))
+                yield reading.pop(0).result()
+            yield from (last.result() for last in reading)
+
+    def _write_part(self, number: int, rows: Rows) -> PartSummary:
+        store, job, scorer = self._stream.store, self._job, self._scorer
+        # The model may read far more features than the day has.
+        height = max(self._stream.settings.split.score_cells // len(scorer.feature_names), 1)
+        tables, blinds, serveds = zip(*map(self._score, cut([rows], height)), strict=True)
+        table, blind, served = pl.concat(tables), np.concatenate(blinds), np.concatenate(serveds)
+        write_table(store, part_key(keys.SCORES, job.day, self._run.id, number), table)
+        # The few rows that an earlier version scored are not this model's to answer for.
+        own = np.flatnonzero(~served) if not served.all() else np.arange(rows.height)
+        count = min(own.size, math.ceil(_ASSESSED_ROWS * rows.height / job.rows.count))
+        self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, count, replace=False))]
+        return PartSummary(
+            job=job,
+            device=scorer.device,
+            mix=dict(table["prediction"].value_counts().iter_rows()),
+            blind_rows=int(np.count_nonzero(blind & ~served)),
+            used_earlier=bool(served.any()),
+        )
+
+    def _score(self, rows: Rows) -> tuple[pl.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
+        """The scores, the rows that the model cannot read, and those that the earlier version scored."""
+        job, scorer, rows = self._job, self._scorer, gaps_as_nan(rows)
+        table, blind = score_table(scorer, rows, job.version), ~observed(rows, scorer.feature_names)
+        served = np.zeros_like(blind)
+        if job.earlier_version and blind.any() and set(self._earlier.classes) <= set(scorer.classes):
+            table, served = rescore_blind_rows(table, rows, blind, self._earlier, job.earlier_version)
+        return table, blind, served
+
+    def _find_shard(self, number: int) -> PartSummary | None:
+        part = records.find(self._stream.store, self._run.shard(number, "tally.json"), PartSummary)
+        sample = self._stream.store.get(self._run.shard(number, "sample.parquet"))
+        if not (part and sample and part.job == self._job):
+            return None
+        self._samples[number] = pl.read_parquet(sample.data)
+        return part
