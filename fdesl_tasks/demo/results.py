@@ -42,7 +42,7 @@ def compare(config: Config, story: Story) -> list[Line]:
             kept = score_table(
                 load_scorer(stream.store, unadapted), read_rows(stream.store, day, entry.scores.rows)
             )
-            figures = [entry.scores.estimated_accuracy]
+            figures = [entry.scores.quality.value]
             figures += [
                 _accuracy(scores, truth) for scores in (read_scores(stream.store, day, entry.scores), kept)
             ]

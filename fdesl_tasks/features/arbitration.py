@@ -17,7 +17,7 @@ _TEACHING = 100
 _RESTORED = 0.75
 
 
-class Trial(NamedTuple):
+class SensorTrial(NamedTuple):
     """For each labelled row in question."""
 
     as_read: NDArray[np.bool_]
@@ -32,11 +32,11 @@ class Trial(NamedTuple):
         return bool(np.count_nonzero(~self.is_asked) >= _TEACHING)
 
     @staticmethod
-    def joined(trials: Sequence["Trial"]) -> "Trial":
-        return Trial(*map(np.concatenate, zip(*trials, strict=True)))
+    def joined(trials: Sequence["SensorTrial"]) -> "SensorTrial":
+        return SensorTrial(*map(np.concatenate, zip(*trials, strict=True)))
 
 
-def rule(faults: Sequence[SensorFault], trial: Trial, usual_accuracy: float) -> Ruling | None:
+def rule(faults: Sequence[SensorFault], trial: SensorTrial, usual_accuracy: float) -> Ruling | None:
     """On faults that began together. None while the labels leave it open."""
     if not trial.as_read.size:
         return None
@@ -65,7 +65,7 @@ def _beats(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
     return bool(wins - losses > 2 * np.sqrt(wins + losses))
 
 
-def _falls_short(trial: Trial, usual_accuracy: float) -> bool:
+def _falls_short(trial: SensorTrial, usual_accuracy: float) -> bool:
     """Whether the model has lost more than chance explains, and the repair does not restore it."""
     gain, loss = (accuracy - trial.as_read.mean() for accuracy in (trial.as_faulty.mean(), usual_accuracy))
     allowed = 0 if trial.teaches else (1 - _RESTORED) * loss

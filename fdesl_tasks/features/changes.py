@@ -16,7 +16,7 @@ _CHANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Change:
+class FeatureShare:
     """Some features, the weightiest first, and their share of the readings."""
 
     features: tuple[str, ...]
@@ -28,16 +28,16 @@ def share_of(names: Collection[str], rates: Rates) -> float:
     return sum(rates.get(name, 0) for name in sorted(names)) / total if total else 0.0
 
 
-def _change(names: list[str], rates: Rates) -> Change:
-    return Change(tuple(sorted(names, key=lambda name: (-rates[name], name))), share_of(names, rates))
+def _change(names: list[str], rates: Rates) -> FeatureShare:
+    return FeatureShare(tuple(sorted(names, key=lambda name: (-rates[name], name))), share_of(names, rates))
 
 
-def arrivals(known: Rates, today: Rates) -> Change:
+def arrivals(known: Rates, today: Rates) -> FeatureShare:
     """The features that are observed today and hardly were before, with their share of today's readings."""
     return _change([name for name, rate in today.items() if rate > _FACTOR * known.get(name, 0)], today)
 
 
-def silences(known: Rates, today: Rates, rows: int) -> Change:
+def silences(known: Rates, today: Rates, rows: int) -> FeatureShare:
     """The known features that are hardly observed today, with their share of the usual readings."""
     return _change(
         [

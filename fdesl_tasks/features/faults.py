@@ -24,8 +24,8 @@ class SensorFault(Frozen):
     kind: Literal["stuck", "jump", "renamed", "replaced", "broken", "rescaled"]
     """`replaced` is a column that stops as an unlike one starts. The last two are a person's word."""
     since: date
-    basis: Literal["suspicion", "evidence", "labels", "maintenance"] | None = None
-    """A suspicion changes no reading. None in a record from before the basis was kept."""
+    basis: Literal["suspicion", "evidence", "labels", "maintenance", "assumed"] = "assumed"
+    """A suspicion changes no reading. What was only `assumed` did on its day, and is a suspicion after it."""
     start: datetime | None = None
     """The first faulty moment, if the day began well."""
     onset: datetime | None = None
@@ -44,7 +44,7 @@ class SensorFault(Frozen):
     @property
     def is_applied(self) -> bool:
         """Whether the rows are read otherwise because of it."""
-        return self.basis != "suspicion" if self.basis else self.kind != "replaced"
+        return self.basis != "suspicion"
 
     @property
     def is_open(self) -> bool:

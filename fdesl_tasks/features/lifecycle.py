@@ -9,7 +9,7 @@ from itertools import takewhile
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.config.stream import Lifecycle
-from fdesl_tasks.features.changes import Change, Rates, share_of
+from fdesl_tasks.features.changes import FeatureShare, Rates, share_of
 from fdesl_tasks.features.drift import Profile
 
 # The weight of one day in a feature's usual rate, and the rate below which a feature is forgotten.
@@ -60,7 +60,7 @@ class FeatureState(Frozen):
 
 
 @dataclass(frozen=True)
-class Finding(Change):
+class Finding(FeatureShare):
     """A change, and whether its share is a real one."""
 
     real: bool

@@ -74,7 +74,7 @@ def find_faults(
         fault.replace(
             start=None,
             onset=fault.onset or fault.start,
-            basis=fault.basis or ("evidence" if fault.kind == "stuck" else "suspicion"),
+            basis="suspicion" if fault.basis == "assumed" else fault.basis,
         )
         for fault in past.faults
         if fault.basis != "maintenance" and not fault.until and fault.feature not in unchecked

@@ -114,7 +114,7 @@ class _Mirror:
     def _log(self, run: Run, card: Card) -> None:
         facts = card.model_dump(include={"day", "method", "cause", "parent", "seed", "device"})
         facts |= {"features": len(card.features), "classes": len(card.classes)}
-        low, high = card.metrics.interval
+        low, high = card.metrics.quality.interval
         figures = dict(card.metrics) | {"estimated_accuracy_low": low, "estimated_accuracy_high": high}
         self._client.log_batch(
             run.info.run_id,

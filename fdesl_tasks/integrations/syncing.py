@@ -10,7 +10,7 @@ from typing import Literal
 from fdesl_tasks.common.packages import require_extra
 from fdesl_tasks.common.text import printable, sentence
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.registry.failures import TITLES, record_outage
+from fdesl_tasks.registry.failures import TITLES, record_mirror_failure
 from fdesl_tasks.stream import Stream
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def sync_mirrors(stream: Stream, among: Collection[str] = tuple(TITLES)) -> list
     """A mirror's failure is never raised. It is logged, and stands in the ledger until a sync succeeds."""
     results = [_attempt(stream, mirror, "sync") for mirror in stream.settings.mirrors if mirror in among]
     for result in results:
-        record_outage(stream.store, result.subject, None if result.ok else result.detail)
+        record_mirror_failure(stream.store, result.subject, None if result.ok else result.detail)
         if not result.ok:
             log.warning(
                 "%s is behind. %s The next night or `fdesl sync %s` catches up.",

@@ -37,7 +37,7 @@ _ALWAYS = (datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
 
 @dataclass(frozen=True)
-class Labels(ReadSummary):
+class LabelReading(ReadSummary):
     table: pl.DataFrame
     """`id`, `label`, `start` and `end`. A label holds from `start` until just before `end`, or all day."""
     class_columns: frozenset[str] = frozenset()
@@ -172,14 +172,14 @@ def _holds_times(cells: pl.Series) -> bool:
     return bool(2 * written.str.contains(r"\d:\d\d").sum() > len(written))
 
 
-def read_labels(kind: Kind, files: Iterable[LandedFile], day: date | None) -> Labels:
+def read_labels(kind: Kind, files: Iterable[LandedFile], day: date | None) -> LabelReading:
     """Reads label files by the rules of input files. Labels that contradict each other are quarantined."""
     inputs, settings = kind.reader(), kind.settings
     other_times = set[str]()
     reader = type("Reader", (_LabelReader,), {"inputs": inputs, "other_times": other_times})
     batch = BatchReader(reader, files, settings, day)
     if batch.records.is_empty():
-        return Labels(table=LABELS.to_frame(), **vars(batch.summary()))
+        return LabelReading(table=LABELS.to_frame(), **vars(batch.summary()))
     if "time" in batch.records.columns:
         settle_repeated_hour(batch, settings, one_row_a_time=True)
         batch.records = _at_rows(batch.records, settings.timezone, kind.row_times)
@@ -190,7 +190,7 @@ def read_labels(kind: Kind, files: Iterable[LandedFile], day: date | None) -> La
     batch.reject(_contradicted(batch.records), reason, pl.format("{}: {}", "id", "label"))
     table = batch.records.select(LABELS.names()).sort("id", "start", "end")
     named = frozenset(each.columns["label"] for each in batch.sources.values() if "label" in each.columns)
-    return Labels(
+    return LabelReading(
         table=table, class_columns=named, other_times=tuple(sorted(other_times)), **vars(batch.summary())
     )
 

@@ -22,7 +22,7 @@ from fdesl_tasks.ingest.landing import (
 )
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.kinds import kind_of
-from fdesl_tasks.labels.files import Labels, read_labels
+from fdesl_tasks.labels.files import LabelReading, read_labels
 from fdesl_tasks.labels.matching import (
     check_labels,
     check_not_features,
@@ -200,7 +200,7 @@ def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int
     return derived
 
 
-def _read(stream: Stream, ledger: Ledger, day: date, fetched: Fetched) -> Labels:
+def _read(stream: Stream, ledger: Ledger, day: date, fetched: Fetched) -> LabelReading:
     """A column of an unknown name is the labels' time if its times are those of their rows."""
     labels = read_labels(stream.kind, fetched.files, day)
     for name in labels.other_times:

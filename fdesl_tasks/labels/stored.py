@@ -8,7 +8,7 @@ import polars as pl
 
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.labels.rows import label_rows
-from fdesl_tasks.model.quality import measure
+from fdesl_tasks.model.target import CLASSES
 from fdesl_tasks.registry.days import Sampler, read_blocks, read_predictions
 from fdesl_tasks.registry.entries import Day, Evaluation, LabelSet
 from fdesl_tasks.registry.history import History
@@ -72,12 +72,12 @@ def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation 
         names = new_names(ledger, scores.mix, set(tally["label"].unique()))
         # A row that was asked for stands for itself, and the others for the rest of the day.
         weights = np.where(graded["asked"], 1.0, others / max(answered, 1) if asked else 1.0)
-        accuracy, per_class = measure(
+        quality = CLASSES.measure(
             graded["label"].to_numpy(),
             graded["prediction"].replace(names).to_numpy(),
             weights * graded["rows"].to_numpy(),
         )
-        return found.replace(accuracy=accuracy, per_class=per_class)
+        return found.replace(accuracy=quality.value, per_class=quality.per_class)
     return found
 
 
@@ -105,8 +105,9 @@ def asked_rows(store: Store, day: date) -> pl.DataFrame | None:
 def is_asked(history: History, day: date, labelled: pl.DataFrame) -> pl.Series:
     """For each of some labelled rows, whether a request chose it."""
     grade = history.ledger.days[day].grade
-    share = grade.labelled / history.rows[day].count if grade else 0.0
-    return _asked(_marked(labelled, asked_rows(history.store, day)), share)
+    if not (grade and grade.asked):
+        return pl.repeat(False, labelled.height, eager=True)
+    return _asked(_marked(labelled, asked_rows(history.store, day)), grade.labelled / history.rows[day].count)
 
 
 def _marked(labelled: pl.DataFrame, requests: pl.DataFrame | None) -> pl.DataFrame:

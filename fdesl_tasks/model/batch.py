@@ -7,33 +7,23 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.target import CLASSES, Labels
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, matrix, observed
 
-Classes = NDArray[np.str_]
-"""The name of a class for each row."""
 
-
-def predict(scorer: Scorer, rows: Rows, only: Collection[str] | None = None) -> Classes:
-    """The predicted classes, from all of the model's features or as if only some were there."""
+def predict(scorer: Scorer, rows: Rows, only: Collection[str] | None = None) -> Labels:
+    """The predictions, from all of the model's features or as if only some were there."""
     values = matrix(rows, scorer.feature_names)
     if only is not None:
         values[:, ~np.isin(scorer.feature_names, list(only))] = np.nan
-    predicted: Classes = np.array(scorer.classes, np.str_)[scorer.probabilities(values).argmax(axis=1)]
-    return predicted
+    return CLASSES.predict(scorer, values)
 
 
 def score_table(scorer: Scorer, rows: Rows, version: str | None = None) -> pl.DataFrame:
-    """The rows' keys, `prediction`, `p_CLASS` for each class and, if it is given, `model_version`."""
-    probabilities = scorer.probabilities(matrix(rows, scorer.feature_names))
-    classes = pl.Series("prediction", [str(name) for name in scorer.classes])
-    table = pl.DataFrame(
-        [
-            *(rows.get_column(name) for name in KEY if name in rows.columns),
-            classes.gather(probabilities.argmax(axis=1)),
-            *(pl.Series(f"p_{name}", probabilities[:, place]) for place, name in enumerate(classes)),
-        ]
-    )
+    """The rows' keys, the target's columns and, if it is given, `model_version`."""
+    keys = (rows.get_column(name) for name in KEY if name in rows.columns)
+    table = pl.DataFrame([*keys, *CLASSES.scores(scorer, matrix(rows, scorer.feature_names))])
     return table.with_columns(model_version=pl.lit(version)) if version else table
 
 

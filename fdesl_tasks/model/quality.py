@@ -1,10 +1,13 @@
-"""How good predictions are, whether measured by labels or estimated."""
+"""How good a model's or a day's predictions are, whether labels have measured that or it is estimated."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import sqrt
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
+# How many standard errors of a measurement may be put down to chance.
+_ERRORS = 2
 
 
 class ClassResult(NamedTuple):
@@ -17,38 +20,43 @@ class ClassResult(NamedTuple):
     precision: float | None
     """Of the rows predicted so, the share that is right. None if there are none."""
 
+    @classmethod
+    def rounded(cls, share: float, recall: float | None, precision: float | None) -> Self:
+        recall, precision = (None if x is None or x != x else round(float(x), 4) for x in (recall, precision))
+        return cls(round(float(share), 4), recall, precision)
+
 
 PerClass = dict[str, ClassResult]
 NamedFigures = dict[str, dict[str, float | None]]
 
 
-def named(per_class: PerClass) -> NamedFigures:
-    """For JSON that others read."""
-    return {name: found._asdict() for name, found in per_class.items()}
+@dataclass(frozen=True)
+class Quality:
+    """The one record of quality that the gate, the health rules and the pages read."""
 
+    value: float
+    """The target's own measure. For classes it is the accuracy."""
+    interval: tuple[float, float]
+    per_class: Mapping[str, ClassResult] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
+    """Why the predictions should not be relied on."""
+    labels: int | None = None
+    """How many labels measured it. None for an estimate."""
 
-def balanced_accuracy(per_class: PerClass) -> float | None:
-    """The mean recall of the classes that are there."""
-    recalls = [found.recall for found in per_class.values() if found.recall is not None and found.share]
-    return round(fmean(recalls), 4) if recalls else None
+    @classmethod
+    def measured(cls, value: float, labels: int, per_class: Mapping[str, ClassResult] | None = None) -> Self:
+        chance = _ERRORS * sqrt(0.25 / labels)
+        return cls(value, (max(value - chance, 0.0), min(value + chance, 1.0)), per_class or {}, (), labels)
 
+    @property
+    def balanced(self) -> float | None:
+        """The mean recall of the classes that are there."""
+        recalls = [
+            found.recall for found in self.per_class.values() if found.recall is not None and found.share
+        ]
+        return round(fmean(recalls), 4) if recalls else None
 
-def rounded(share: float, recall: float | None, precision: float | None) -> ClassResult:
-    recall, precision = (None if x is None or x != x else round(float(x), 4) for x in (recall, precision))
-    return ClassResult(round(float(share), 4), recall, precision)
-
-
-def measure(
-    labels: NDArray[Any], predictions: NDArray[Any], weights: NDArray[np.float64] | None = None
-) -> tuple[float, PerClass]:
-    """The accuracy, and the figures of each class. A row stands for as many as its weight."""
-    classes, codes = np.unique(np.concatenate([labels, predictions]).astype(np.str_), return_inverse=True)
-    true, predicted = np.split(codes, 2)
-    weights = np.ones(true.size) if weights is None else weights
-    rows, claimed = (np.bincount(each, weights, classes.size) for each in (true, predicted))
-    hits = np.bincount(true, weights * (true == predicted), classes.size)
-    with np.errstate(invalid="ignore"):
-        figures = zip(rows / rows.sum(), hits / rows, hits / claimed, strict=True)
-    return float(hits.sum() / rows.sum()), {
-        str(name): rounded(*found) for name, found in zip(classes, figures, strict=True)
-    }
+    @property
+    def named_figures(self) -> NamedFigures:
+        """`per_class`, for JSON that others read."""
+        return {name: found._asdict() for name, found in self.per_class.items()}

@@ -46,9 +46,10 @@ def timeline(days: Days, bands: Sequence[Band], *, sampled: bool) -> Figure:
 
 def accuracy(days: Days) -> Figure:
     scores = [entry.scores for entry in days.values()]
-    low, high = ([found.interval[end] if found else None for found in scores] for end in (0, 1))
-    estimated = [found.estimated_accuracy if found else None for found in scores]
-    measured = [entry.grade.accuracy if entry.grade else None for entry in days.values()]
+    estimates = [found.quality if found else None for found in scores]
+    low, high = ([found.interval[end] if found else None for found in estimates] for end in (0, 1))
+    estimated = [found.value if found else None for found in estimates]
+    measured = [graded.value if (graded := entry.measured) else None for entry in days.values()]
     changes, last = [], None
     for found in scores:
         changes.append(found.version if found and found.version != last else None)

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
 from fdesl_tasks.common.text import counted
-from fdesl_tasks.monitoring.status import Concern, DayStatus, concerns, night_status, nights
+from fdesl_tasks.monitoring.status import AttentionItem, DayStatus, attention_items, night_status, nights
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
 
@@ -26,7 +26,7 @@ class Health:
     """The days since `last_data` that should have come by now."""
     days_not_run: int
     """The days since `last` that should have been run by now."""
-    attention: tuple[Concern, ...]
+    attention: tuple[AttentionItem, ...]
     """The latest first."""
 
     @property
@@ -36,7 +36,7 @@ class Health:
     @property
     def headline(self) -> str:
         if self.attention:
-            own = next((concern.headline for concern in self.attention if concern.headline), None)
+            own = next((item.headline for item in self.attention if item.headline), None)
             count = len(self.attention) - bool(own)
             things = f"{counted(count, 'more thing' if own else 'thing')} {'needs' if count == 1 else 'need'}"
             return " ".join(filter(None, [own, f"{things} attention." if count else None]))
@@ -77,6 +77,6 @@ def health(stream: Stream, ledger: Ledger, now: datetime | None = None) -> Healt
         days_behind=max((due - last_data).days, 0) if last_data else 0,
         days_not_run=max((due - last).days, 0) if last else 0,
         attention=tuple(
-            sorted(concerns(stream, ledger), key=lambda concern: concern.day or date.min, reverse=True)
+            sorted(attention_items(stream, ledger), key=lambda item: item.day or date.min, reverse=True)
         ),
     )

@@ -65,10 +65,7 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
     graded = [
         day
         for day, entry in days.items()
-        if entry.scores
-        and entry.scores.version in trusted
-        and entry.grade
-        and entry.grade.accuracy is not None
+        if entry.scores and entry.scores.version in trusted and entry.measured
     ]
     versions = _versions(ledger, digests)
     live = next((found.card for found in versions if found.attempt.version == ledger.live), None)

@@ -110,10 +110,10 @@ def _last_accepted_day(stream: Stream, ledger: Ledger, night: date) -> Iterator[
 
     # Where another alert names the cause, that the scores are unreliable is only listed.
     if (days := _streak(ledger, day, _is_unreliable)) and entry.scores and not _is_unscored(entry):
-        low, request = entry.scores.interval[0], open_request(stream, ledger, night)
+        low, request = entry.scores.quality.interval[0], open_request(stream, ledger, night)
         reasons = (
             f"Its scores are unreliable: their accuracy could be as low as {low:.0%}.",
-            *entry.scores.doubts,
+            *entry.scores.quality.doubts,
             *(
                 (request.headline, *request.reasons[1:])
                 if request
@@ -214,7 +214,7 @@ def _last_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pro
 
 def _accuracy(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     if drop := standing_drop(ledger, stream.settings.alerts.accuracy_drop, turns_over=stream.kind.turns_over):
-        day, history = drop.first.day, f"fdesl history {stream.name}"
+        day, history = drop.day, f"fdesl history {stream.name}"
         yield Problem(f"accuracy:{day}", day, "accuracy has fallen", (drop.words,), history, alert_on=night)
 
 

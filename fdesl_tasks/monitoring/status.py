@@ -2,11 +2,13 @@
 
 from datetime import date
 
+from pydantic import Field, SkipValidation
+
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.requests import OpenRequest, open_request
-from fdesl_tasks.model.quality import NamedFigures, balanced_accuracy, named
+from fdesl_tasks.model.quality import NamedFigures, Quality
 from fdesl_tasks.monitoring.rules import find_problems
 from fdesl_tasks.monitoring.scorers import ScoredSpan, scored_spans
 from fdesl_tasks.registry.entries import Attempt, Counts, Day, Failure, Method, Move
@@ -41,6 +43,9 @@ class DayStatus(Frozen):
     per_class: NamedFigures
     sensor_faults: tuple[SensorFault, ...]
     failure: Failure | None = None
+    estimate: SkipValidation[Quality | None] = Field(exclude=True)
+    measured: SkipValidation[Quality | None] = Field(exclude=True)
+    """Pages read these two. The fields above spell them out for `fdesl status --json`."""
 
     @property
     def word(self) -> str:
@@ -48,7 +53,7 @@ class DayStatus(Frozen):
         return "failed" if self.failure else self.verdict
 
 
-class Concern(Frozen):
+class AttentionItem(Frozen):
     """Something that needs a person."""
 
     day: date | None
@@ -61,7 +66,7 @@ class Status(Frozen):
     stream: str
     live_model: str | None
     pinned: bool
-    attention: tuple[Concern, ...]
+    attention: tuple[AttentionItem, ...]
     days: tuple[DayStatus, ...]
     history: tuple[Move, ...]
     forecast: Forecast | None = None
@@ -76,7 +81,7 @@ def status(stream: Stream, ledger: Ledger, forecast: Answer | None = None) -> St
         stream=stream.name,
         live_model=ledger.live,
         pinned=ledger.pinned,
-        attention=concerns(stream, ledger),
+        attention=attention_items(stream, ledger),
         days=tuple(day_status(day, entry, ledger.failures.get(day)) for day, entry in ledger.days.items()),
         history=ledger.history,
         forecast=forecast if isinstance(forecast, Forecast) else None,
@@ -99,7 +104,7 @@ def nights(ledger: Ledger) -> list[date]:
 def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStatus:
     accepted, scores, grade = entry.accepted, entry.scores, entry.grade
     attempt = accepted.attempt if accepted else None
-    estimated, measured = (found.per_class if found else {} for found in (scores, grade))
+    estimate, measured = scores.quality if scores else None, entry.measured
     return DayStatus(
         day=day,
         verdict=entry.verdict,
@@ -112,24 +117,26 @@ def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStat
         flags=flags(entry) or (("stale",) if entry.stale else ()),
         counts=entry.counts,
         drift=accepted.drift.size if accepted and accepted.drift else None,
-        estimated_accuracy=scores.estimated_accuracy if scores else None,
-        accuracy=grade.accuracy if grade else None,
+        estimated_accuracy=estimate.value if estimate else None,
+        accuracy=measured.value if measured else None,
         labelled_rows=grade.labelled if grade else 0,
         asked_rows=grade.asked if grade else 0,
-        interval=scores.interval if scores else None,
-        doubts=scores.doubts if scores else (),
-        estimated_balanced_accuracy=balanced_accuracy(estimated),
-        estimated_per_class=named(estimated),
-        balanced_accuracy=balanced_accuracy(measured),
-        per_class=named(measured),
+        interval=estimate.interval if estimate else None,
+        doubts=estimate.doubts if estimate else (),
+        estimated_balanced_accuracy=estimate.balanced if estimate else None,
+        estimated_per_class=estimate.named_figures if estimate else {},
+        balanced_accuracy=measured.balanced if measured else None,
+        per_class=measured.named_figures if measured else {},
         sensor_faults=accepted.faults if accepted else (),
         failure=failure,
+        estimate=estimate,
+        measured=measured,
     )
 
 
-def concerns(stream: Stream, ledger: Ledger) -> tuple[Concern, ...]:
+def attention_items(stream: Stream, ledger: Ledger) -> tuple[AttentionItem, ...]:
     return tuple(
-        Concern(
+        AttentionItem(
             day=problem.day,
             problem=f"{problem.lead} {problem.detail}".strip(),
             command=problem.command,
@@ -141,17 +148,17 @@ def concerns(stream: Stream, ledger: Ledger) -> tuple[Concern, ...]:
 
 
 def gauges(ledger: Ledger, day: date) -> dict[str, float]:
-    """A figure that the day lacks is left out. `accuracy` is that of the latest day with labels."""
+    """A night's metrics for Airflow, without those that it lacks. `accuracy` is the latest by labels."""
     entry = ledger.days[day]
     tonight = day_status(day, entry)
-    graded = (past.grade.accuracy for past in reversed(ledger.days.values()) if past.grade)
+    graded = (found.value for past in reversed(ledger.days.values()) if (found := past.measured))
     figures = {
         "rows": tonight.counts.rows,
         "quarantined": tonight.counts.quarantined,
         "blind_rows": entry.scores.blind_rows if entry.scores else None,
         "drift": tonight.drift,
         "estimated_accuracy": tonight.estimated_accuracy,
-        "accuracy": next((accuracy for accuracy in graded if accuracy is not None), None),
+        "accuracy": next(graded, None),
         **{f"verdict.{verdict}": int(verdict == entry.verdict) for verdict in Verdict},
     }
     return {name: figure for name, figure in figures.items() if figure is not None}

@@ -10,11 +10,11 @@ from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.stored import new_names
 from fdesl_tasks.registry.days import read_vocabulary
-from fdesl_tasks.registry.failures import noting_setback, setback_of
+from fdesl_tasks.registry.failures import noting_unfinished, why_unfinished
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection, GateDecision, Plan
 from fdesl_tasks.registry.versions import find_card, load_scorer, read_card, usable_name
-from fdesl_tasks.scoring.estimates import estimate_accuracy
+from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training.evidence import (
@@ -23,7 +23,7 @@ from fdesl_tasks.training.evidence import (
     collect_evidence,
     compare_estimates,
     compare_with_initial,
-    load_rival,
+    load_live_model,
 )
 from fdesl_tasks.training.facts import Facts
 from fdesl_tasks.training.gate import Check, examine
@@ -47,8 +47,8 @@ def plan(stream: Stream, run: keys.Run, history: History, detection: Detection) 
             card, scorer = read_card(store, version), load_scorer(store, version, "cpu")
         except ModelError:
             return None
-        today = estimate_accuracy(store, card, scorer, history.sample(run.day, _SAMPLE_ROWS))
-        return today.accuracy, card.metrics.estimated_accuracy
+        today = estimate_quality(store, card, scorer, history.sample(run.day, _SAMPLE_ROWS))
+        return today.value, card.metrics.quality.value
 
     facts = Facts(
         day=run.day,
@@ -141,7 +141,7 @@ def gate(stream: Stream, run: keys.Run, history: History, detection: Detection, 
         live = None
         if detection.parent:
             profiles = history.profile(run.day), history.profile((plan.refined or plan.previous)[-1])
-            live = load_rival(
+            live = load_live_model(
                 store, read_card(store, detection.parent), device, *profiles, settings.features.change_share
             )
         if live:  # its classes go by the names that corrected labels have given them
@@ -174,15 +174,15 @@ def train_on_cpu(
     can_wait = not detection.needed and _lost_share(history, run.day, detection) < limit
     if stream.training_device == "cuda" or can_wait:
         return None
-    why = f"The CPU trained it, since the day could not wait. {setback_of(stream.store, run)}"
+    why = f"The CPU trained it, since the day could not wait. {why_unfinished(stream.store, run)}"
     log.warning("%s", why)
-    with noting_setback(stream.store, run):
+    with noting_unfinished(stream.store, run, may_be_killed=True):
         return train(stream, run, history, detection, plan.replace(cause=f"{plan.cause} {why}"), "cpu")
 
 
 def postpone(stream: Stream, run: keys.Run, history: History, detection: Detection) -> str:
     """Why the training is put off. If no model could score the day, it cannot be, and the night fails."""
-    why = setback_of(stream.store, run)
+    why = why_unfinished(stream.store, run)
     if is_blind(history, run.day, detection):
         raise FdeslError(
             f"{why} No model can read {run.day} without it. Mend the cause, and run "

@@ -22,8 +22,9 @@ from fdesl_tasks.night.labels import history_of
 from fdesl_tasks.night.sensors import idle_entries, review, todays_faults
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.promotion import starting_version
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
-from fdesl_tasks.registry.reuse import Precedents, Recall
+from fdesl_tasks.registry.reuse import EarlierDays, Reuse
 from fdesl_tasks.registry.versions import is_initial, read_card
 from fdesl_tasks.scoring.replay import needed_features
 from fdesl_tasks.storage import keys, records
@@ -41,7 +42,7 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     history = unrevised = history_of(store, day, batch, intake)
     before = history.ledger.state_before(day)
     last = Detection.load(store, before) if before else None
-    state = last.state if last else _first_state(stream, _parent(history.ledger, day))
+    state = last.state if last else _first_state(stream, starting_version(history.ledger, day))
     memory = last.labelled if last else None
     if stream.kind.has_sensors:
         fresh = freshly_labelled(
@@ -49,14 +50,14 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         )
         history, memory = review(stream, history, day, memory or {}, fresh)
     ledger, own = history.ledger, history.ledger.accepted().get(day)
-    precedents, recall = Precedents({}, []), None
+    earlier_days, recall = EarlierDays({}, []), None
     if not (stream.kind.turns_over or batch.missing):
         # Today is read under the names that labels have confirmed, and earlier days as they were judged.
         seen = replace(
             unrevised, faults=unrevised.faults | {day: _renames(history.faults[before.day] if before else ())}
         )
-        precedents = Precedents.of(seen, day, state, rules.change_share)
-        recall = precedents.recall(seen, day, rules.change_share)
+        earlier_days = EarlierDays.of(seen, day, state, rules.change_share)
+        recall = earlier_days.recall(seen, day, rules.change_share)
 
     rows = open_rows(store, day, batch.rows)
     faults: tuple[SensorFault, ...] = ()
@@ -67,8 +68,11 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     today, result = compare_features(rows, day, state, rules.change_share, stream.name)
     records.save(store, run.detection, result)
     today = replace(today, complete=not batch.missing)
-    live = _parent(ledger, day)
-    if needed := needed_features(stream, read_card(store, live), rows.profile) if live else ():
+    live = starting_version(ledger, day)
+    needed: tuple[str, ...] = ()
+    if live and stream.kind.has_sensors:
+        needed = needed_features(history, read_card(store, live), rows.profile, rules.change_share)
+    if needed:
         recent = list(ledger.stored(day))[: rules.window_days]
         state, today = with_needed(state, today, needed, ((past, history.profile(past)) for past in recent))
     grounds = records.fingerprint(
@@ -79,12 +83,12 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         outcome = Outcome(earlier.verdict, earlier.reasons, earlier.state)
         recalled = earlier.parent if earlier.recalled else None
     else:
-        outcome, recalled = _decide(stream, ledger, state, today, precedents, recall)
+        outcome, recalled = _decide(stream, ledger, state, today, earlier_days, recall)
     log.info("%s is %s. %s", day, outcome.verdict, " ".join(outcome.reasons))
     for fault in faults:
         log.warning("%s %s", fault.finding, fault.remedy)
 
-    parent = recalled or _parent(ledger, day)
+    parent = recalled or starting_version(ledger, day)
     return Detection(
         verdict=outcome.verdict,
         reasons=tuple(dict.fromkeys((*outcome.reasons, *notes))),
@@ -120,15 +124,15 @@ def _decide(
     ledger: Ledger,
     state: FeatureState,
     today: Comparison,
-    precedents: Precedents,
-    recall: Recall | None,
+    earlier_days: EarlierDays,
+    recall: Reuse | None,
 ) -> tuple[Outcome, str | None]:
     """The outcome and, if the features are an earlier day's again, that day's model."""
-    rules, degraded = stream.settings.features, precedents.degraded
+    rules, degraded = stream.settings.features, earlier_days.degraded
     state = state.replace(degraded_days=max(state.degraded_days, len(degraded)))
     usual = decide_verdict(state, today, rules, turns_over=stream.kind.turns_over)
     arrived = arrivals(state.known, today.rates).share >= rules.change_share
-    if recall and is_a_return(state, usual, arrived, precedents.verdicts, precedents.alike):
+    if recall and is_a_return(state, usual, arrived, earlier_days.verdicts, earlier_days.alike):
         return recall.outcome, recall.version
     if usual.verdict == Verdict.DEGRADED and not (today.survivors or ledger.is_old(today.day)):
         labelled = sum(grade.labelled for day in degraded if (grade := ledger.days[day].grade))
@@ -150,11 +154,3 @@ def _drift(stream: Stream, version: str, today: Profile, faults: Sequence[Sensor
 
 def _renames(faults: Sequence[SensorFault]) -> tuple[SensorFault, ...]:
     return tuple(fault for fault in faults if fault.new_name and fault.is_applied)
-
-
-def _parent(ledger: Ledger, day: date) -> str | None:
-    """A day that is done again starts from where it started before, not from its own model."""
-    live, own = ledger.live_for(day), ledger.accepted().get(day)
-    if not ledger.is_old(day) and (displaced := ledger.displaced_on(day)):
-        return displaced
-    return own.attempt.parent if own and own.attempt and own.attempt.version == live else live

@@ -11,7 +11,7 @@ from fdesl_tasks.labels.requests import Ranking, publish_request, request_due
 from fdesl_tasks.labels.stored import regraded
 from fdesl_tasks.registry.entries import RequestCause
 from fdesl_tasks.registry.history import History
-from fdesl_tasks.registry.ledger import read_ledger
+from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.results import IngestResult, LabelIntake
 from fdesl_tasks.scoring.explanations import disputed_rows
 from fdesl_tasks.storage import Store, keys
@@ -40,11 +40,14 @@ def history_of(
     return History.stored(store, ledger).with_day(day, batch.rows, faults)
 
 
-def ask(stream: Stream, day: date) -> None:
-    if cause := request_due(stream, read_ledger(stream.store), day):
+def ask(stream: Stream, day: date) -> Ledger:
+    """Asks if that is due, and gives the ledger as it then is."""
+    if cause := request_due(stream, ledger := read_ledger(stream.store), day):
         rules = stream.settings.labelling
         _, rows = ask_for_labels(stream, day, rules.rows, cause, predictions=rules.show_prediction)
         log.info("Labels are wanted for the %d rows in %s.", rows, stream.store.url(keys.request(day)))
+        return read_ledger(stream.store)
+    return ledger
 
 
 def ask_for_labels(

@@ -21,7 +21,7 @@ from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.kinds import Kind, Vocabulary
 from fdesl_tasks.night.shards import ScatteredDay, find_scattered, parts_of, tasks_for
 from fdesl_tasks.rows.files import read_table, write_table
-from fdesl_tasks.rows.merging import Stretch, merged, write_stretches
+from fdesl_tasks.rows.merging import SortedRun, merged, write_stretches
 from fdesl_tasks.rows.tables import Rows, Shape, stack
 from fdesl_tasks.storage import records
 from fdesl_tasks.stream import Stream
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _SUMMARY, _QUARANTINE = "partition.json", "quarantine.parquet"
 
 
-class Account(Frozen):
+class Tally(Frozen):
     """What became of some records."""
 
     shape: Shape
@@ -43,15 +43,15 @@ class Account(Frozen):
 
 
 class PartitionSummary(records.Record):
-    account: Account
-    stretches: tuple[Stretch, ...]
+    account: Tally
+    stretches: tuple[SortedRun, ...]
 
 
 @dataclass(frozen=True)
 class Built:
     tables: Iterable[Rows]
     """The rows in order. They may be read from the store as they are taken."""
-    account: Account
+    account: Tally
     quarantine: pl.DataFrame
 
 
@@ -74,7 +74,7 @@ def build_rows(
         if keep:
             keep(observations)
     shape, summary = Shape.stacked([Shape.of(table) for table in tables]), reader.summary()
-    account = Account(
+    account = Tally(
         shape=shape.sorted() if kind.can_be_partitioned else shape,
         read=summary.read,
         accepted=summary.accepted,
@@ -115,10 +115,10 @@ def join(scattered: ScatteredDay, build: Build) -> Built:
 
 
 def _joined(
-    scattered: ScatteredDay, tables: Iterable[Rows], parts: list[Account], quarantines: list[pl.DataFrame]
+    scattered: ScatteredDay, tables: Iterable[Rows], parts: list[Tally], quarantines: list[pl.DataFrame]
 ) -> Built:
     warned = [shard.warnings for shard in scattered.shards] + [part.warnings for part in parts]
-    account = Account(
+    account = Tally(
         shape=Shape.stacked([part.shape for part in parts]),
         read=sum(shard.read for shard in scattered.shards),
         accepted=sum(part.accepted for part in parts),

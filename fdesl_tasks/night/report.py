@@ -14,7 +14,7 @@ from fdesl_tasks.registry.changed_files import is_expiring
 from fdesl_tasks.registry.entries import Day
 from fdesl_tasks.registry.failures import clear_failure
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
-from fdesl_tasks.registry.publishing import publish
+from fdesl_tasks.registry.publishing import publish, unpublished
 from fdesl_tasks.registry.results import Delivery
 from fdesl_tasks.registry.transitions import record_changed_files, record_rejection
 from fdesl_tasks.storage import keys
@@ -25,8 +25,7 @@ log = logging.getLogger(__name__)
 
 def report(stream: Stream, day: date) -> Day:
     """Fails if the training was put off, or on the night that first met unusable labels: after the scores."""
-    ask(stream, day)
-    ledger = close_night(stream, day)
+    ledger = close_night(stream, day, ask(stream, day))
     entry = ledger.days[day]
     log.info("%s: %s. The live model is %s.", day, entry.verdict, ledger.live or "still to come")
     for warning in entry.warnings:
@@ -46,17 +45,17 @@ def report(stream: Stream, day: date) -> Day:
     return entry
 
 
-def close_night(stream: Stream, day: date) -> Ledger:
+def close_night(stream: Stream, day: date, ledger: Ledger) -> Ledger:
     """What every night does last, a failed one too. It also mends the pointers and mirrors after a crash."""
-    ledger = read_ledger(stream.store)
     if day in ledger.failures:
         ledger = clear_failure(stream.store, day)
     earlier = (day - timedelta(days=back) for back in range(1, stream.settings.complete.watch_days + 1))
     watched = [past for past in earlier if past >= (ledger.first_day or day) and past not in ledger.forgotten]
     if changed := {past: now for past in watched if (now := _if_changed(stream, ledger, past))}:
-        record_changed_files(stream.store, ledger, changed)
+        ledger = record_changed_files(stream.store, ledger, changed)
     accepted = ledger.accepted(day)
-    ledger = publish(stream.store, {*(past for past in watched if past in accepted), *list(accepted)[:1]})
+    recent = {*(past for past in watched if past in accepted), *list(accepted)[:1]}
+    ledger = publish(stream.store, unpublished(stream.store, ledger, recent))
     for past in changed:
         if ledger.days[past].stale:
             log.warning("The files of %s have changed. Run `%s`.", past, stream.command_for(past))
@@ -81,8 +80,7 @@ def _if_changed(stream: Stream, ledger: Ledger, day: date) -> Fingerprints | Non
 
 
 def reject(stream: Stream, run: keys.Run, files: Delivery, reasons: tuple[str, ...]) -> NoReturn:
-    record_rejection(stream.store, run, files, reasons)
-    close_night(stream, run.day)
+    close_night(stream, run.day, record_rejection(stream.store, run, files, reasons))
     raise DayFailedError(
         f"{run.day} is rejected. {' '.join(reasons)} Mend the files or the suite, then run "
         f"`{stream.command_for(run.day)}`."

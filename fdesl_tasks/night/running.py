@@ -15,7 +15,7 @@ from fdesl_tasks.registry import results
 from fdesl_tasks.registry.controls import pin
 from fdesl_tasks.registry.drafts import Draft, commit_draft
 from fdesl_tasks.registry.entries import Day
-from fdesl_tasks.registry.failures import noting_setback, recording_failure
+from fdesl_tasks.registry.failures import noting_unfinished, recording_failure
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.remembering import RememberingStore
@@ -85,7 +85,7 @@ def run_day(
 def _attempt(night: Night, step: Step) -> bool:
     """Whether the step or its fallback came to its end. If no model could score the day, one of them must."""
     try:
-        with noting_setback(night.stream.store, night["run"]):
+        with noting_unfinished(night.stream.store, night["run"]):
             night.take(step)
     except StoreError:
         raise

@@ -46,10 +46,12 @@ def score(stream: Stream, day: date, sharded_as: str | None = None) -> Scores | 
     Days whose sensor faults have been revised are scored again too.
     """
     ledger = read_ledger(stream.store)
-    for other, accepted in ledger.stored().items():
-        if accepted.revision and ledger.days[other].finished:
-            _score_revised(stream, ledger, other)
-    return _score(stream, day, sharded_as)
+    revised = [
+        past for past, found in ledger.stored().items() if found.revision and ledger.days[past].finished
+    ]
+    for other in revised:
+        _score_revised(stream, ledger, other)
+    return _score(stream, read_ledger(stream.store) if revised else ledger, day, sharded_as)
 
 
 def _score_revised(stream: Stream, ledger: Ledger, day: date) -> None:
@@ -67,8 +69,8 @@ def _score_revised(stream: Stream, ledger: Ledger, day: date) -> None:
         log.warning("%s is not scored again: %s", day, error)
 
 
-def _score(stream: Stream, day: date, sharded_as: str | None) -> Scores | None:
-    store, ledger = stream.store, read_ledger(stream.store)
+def _score(stream: Stream, ledger: Ledger, day: date, sharded_as: str | None) -> Scores | None:
+    store = stream.store
     rows, entry = _accepted(stream, ledger, day).rows, ledger.days[day]
     if entry.scored:
         return publish(store, [day]).days[day].scores
@@ -79,12 +81,12 @@ def _score(stream: Stream, day: date, sharded_as: str | None) -> Scores | None:
         return None
 
     run_id = sharded_as if sharded_as and not _is_published(entry, sharded_as) else keys.new_id()
-    scores = ScoreWriter(stream, job, run_id).finish(sharded=run_id == sharded_as)
+    scores = ScoreWriter(stream, job, run_id).finish(ledger, sharded=run_id == sharded_as)
     if _has_no_survivors(scores):
         _publish(store, day, entry, "no_survivors")
         if cause := request_due(stream, read_ledger(store), day):
             publish_request(stream, day, cause, stream.settings.labelling.rows)
-        close_night(stream, day)
+        close_night(stream, day, read_ledger(store))
         raise DayFailedError(
             f"{day} gets no scores: none of the features of {job.version} is left. Restore the old "
             "features, or land labels for the new ones."
@@ -112,7 +114,7 @@ def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:
 
 def _scored_again(stream: Stream, ledger: Ledger, day: date, version: str) -> Scores | None:
     """None if the version cannot read the day."""
-    scores = ScoreWriter(stream, job_for(ledger, day, version), keys.new_id()).finish()
+    scores = ScoreWriter(stream, job_for(ledger, day, version), keys.new_id()).finish(ledger)
     return None if _has_no_survivors(scores) else scores
 
 

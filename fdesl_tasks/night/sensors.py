@@ -8,7 +8,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from fdesl_tasks.common.text import abbreviate
-from fdesl_tasks.features.arbitration import Ruling, Trial, rule
+from fdesl_tasks.features.arbitration import Ruling, SensorTrial, rule
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.faults import SensorFault, applied, suspicions
 from fdesl_tasks.features.labelled_readings import LabelledReadings, Memory, explains, remembered
@@ -18,8 +18,9 @@ from fdesl_tasks.features.repairs import concerned, repair
 from fdesl_tasks.features.sensor_health import DAYS, find_faults
 from fdesl_tasks.labels.stored import labelled_rows, new_names
 from fdesl_tasks.model.batch import predict
+from fdesl_tasks.model.target import CLASSES
 from fdesl_tasks.registry.history import History
-from fdesl_tasks.registry.reuse import Recall
+from fdesl_tasks.registry.reuse import Reuse
 from fdesl_tasks.registry.revisions import Revised, record_revisions
 from fdesl_tasks.registry.versions import find_card
 from fdesl_tasks.rows.tables import feature_names, with_features
@@ -75,7 +76,7 @@ def todays_faults(
     rows: Blocks,
     memory: Memory,
     state: FeatureState,
-    recall: Recall | None,
+    recall: Reuse | None,
 ) -> tuple[SensorFault, ...]:
     """Sensors that have come back are compared with themselves, and not with those in between."""
     words, past = _declared(stream, day), history.sensors(recall.day + timedelta(days=1) if recall else day)
@@ -139,7 +140,9 @@ def _rulings(history: History, faults: Faults, fresh: Sequence[date]) -> dict[da
                 found for day in list(days)[:DAYS] if (found := _trial(history, day, faults[day], days[day]))
             ]
             tried = [fault for own in days.values() for fault in own]
-            if trials and (ruling := rule(tried, Trial.joined(trials), _accuracy_before(history, since))):
+            if trials and (
+                ruling := rule(tried, SensorTrial.joined(trials), _accuracy_before(history, since))
+            ):
                 rulings[since] = ruling
     return rulings
 
@@ -147,12 +150,12 @@ def _rulings(history: History, faults: Faults, fresh: Sequence[date]) -> dict[da
 def _accuracy_before(history: History, since: date) -> float:
     version = history.ledger.trusted_on(since - timedelta(days=1))
     card = find_card(history.store, version) if version else None
-    return card.metrics.estimated_accuracy if card else 0.0
+    return card.metrics.quality.value if card else 0.0
 
 
 def _trial(
     history: History, day: date, faults: Sequence[SensorFault], tried: Sequence[SensorFault]
-) -> Trial | None:
+) -> SensorTrial | None:
     others = tuple(fault for fault in faults if fault not in tried)
     labelled = labelled_rows(replace(history, faults={day: others}), day, _TRIED_ROWS)
     if labelled is None:
@@ -163,7 +166,7 @@ def _trial(
         return None
     names = new_names(ledger, scorer.classes, set(table["label"]))
     scorer.classes = [names.get(name, name) for name in scorer.classes]
-    labels = table["label"].to_numpy().astype(np.str_)
+    labels = CLASSES.labels(table["label"])
     columns = (
         predict(scorer, rows) == labels,
         predict(scorer, repair(rows, applied(tried))) == labels,
@@ -171,7 +174,7 @@ def _trial(
         table["asked"].to_numpy(),
     )
     in_question = np.any([concerned(rows, fault) for fault in tried], axis=0)
-    return Trial(*(column[in_question] for column in columns))
+    return SensorTrial(*(column[in_question] for column in columns))
 
 
 def _ruled(faults: Sequence[SensorFault], rulings: Mapping[date, Ruling]) -> tuple[SensorFault, ...]:

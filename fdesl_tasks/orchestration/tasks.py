@@ -75,13 +75,13 @@ def _night(stream: Stream, **options: Any) -> "Night":
 
 def take(step: Step, stream: Stream, **options: Any) -> Any:
     """After a time-out, the scores do not wait for another try at the candidate."""
-    from fdesl_tasks.registry.failures import noting_setback
+    from fdesl_tasks.registry.failures import noting_unfinished
 
     night = _night(stream, **options)
     if step.when != "candidate":
         return night.take(step)
     try:
-        with noting_setback(night.stream.store, night["run"]):
+        with noting_unfinished(night.stream.store, night["run"], may_be_killed=True):
             return night.take(step)
     except AirflowTaskTimeout as error:
         raise AirflowFailException(str(error)) from None

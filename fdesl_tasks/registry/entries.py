@@ -12,7 +12,7 @@ from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.landing import (
     Fingerprints,
 )
-from fdesl_tasks.model.quality import PerClass
+from fdesl_tasks.model.quality import PerClass, Quality
 
 Method = Literal["edm", "supervised", "refine"]
 RequestCause = Literal["change", "unreliable", "unscored", "command"]
@@ -113,6 +113,10 @@ class Scores(Frozen):
     saw_labels: bool = False
     pruned: bool = False
 
+    @property
+    def quality(self) -> Quality:
+        return Quality(self.estimated_accuracy, self.interval, self.per_class, self.doubts)
+
 
 class Evaluation(Frozen):
     """How many of a day's rows have labels, and how many of those were predicted rightly."""
@@ -126,9 +130,10 @@ class Evaluation(Frozen):
     """Those that the labels name."""
 
     @property
-    def named(self) -> set[str]:
-        """A record from before `classes` were kept shows them only if it has an accuracy."""
-        return {*self.classes, *(name for name, found in self.per_class.items() if found.share)}
+    def quality(self) -> Quality | None:
+        return (
+            None if self.accuracy is None else Quality.measured(self.accuracy, self.labelled, self.per_class)
+        )
 
 
 class LabelRequest(Frozen):
@@ -163,6 +168,11 @@ class Day(Frozen):
     """The files that its rejection names."""
     outdated_by: date | None = None
     """An earlier day in its rows' window, whose files were corrected after these rows were made."""
+
+    @property
+    def measured(self) -> Quality | None:
+        """That of its scores, by its labels."""
+        return self.grade.quality if self.grade else None
 
     @property
     def scored(self) -> bool:
@@ -229,7 +239,7 @@ class Failure(Frozen):
     at: datetime
 
 
-class Outage(Frozen):
+class MirrorFailure(Frozen):
     """A mirror that could not be brought up to date."""
 
     since: datetime

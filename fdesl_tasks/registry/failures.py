@@ -14,15 +14,18 @@ from fdesl_tasks.errors import (
     StoreError,
 )
 from fdesl_tasks.ingest.completeness import day_fault
-from fdesl_tasks.registry.entries import Failure, Outage
+from fdesl_tasks.registry.entries import Failure, MirrorFailure
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
-from fdesl_tasks.registry.results import Setback
+from fdesl_tasks.registry.results import UnfinishedTraining
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.stream import Stream
 
 log = logging.getLogger(__name__)
 
 _MOST_CHARACTERS = 1500
+_KILLED = "Its process ended without a word, as when it is killed for want of memory."
+_NOT_STARTED = "A task did not start. No worker may serve its queue, or all were busy for too long."
+TITLES = {"delta": "The Delta table", "mlflow": "MLflow"}
 
 
 def cause_of(error: BaseException | None) -> str:
@@ -78,34 +81,32 @@ def clear_failure(store: Store, day: date) -> Ledger:
     return update_ledger(store, change)
 
 
-_KILLED = "Its process ended without a word, as when it is killed for want of memory."
-_NOT_STARTED = "A task did not start. No worker may serve its queue, or all were busy for too long."
-
-
 @contextmanager
-def noting_setback(store: Store, run: keys.Run) -> Iterator[None]:
-    """Leaves a cause in the run's `Setback` unless the block comes to its end."""
-    Setback(cause=_KILLED).save(store, run)
+def noting_unfinished(store: Store, run: keys.Run, *, may_be_killed: bool = False) -> Iterator[None]:
+    """Leaves the cause with the run unless the block comes to its end.
+
+    A task that `may_be_killed` while the night goes on could not say so, and so says it beforehand.
+    """
+    if may_be_killed:
+        UnfinishedTraining(cause=_KILLED).save(store, run)
     try:
         yield
     except StoreError:
         raise
     except BaseException as error:  # Airflow's time-out is no `Exception`
-        Setback(cause=cause_of(error)).save(store, run)
+        UnfinishedTraining(cause=cause_of(error)).save(store, run)
         raise
-    Setback(cause="").save(store, run)  # a worker need not be allowed to delete
+    if may_be_killed:
+        UnfinishedTraining(cause="").save(store, run)  # a worker need not be allowed to delete
 
 
-def setback_of(store: Store, run: keys.Run) -> str:
+def why_unfinished(store: Store, run: keys.Run) -> str:
     """In words, for a run that planned a candidate and has none."""
-    found = Setback.find(store, run)
+    found = UnfinishedTraining.find(store, run)
     return f"The training did not finish. {found.cause if found and found.cause else _NOT_STARTED}"
 
 
-TITLES = {"delta": "The Delta table", "mlflow": "MLflow"}
-
-
-def record_outage(store: Store, mirror: str, cause: str | None) -> None:
+def record_mirror_failure(store: Store, mirror: str, cause: str | None) -> None:
     """Without a `cause`, the mirror has caught up."""
     now = datetime.now(UTC).replace(microsecond=0)
 
@@ -113,7 +114,7 @@ def record_outage(store: Store, mirror: str, cause: str | None) -> None:
         outages = dict(ledger.outages)
         earlier = outages.pop(mirror, None)
         if cause:
-            outages[mirror] = Outage(since=earlier.since if earlier else now, cause=cause)
+            outages[mirror] = MirrorFailure(since=earlier.since if earlier else now, cause=cause)
         return ledger.replace(outages=outages)
 
     if cause or mirror in read_ledger(store).outages:

@@ -7,6 +7,7 @@ from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.registry.changed_files import mark_dependants
 from fdesl_tasks.registry.entries import DERIVED
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
+from fdesl_tasks.registry.promotion import displaced_on
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.versions import can_score
 from fdesl_tasks.storage import keys
@@ -52,7 +53,7 @@ def _without_its_model(stream: Stream, ledger: Ledger, day: date) -> Ledger:
         return version not in ledger.retired and can_score(stream.store, ledger, version)
 
     own = ledger.accepted().get(day)
-    if (displaced := ledger.displaced_on(day)) and not ledger.pinned and is_usable(displaced):
+    if (displaced := displaced_on(ledger, day)) and not ledger.pinned and is_usable(displaced):
         return ledger.moved("recall", displaced, f"{day} was forgotten.")
     if not (own and own.attempt and own.attempt.version == ledger.live):
         return ledger

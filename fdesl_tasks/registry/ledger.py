@@ -6,7 +6,6 @@ makes it count, so there is no lock, and a run that dies leaves only files that 
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
-from itertools import pairwise, takewhile
 from typing import Any, Self
 
 from pydantic import Field
@@ -14,7 +13,8 @@ from pydantic import Field
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.entries import Accepted, Day, Failure, LabelSet, Move, Outage
+from fdesl_tasks.registry.entries import Accepted, Day, Failure, LabelSet, MirrorFailure, Move
+from fdesl_tasks.registry.upgrades import upgraded_day
 from fdesl_tasks.storage import Store, keys
 
 
@@ -36,7 +36,7 @@ class Ledger(ledger_file.MirroredRecord):
     """The settings that the stored rows were made with, without defaults."""
     retired: tuple[str, ...] = ()
     """Versions that were made for rows of another meaning, before a rebuild."""
-    outages: dict[str, Outage] = Field(default_factory=dict)
+    outages: dict[str, MirrorFailure] = Field(default_factory=dict)
     """By the mirror's name."""
     swept: tuple[str, ...] = ()
     """The folders that a prune has taken, or is taking. No change may point to one of them."""
@@ -50,6 +50,9 @@ class Ledger(ledger_file.MirroredRecord):
         """All that were live, and the days' candidates."""
         candidates = (found.attempt.version for found in self.accepted().values() if found.attempt)
         return {*candidates, *(move.version for move in self.history if move.version)}
+
+    def upgraded(self) -> Self:
+        return self.replace(days={day: upgraded_day(entry) for day, entry in self.days.items()})
 
     def lacks(self, other: Self) -> bool:
         lost = other.days.keys() - self.days.keys() - set(self.forgotten)
@@ -88,9 +91,9 @@ class Ledger(ledger_file.MirroredRecord):
         latest = max((known for known in self.days if known <= day), default=None)
         return self.days[latest].live if latest else None
 
-    def live_for(self, day: date) -> str | None:
-        """The version that a run of the day starts from."""
-        return self.live_on(day) if self.is_old(day) else self.live
+    def new_day(self, day: date, verdict: Verdict) -> Day:
+        """The entry of a day that is not accepted, and so leaves the live model as it is."""
+        return Day(verdict=verdict, live=self.live_on(day) if self.is_old(day) else self.live)
 
     def stored(self, before: date | None = None) -> dict[date, Accepted]:
         """The accepted days whose rows have not been pruned, the latest first."""
@@ -118,12 +121,6 @@ class Ledger(ledger_file.MirroredRecord):
             return version
         by_then = {move.version for move in self.history if move.day and move.day <= day}
         return next((earlier for earlier in reversed(lineage) if earlier in by_then), None)
-
-    def displaced_on(self, day: date) -> str | None:
-        """The version in whose place the day recalled another, unless the live one has moved on since."""
-        own = takewhile(lambda pair: pair[1].day == day, reversed(list(pairwise(self.history))))
-        displaced = [before.version for before, move in own if move.action == "recall"]
-        return displaced[-1] if displaced else None
 
     def with_day(self, day: date, entry: Day) -> "Ledger":
         forgotten = tuple(other for other in self.forgotten if other != day)
@@ -160,7 +157,7 @@ def update_ledger(store: Store, change: Callable[[Ledger], Ledger]) -> Ledger:
 def last_days_of_classes(ledger: Ledger, days: Iterable[date]) -> dict[str, date]:
     """For each class, the latest of those days whose labels name it."""
     graded = ((day, grade) for day in sorted(days) if (grade := ledger.days[day].grade))
-    return {name: day for day, grade in graded for name in grade.named}
+    return {name: day for day, grade in graded for name in grade.classes}
 
 
 def data_folders(ledger: Ledger, *, with_pruned: bool = False) -> set[str]:

@@ -23,6 +23,10 @@ class MirroredRecord(Record):
     def lacks(self, other: Self) -> bool:
         """Whether `other` holds something that this one would hold too, were it the later of the two."""
 
+    @abstractmethod
+    def upgraded(self) -> Self:
+        """In today's form, whichever release wrote it."""
+
     def encode(self) -> bytes:
         return self.model_dump_json().encode()
 
@@ -70,7 +74,7 @@ def parse(kind: type[M], blob: Blob, url: str) -> M:
     record = decode(kind, blob.data, url)
     if not {"days", "history"} <= record.model_fields_set:
         raise DamagedRecordError(f"{url} is no ledger.", "it is no ledger")
-    return record
+    return record.upgraded()
 
 
 def refusal(store: Store, fault: str) -> LedgerError:

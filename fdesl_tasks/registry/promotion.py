@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from fdesl_tasks.errors import ConflictError
@@ -105,13 +105,29 @@ def record_verdict(
     return publish(stream.store)
 
 
+def starting_version(ledger: Ledger, day: date) -> str | None:
+    """A day that is done again starts from where it started before, not from its own model."""
+    is_old, own = ledger.is_old(day), ledger.accepted().get(day)
+    if not is_old and (displaced := displaced_on(ledger, day)):
+        return displaced
+    live = ledger.live_on(day) if is_old else ledger.live
+    return own.attempt.parent if own and own.attempt and own.attempt.version == live else live
+
+
+def displaced_on(ledger: Ledger, day: date) -> str | None:
+    """The version in whose place the day recalled another, unless the live one has moved on since."""
+    own = takewhile(lambda pair: pair[1].day == day, reversed(list(pairwise(ledger.history))))
+    displaced = [before.version for before, move in own if move.action == "recall"]
+    return displaced[-1] if displaced else None
+
+
 def _recall(ledger: Ledger, day: date, detection: Detection) -> Ledger:
     """Makes the model live that the day starts from. A corrected day may so undo its own recall."""
     if ledger.pinned or detection.parent == ledger.live:
         return ledger
     if detection.recalled:
         return ledger.moved("recall", detection.parent, " ".join(detection.reasons), day)
-    if detection.parent and detection.parent == ledger.displaced_on(day):
+    if detection.parent and detection.parent == displaced_on(ledger, day):
         return ledger.moved("recall", detection.parent, "The day's input has been corrected.", day)
     return ledger
 

@@ -57,8 +57,8 @@ def flags(entry: Day) -> tuple[str, ...]:
 def publish(store: Store, days: Iterable[date] = ()) -> Ledger:
     """Brings `live.json` and the days' manifests into line with the ledger, and returns that ledger.
 
-    The pointers are read before the ledger and replaced only if unchanged, and the round is repeated
-    until nothing differs. So a slow writer cannot leave an old pointer behind.
+    The pointers are read before the ledger and replaced only if unchanged, and the round is repeated if the
+    ledger has moved on meanwhile. So a slow writer cannot leave an old pointer behind.
     """
     days = list(days)
     names = [keys.LIVE, *(keys.manifest(area, day) for day in days for area in (keys.ROWS, keys.SCORES))]
@@ -72,36 +72,54 @@ def publish(store: Store, days: Iterable[date] = ()) -> Ledger:
         with suppress(ConflictError):
             for name in changed:
                 store.swap(name, wanted[name], seen[name])
+            if read_ledger(store) == ledger:
+                return ledger
     raise ConflictError(f"{store.url(changed[0])} keeps changing under this run. Try again later.")
 
 
+def unpublished(store: Store, ledger: Ledger, days: Iterable[date]) -> list[date]:
+    """Those whose manifests lag behind the ledger. Of a day's two, the one written last vouches for both."""
+    last = {day: list(_manifests(day, ledger.days[day]).items())[-1:] for day in days}
+    return [
+        day
+        for day, found in last.items()
+        for key, manifest in found
+        if (blob := store.get(key)) is None or blob.data != manifest.encode()
+    ]
+
+
 def _pointers(ledger: Ledger, days: list[date]) -> dict[str, Record]:
-    """In the order of writing: a day's scores become visible last."""
     pointers: dict[str, Record] = {}
     if ledger.history:
         model = keys.ModelFiles(ledger.live).onnx if ledger.live else None
         pointers[keys.LIVE] = Live(version=ledger.live, model=model, pinned=ledger.pinned)
     for day in days:
-        entry = ledger.days.get(day)
-        if entry is None or entry.accepted is None:
-            continue
-        scores = entry.scores if entry.scores and not entry.scores.pruned else None
-        rows = scores.rows if scores else entry.accepted.rows
-        if scores or not entry.pruned:
-            files = _files(rows.run, rows.parts)
-            pointers[keys.manifest(keys.ROWS, day)] = Manifest(files=files, day=day, rows=rows.count)
-        if scores:
-            pointers[keys.manifest(keys.SCORES, day)] = ScoresManifest(
-                files=_files(scores.run, rows.parts),
-                day=day,
-                rows=rows.count,
-                verdict=entry.accepted.verdict,
-                model_version=scores.version,
-                device=scores.device,
-                blind_rows=scores.blind_rows,
-                flags=flags(entry),
-            )
+        pointers |= _manifests(day, ledger.days[day]) if day in ledger.days else {}
     return pointers
+
+
+def _manifests(day: date, entry: Day) -> dict[str, Record]:
+    """In the order of writing: a day's scores become visible last."""
+    manifests: dict[str, Record] = {}
+    if entry.accepted is None:
+        return manifests
+    scores = entry.scores if entry.scores and not entry.scores.pruned else None
+    rows = scores.rows if scores else entry.accepted.rows
+    if scores or not entry.pruned:
+        files = _files(rows.run, rows.parts)
+        manifests[keys.manifest(keys.ROWS, day)] = Manifest(files=files, day=day, rows=rows.count)
+    if scores:
+        manifests[keys.manifest(keys.SCORES, day)] = ScoresManifest(
+            files=_files(scores.run, rows.parts),
+            day=day,
+            rows=rows.count,
+            verdict=entry.accepted.verdict,
+            model_version=scores.version,
+            device=scores.device,
+            blind_rows=scores.blind_rows,
+            flags=flags(entry),
+        )
+    return manifests
 
 
 def _files(run: str, parts: int) -> tuple[str, ...]:

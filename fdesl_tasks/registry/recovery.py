@@ -23,7 +23,8 @@ from fdesl_tasks.registry.results import (
     Plan,
     ValidationResult,
 )
-from fdesl_tasks.registry.scores import Figures
+from fdesl_tasks.registry.scores import ScoresCopy
+from fdesl_tasks.registry.upgrades import upgraded_faults
 from fdesl_tasks.registry.versions import read_card
 from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage import Blob, Store, keys, records
@@ -198,7 +199,7 @@ class _Remains:
         live = ledger.live if first else ledger.live_on(run.day)
         pruned = not self._has_rows(run.day, batch)
         accepted = Accepted(
-            faults=detection.faults,
+            faults=upgraded_faults(detection.faults),
             run=run.id,
             verdict=detection.verdict,
             rows=batch.rows,
@@ -281,7 +282,7 @@ class _Remains:
     def _scores(self, manifest: ScoresManifest, accepted: Accepted) -> Scores:
         """Earlier releases kept a day's figures in the ledger alone."""
         run = manifest.files[0].partition("/")[0]
-        if kept := self.find(keys.Run(manifest.day, accepted.rows.run).figures(run), Figures):
+        if kept := self.find(keys.Run(manifest.day, accepted.rows.run).figures(run), ScoresCopy):
             return kept.scores.replace(rows=accepted.rows, accepted_run=accepted.run)
         folder, card = (
             keys.day_folder(keys.SCORES, manifest.day),

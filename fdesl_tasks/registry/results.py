@@ -162,7 +162,7 @@ class GateDecision(StepResult):
     reasons: tuple[str, ...]
 
 
-class Setback(StepResult):
+class UnfinishedTraining(StepResult):
     """Why a step between the plan and the gate's decision did not finish."""
 
     file = "setback.json"

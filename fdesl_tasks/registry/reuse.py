@@ -15,14 +15,14 @@ from fdesl_tasks.storage import keys
 
 
 @dataclass(frozen=True)
-class Recall:
+class Reuse:
     day: date
     version: str
     outcome: Outcome
 
 
 @dataclass(frozen=True)
-class Precedents:
+class EarlierDays:
     verdicts: dict[date, Verdict]
     """Of the recent days that were complete, the latest first."""
     alike: list[date]
@@ -45,7 +45,7 @@ class Precedents:
     def degraded(self) -> list[date]:
         return [day for day in self.alike if self.verdicts[day] == Verdict.DEGRADED]
 
-    def recall(self, history: History, day: date, change_share: float) -> Recall | None:
+    def recall(self, history: History, day: date, change_share: float) -> Reuse | None:
         """From the latest of them that was not degraded, if its model is stored and reads today's rows."""
         store, ledger, today = history.store, history.ledger, history.profile(day)
         past = next((past for past in self.alike if self.verdicts[past] != Verdict.DEGRADED), None)
@@ -58,4 +58,4 @@ class Precedents:
         lost = silences(read_card(store, version).reference.rates, today.rates, today.rows)
         if then is None or lost.share >= change_share:
             return None
-        return Recall(past, version, recurrence.resumed(then.state, past, version))
+        return Reuse(past, version, recurrence.resumed(then.state, past, version))

@@ -25,7 +25,7 @@ class ScoringJob(Frozen):
     """On the days of a change, the version from before it, for the rows that have only old features."""
 
 
-class Figures(records.Record):
+class ScoresCopy(records.Record):
     """Kept beside the ledger, for `fdesl repair`."""
 
     scores: Scores
@@ -77,6 +77,6 @@ def publish_scores(
         return regrade(ledger.with_day(day, entry), [day])
 
     if isinstance(outcome, Scores):
-        records.save(store, keys.Run(day, outcome.rows.run).figures(outcome.run), Figures(scores=outcome))
+        records.save(store, keys.Run(day, outcome.rows.run).figures(outcome.run), ScoresCopy(scores=outcome))
     update_ledger(store, change)
     return publish(store, [day]).days[day].scores

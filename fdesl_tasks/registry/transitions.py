@@ -1,7 +1,7 @@
 """The ledger's changes for the days that end early, for late files, and for announcements.
 
-`promotion` has the change for an accepted day, `scoring` that for its scores, and `failures` that for a run
-which broke. `controls`, `forgetting`, `drafts`, `repair` and `retention` have those that a person asks for.
+`promotion` has the change for an accepted day, `scores` that for its scores, and `failures` that for a run
+which broke. `controls`, `forgetting`, `drafts`, `recovery` and `retention` have those that a person asks for.
 No other package writes the ledger.
 """
 
@@ -30,7 +30,7 @@ def record_no_data(store: Store, day: date, reason: str) -> Ledger:
         entry = ledger.days.get(day)
         if entry and (entry.accepted or (entry.verdict == Verdict.NO_DATA and not entry.stale)):
             return ledger
-        blank = Day(verdict=Verdict.NO_DATA, reasons=(reason,), live=ledger.live_for(day))
+        blank = ledger.new_day(day, Verdict.NO_DATA).replace(reasons=(reason,))
         return ledger.with_day(day, blank.model_copy(update=entry.model_extra if entry else None))
 
     return update_ledger(store, change)
@@ -40,7 +40,7 @@ def record_rejection(store: Store, run: keys.Run, files: Delivery, reasons: tupl
     """No feature state, model or score changes."""
 
     def change(ledger: Ledger) -> Ledger:
-        entry = ledger.days.get(run.day) or Day(verdict=Verdict.REJECTED, live=ledger.live_for(run.day))
+        entry = ledger.days.get(run.day) or ledger.new_day(run.day, Verdict.REJECTED)
         if entry.accepted and entry.accepted.run != files.replaces and entry.seen != files.seen:
             raise ConflictError(f"Another run accepted other files for {run.day} during this one.")
         entry = entry.replace(

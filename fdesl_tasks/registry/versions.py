@@ -1,8 +1,8 @@
-"""Whether a version's files can still be used, and the name under which to make it again if not."""
+"""Model versions: each is an ONNX file and a card, and neither ever changes."""
 
 import hashlib
 from datetime import date
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field
 
@@ -10,7 +10,7 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import DamagedRecordError, ModelError
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.ingest.landing import SourceFile
-from fdesl_tasks.model.quality import NamedFigures
+from fdesl_tasks.model.quality import ClassResult, NamedFigures, Quality
 from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import Blob, Store, keys
@@ -78,7 +78,7 @@ class Metrics(Frozen):
     overlap_agreement: float | None
     """EDM only: how often, on held-out overlap rows, it agrees with the model of the old features."""
     onnx_difference: float | None
-    """The largest gap between the probabilities of torch and of onnxruntime. None if the check failed."""
+    """The largest gap between the trained model's probabilities and the file's. None if the check failed."""
     estimated_balanced_accuracy: float | None = None
     estimated_per_class: NamedFigures = Field(default_factory=dict)
     accuracy: float | None = None
@@ -86,10 +86,29 @@ class Metrics(Frozen):
     balanced_accuracy: float | None = None
     per_class: NamedFigures = Field(default_factory=dict)
 
+    @classmethod
+    def of(
+        cls, estimate: Quality, measured: Quality | None, agreement: float | None, difference: float | None
+    ) -> Self:
+        return cls(
+            estimated_accuracy=estimate.value,
+            interval=estimate.interval,
+            estimated_balanced_accuracy=estimate.balanced,
+            estimated_per_class=estimate.named_figures,
+            overlap_agreement=agreement,
+            onnx_difference=difference,
+            accuracy=measured.value if measured else None,
+            balanced_accuracy=measured.balanced if measured else None,
+            per_class=measured.named_figures if measured else {},
+        )
+
     @property
-    def as_labels(self) -> tuple[float, float, float]:
-        """How often its predictions are right, with the interval, for a model that learns from them."""
-        return self.estimated_accuracy, *self.interval
+    def quality(self) -> Quality:
+        """As estimated when it was trained."""
+        per_class = {
+            name: ClassResult._make(found.values()) for name, found in self.estimated_per_class.items()
+        }
+        return Quality(self.estimated_accuracy, self.interval, per_class)
 
 
 class Card(Record):
@@ -127,6 +146,8 @@ class Card(Record):
     """The `name` and `revision` of the pretrained model that made its rows."""
     distilled: bool = False
     """What labels corrected in it is a network, and no regression on their rows."""
+    origins: dict[str, int] = Field(default_factory=dict)
+    """The records that `inputs` are copied from, in order, each with its number of files."""
 
     @property
     def holds_rows(self) -> bool:

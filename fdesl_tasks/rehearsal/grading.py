@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.stats import binomtest
 
 from fdesl_tasks.common.frozen import Frozen
-from fdesl_tasks.model.batch import Classes
-from fdesl_tasks.model.quality import measure, named
+from fdesl_tasks.model.target import CLASSES, Labels
 
 Interval = tuple[float, float]
 Measure = Literal["accuracy", "balanced_accuracy"]
@@ -53,7 +52,7 @@ class Graded:
         return self.figures.of(by) - other.figures.of(by), _middle(self.draws[by] - other.draws[by])
 
 
-def grade(labels: Classes, predictions: Classes) -> Graded:
+def grade(labels: Labels, predictions: Labels) -> Graded:
     classes, codes = np.unique(labels, return_inverse=True)
     is_right, blocks = labels == predictions, min(_BLOCKS, len(labels))
     cell = np.arange(len(labels)) * blocks // len(labels) * len(classes) + codes
@@ -74,7 +73,7 @@ def grade(labels: Classes, predictions: Classes) -> Graded:
     intervals = {
         str(name): _interval(recalls[:, at], recall[at], rows_in_all[at]) for at, name in enumerate(classes)
     }
-    accuracy, per_class = measure(labels, predictions)
+    accuracy = (quality := CLASSES.measure(labels, predictions)).value
     # A mean of recalls is as uncertain as one share of this many rows.
     balanced_rows = len(classes) ** 2 / (1 / rows_in_all).sum()
     figures = Figures(
@@ -84,7 +83,7 @@ def grade(labels: Classes, predictions: Classes) -> Graded:
         balanced_interval=_interval(draws["balanced_accuracy"], recall.mean(), balanced_rows),
         per_class={
             name: ClassFigures.model_validate(found | {"recall_interval": intervals.get(name)})
-            for name, found in named(per_class).items()
+            for name, found in quality.named_figures.items()
         },
         rows=len(labels),
     )

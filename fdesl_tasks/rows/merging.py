@@ -20,7 +20,7 @@ FEWEST_ROWS = 2000
 """Of a stretch, so that no request to the store is made for next to nothing."""
 
 
-class Stretch(Frozen):
+class SortedRun(Frozen):
     """Some consecutive rows, with the key of the first."""
 
     key: str
@@ -29,17 +29,17 @@ class Stretch(Frozen):
     sparse: bool
 
 
-def write_stretches(store: Store, prefix: str, rows: Rows, partitions: int) -> list[Stretch]:
+def write_stretches(store: Store, prefix: str, rows: Rows, partitions: int) -> list[SortedRun]:
     """They are so short that one from each of the partitions together are as many rows as these."""
     stretches, height = [], max(math.ceil(rows.height / partitions), FEWEST_ROWS)
     for number, some in enumerate(cut([rows], height) if rows.height else ()):
         write_table(store, key := f"{prefix}{number}.parquet", some)
         first = keys_of(some).row(0, named=True)
-        stretches.append(Stretch(key=key, sparse=isinstance(some, SparseRows), **first))
+        stretches.append(SortedRun(key=key, sparse=isinstance(some, SparseRows), **first))
     return stretches
 
 
-def merged(store: Store, partitions: Sequence[Sequence[Stretch]], *, sparse: bool) -> Iterator[Rows]:
+def merged(store: Store, partitions: Sequence[Sequence[SortedRun]], *, sparse: bool) -> Iterator[Rows]:
     stretches = sorted((each for own in partitions for each in own), key=lambda each: (each.time, each.id))
     held: Rows = pl.DataFrame()
     for start in range(0, len(stretches), len(partitions)):
@@ -55,6 +55,6 @@ def merged(store: Store, partitions: Sequence[Sequence[Stretch]], *, sparse: boo
         held = held[places[ready:]]
 
 
-def _is_before(stretch: Stretch) -> pl.Expr:
+def _is_before(stretch: SortedRun) -> pl.Expr:
     time = pl.col("time")
     return (time < stretch.time) | ((time == stretch.time) & (pl.col("id") < stretch.id))

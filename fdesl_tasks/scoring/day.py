@@ -16,12 +16,13 @@ from fdesl_tasks.model.batch import rescore_blind_rows, score_table
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.registry.days import part_key, read_part
 from fdesl_tasks.registry.entries import Scores
+from fdesl_tasks.registry.history import History
+from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.scores import ScoringJob
 from fdesl_tasks.registry.versions import load_scorer, read_card
 from fdesl_tasks.rows.files import write_table
 from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, observed, stack
 from fdesl_tasks.scoring.assessment import assess
-from fdesl_tasks.scoring.estimates import per_class_of
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
 
@@ -49,7 +50,7 @@ class ScoreWriter:
         write_table(store, self._run.shard(number, "sample.parquet"), as_dense(self._samples[number]))
         records.save(store, self._run.shard(number, "tally.json"), part)
 
-    def finish(self, *, sharded: bool = False) -> Scores:
+    def finish(self, ledger: Ledger, *, sharded: bool = False) -> Scores:
         """Scores every part or, if the work was `sharded`, those that no other task has scored."""
         job, stream = self._job, self._stream
         found = [self._find_shard(number) if sharded else None for number in range(job.rows.parts)]
@@ -57,7 +58,8 @@ class ScoreWriter:
         parts = [*filter(None, found), *map(self._write_part, track(due, "scoring"), self._read_ahead(due))]
         card = read_card(stream.store, job.version)
         samples = [self._samples[number] for number in sorted(self._samples)]
-        assessed = assess(stream, job, card, self._scorer, stack(samples))
+        history, share = History.stored(stream.store, ledger), stream.settings.features.change_share
+        assessed = assess(history, stream.kind, share, job, self._scorer, stack(samples))
         estimate = assessed.estimate
         return Scores(
             run=self._run.id,
@@ -65,7 +67,7 @@ class ScoreWriter:
             accepted_run=job.accepted_run,
             version=job.version,
             device="+".join(sorted({part.device for part in parts})),
-            estimated_accuracy=estimate.accuracy,
+            estimated_accuracy=estimate.value,
             interval=estimate.interval,
             mix=dict(sorted(sum((Counter(part.mix) for part in parts), Counter()).items())),
             blind_rows=sum(part.blind_rows for part in parts),
@@ -74,7 +76,7 @@ class ScoreWriter:
             disputed=assessed.disputed,
             unreliable=bool(estimate.doubts),
             doubts=estimate.doubts,
-            per_class=per_class_of(estimate),
+            per_class=dict(estimate.per_class),
             saw_labels=job.day in card.labelled_days,
         )
 

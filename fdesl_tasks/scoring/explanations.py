@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.features.faults import SensorFault, applied, suspicions
 from fdesl_tasks.features.repairs import repair
-from fdesl_tasks.model.batch import Classes, predict
+from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.target import Labels
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.rows.tables import Rows
@@ -51,7 +52,7 @@ def disputed_rows(
     return np.asarray(predict(scorer, rows) != predict(scorer, repair(rows, applied(suspected))))
 
 
-def matters(is_disputed: NDArray[np.bool_], predicted: Classes) -> bool:
+def matters(is_disputed: NDArray[np.bool_], predicted: Labels) -> bool:
     """Counted by class, so that the rows of a rare event weigh as much as all others."""
     by_class = (is_disputed[predicted == name] for name in np.unique(predicted))
     return any(own.sum() >= _ROWS and own.mean() >= _SHARE for own in by_class)

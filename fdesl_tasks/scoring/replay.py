@@ -18,20 +18,18 @@ from fdesl_tasks.features.changes import covers, silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.sensor_health import DAYS
 from fdesl_tasks.labels.stored import labelled_rows
-from fdesl_tasks.learning.estimation import ClassEstimate, Estimate
 from fdesl_tasks.learning.estimation.vicinity import Vicinity
 from fdesl_tasks.model.batch import predict
-from fdesl_tasks.model.quality import balanced_accuracy, measure
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.target import CLASSES
 from fdesl_tasks.registry.days import sample_rows
 from fdesl_tasks.registry.history import History
-from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.versions import Card, load_scorer
 from fdesl_tasks.rows.tables import Rows, matrix, stack, thinned
 from fdesl_tasks.scoring.explanations import matters
-from fdesl_tasks.stream import Stream
 
-_ROWS_A_DAY, _COMPARED_ROWS = 1000, 1000
+_ROWS, _ROWS_A_DAY, _COMPARED_ROWS = 2000, 1000, 1000
 _DAYS_SCANNED = 90
 # Fewer rows of a day or a class do not show how often they are right.
 _FEW = 10
@@ -76,26 +74,23 @@ class Replay:
             cls(missing, kept, stack(parts), table) if matters(is_changed, table["with"].to_numpy()) else None
         )
 
-    def applied_to(self, estimate: Estimate, today: Rows) -> Estimate:
+    def applied_to(self, estimate: Quality, today: Rows) -> Quality:
         """Today may be as bad as the worst day or class, and nothing vouches for rows unlike those days'."""
         answers = self.answers
-        accuracy, per_class = measure(answers["truth"].to_numpy(), answers["without"].to_numpy())
+        replayed = CLASSES.measure(answers["truth"].to_numpy(), answers["without"].to_numpy())
         right = (pl.col("truth") == pl.col("without")).mean()
         groups = (
             answers.group_by(key).agg(right, pl.len()) for key in ("day", pl.col("truth").alias("class"))
         )
-        worst = min([accuracy, *(mean for found in groups for _, mean, size in found.rows() if size >= _FEW)])
+        worst = min(
+            [replayed.value, *(mean for found in groups for _, mean, size in found.rows() if size >= _FEW)]
+        )
         low, doubts = min(worst * self._like_share(today), estimate.interval[0]), estimate.doubts
-        if low <= max(found.share for found in per_class.values()):
+        if low <= max(found.share for found in replayed.per_class.values()):
             names = abbreviate(sorted(self.missing))
             doubts += (f"Without {names}, earlier days do not show the model to beat guessing on such rows.",)
-        if accuracy < estimate.accuracy:
-            estimate = replace(
-                estimate,
-                accuracy=accuracy,
-                balanced_accuracy=balanced_accuracy(per_class) or 0.0,
-                per_class={name: ClassEstimate(*found) for name, found in per_class.items()},
-            )
+        if replayed.value < estimate.value:
+            estimate = replace(estimate, value=replayed.value, per_class=replayed.per_class)
         return replace(estimate, interval=(low, estimate.interval[1]), doubts=doubts)
 
     def _like_share(self, today: Rows) -> float:
@@ -128,19 +123,14 @@ def _healthy_days(
     return sorted({day for days in both for day in islice(filter(is_healthy, days), DAYS)})
 
 
-_ROWS = 2000
-
-
-def needed_features(stream: Stream, card: Card, today: Profile) -> tuple[str, ...]:
+def needed_features(history: History, card: Card, today: Profile, significant: float) -> tuple[str, ...]:
     """The silent features, if they are few of the readings and yet decide a significant share of predictions.
 
     That is tried on rows from when the model was trained, which still had them.
     """
-    store, significant = stream.store, stream.settings.features.change_share
+    store, stored = history.store, history.ledger.stored()
     silent = silences(card.reference.rates, today.rates, today.rows)
-    if not (silent.features and silent.share < significant and stream.kind.has_sensors):
-        return ()
-    if not (stored := read_ledger(store).stored()):
+    if not (silent.features and silent.share < significant and stored):
         return ()
     try:
         scorer = load_scorer(store, card.version, "cpu")

@@ -55,6 +55,6 @@ def fit_candidate(
 def _fit_once(store: Store, key: str, plan: Plan, stages: TrainingSet, rules: Training, device: str) -> bytes:
     """A retry, or a racing run, finds the weights there."""
     if store.get(key) is None:
-        teacher = read_card(store, plan.stand_in).metrics if plan.stand_in else None
+        teacher = read_card(store, plan.stand_in).metrics.quality if plan.stand_in else None
         store.create(key, learner.fit(plan, stages, teacher, rules, device))
     return store.read(key)

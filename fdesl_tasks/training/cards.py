@@ -1,9 +1,11 @@
 """Describes a candidate: the days, files and settings behind it."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import date
 from functools import cache
 from importlib.metadata import distributions
+from itertools import islice
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.drift import pool
@@ -12,7 +14,7 @@ from fdesl_tasks.labels.intake import LabelFiles
 from fdesl_tasks.labels.stored import copies_for
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import IngestResult, Plan
-from fdesl_tasks.registry.versions import Card, read_card
+from fdesl_tasks.registry.versions import Card, find_card, read_card
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.training.learner import Exported
 
@@ -28,7 +30,10 @@ def make_card(
         if base
         else {"previous": plan.previous, "evolving": plan.overlap, "current": plan.current}
     )
-    learnt = base or teacher
+    learnt, inputs = (
+        base or teacher,
+        _inputs(history, plan, find_card(history.store, parent) if parent else None),
+    )
     reference_days = plan.previous if plan.method == "supervised" else (day,)
     return Card(
         version=plan.version,
@@ -42,7 +47,8 @@ def make_card(
         features=model.features,
         stages=stages | ({"refined": plan.refined} if plan.refined else {}),
         labelled_days=tuple(sorted({*(learnt.labelled_days if learnt else ()), *plan.labelled})),
-        inputs=_inputs(history, plan),
+        inputs=tuple(file for files in inputs.values() for file in files),
+        origins={key: len(files) for key, files in inputs.items()},
         settings=settings.model_dump(mode="json", exclude={"alerts", "publish", "mlflow"}),
         seed=settings.training.seed,
         libraries=_libraries(),
@@ -58,13 +64,17 @@ def make_card(
     )
 
 
-def _inputs(history: History, plan: Plan) -> tuple[SourceFile, ...]:
-    sources: list[SourceFile] = []
-    for day in sorted(set(plan.days)):
-        sources += IngestResult.load(history.store, keys.Run(day, history.rows[day].run)).sources
-    for copy in dict.fromkeys(copy for day in plan.labelled for copy in copies_for(history.ledger, day)):
-        sources += records.load(history.store, copy.files, LabelFiles).files
-    return tuple(sources)
+def _inputs(history: History, plan: Plan, parent: Card | None) -> dict[str, Sequence[SourceFile]]:
+    """The landed files behind the plan, by the record that lists them. `parent` has read most already."""
+    store, listed = history.store, iter(parent.inputs if parent else ())
+    known = {key: tuple(islice(listed, count)) for key, count in (parent.origins if parent else {}).items()}
+    inputs: dict[str, Sequence[SourceFile]] = {}
+    for run in (keys.Run(day, history.rows[day].run) for day in sorted(set(plan.days))):
+        key = run.folder + IngestResult.file
+        inputs[key] = known[key] if key in known else IngestResult.load(store, run).sources
+    for key in (copy.files for day in plan.labelled for copy in copies_for(history.ledger, day)):
+        inputs[key] = known[key] if key in known else records.load(store, key, LabelFiles).files
+    return inputs
 
 
 @cache

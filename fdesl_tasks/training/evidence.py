@@ -13,11 +13,12 @@ from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.target import CLASSES
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Card, load_scorer
 from fdesl_tasks.rows.files import read_table, write_table
 from fdesl_tasks.rows.tables import Rows
-from fdesl_tasks.scoring.estimates import estimate_accuracy
+from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, InitialTrial, Trial
 from fdesl_tasks.training.stages import Labelled
@@ -51,7 +52,7 @@ class GateRows:
 
 
 @dataclass(frozen=True)
-class Rival:
+class LiveModel:
     """The live model, and whether it can read today's rows and those of the candidate's labels."""
 
     card: Card
@@ -60,39 +61,39 @@ class Rival:
     reads_labelled: bool
 
 
-def load_rival(
+def load_live_model(
     store: Store, card: Card, device: str, today: Profile, labelled: Profile, change_share: float
-) -> Rival | None:
+) -> LiveModel | None:
     try:
         scorer = load_scorer(store, card.version, device)
     except ModelError as error:
         log.warning("The candidate has no rival. %s", error)
         return None
     lost = (silences(card.reference.rates, day.rates, today.rows).share for day in (today, labelled))
-    return Rival(card, scorer, *(share < 2 * change_share for share in lost))
+    return LiveModel(card, scorer, *(share < 2 * change_share for share in lost))
 
 
 def compare_estimates(
-    store: Store, card: Card, candidate: Scorer, live: Rival, today: Rows
+    store: Store, card: Card, candidate: Scorer, live: LiveModel, today: Rows
 ) -> EstimatedTrial:
     own, rival = (
-        estimate_accuracy(store, *model, today).accuracy
-        for model in ((card, candidate), (live.card, live.scorer))
+        estimate_quality(store, *model, today) for model in ((card, candidate), (live.card, live.scorer))
     )
     differing = float(np.mean(predict(candidate, today) != predict(live.scorer, today)))
-    return EstimatedTrial(own, rival, live.card.metrics.estimated_accuracy, differing)
+    return EstimatedTrial(own, rival, live.card.metrics.quality, differing)
 
 
-def compare_with_initial(card: Card, live: Rival, taught: Labelled) -> InitialTrial:
-    accuracy = float(np.mean(predict(live.scorer, taught.rows) == taught.labels))
-    return InitialTrial(len(taught.labels), accuracy, card.metrics.interval)
+def compare_with_initial(card: Card, live: LiveModel, taught: Labelled) -> InitialTrial:
+    return InitialTrial(
+        card.metrics.quality, CLASSES.measure(taught.labels, predict(live.scorer, taught.rows))
+    )
 
 
 def collect_evidence(
     plan: Plan,
     card: Card,
     candidate: Scorer,
-    live: Rival | None,
+    live: LiveModel | None,
     rows: GateRows,
     today: Rows,
     usable: Collection[str],

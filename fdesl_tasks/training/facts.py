@@ -152,7 +152,7 @@ class Facts:
         entry = self.ledger.days.get(self.last_trained)
         if not (entry and entry.scores and entry.accepted and (last := entry.accepted.attempt)):
             return False
-        is_as_bad = accuracy > entry.scores.estimated_accuracy - FAILING / 3
+        is_as_bad = accuracy > entry.scores.quality.value - FAILING / 3
         return (
             last.optional
             and is_as_bad

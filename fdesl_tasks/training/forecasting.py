@@ -9,11 +9,11 @@ from sklearn.base import clone
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.features.lifecycle import Window
 from fdesl_tasks.learning import EDMClassifier
-from fdesl_tasks.model.batch import Classes
+from fdesl_tasks.model.target import Labels
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.versions import read_card
 from fdesl_tasks.rows.tables import observed
-from fdesl_tasks.training.learner import frame
+from fdesl_tasks.training.learner import frame, label_accuracy
 from fdesl_tasks.training.stages import TrainingSet
 from fdesl_tasks.training.switch_off import COVERING_ROWS, Forecast
 
@@ -32,12 +32,12 @@ def forecast_switch_off(
     old = [name for name in stages.old if name not in new]
     paired, current = (rows.filter(observed(rows, new)) for rows in (stages.overlap, stages.current))
     previous, labels = frame(stages.previous.rows, old, stages.categories), stages.previous.labels
-    trust = read_card(history.store, teacher).metrics.as_labels if teacher else None
+    trust = label_accuracy(read_card(history.store, teacher).metrics.quality if teacher else None)
     both, later = frame(paired, [*old, *new], stages.categories), frame(current, new, stages.categories)
     found = assess(model, day, previous, labels, both, later, trust)
     eve = next(iter(history.ledger.accepted(window.days[0])), None)
     if eve and (version := history.ledger.days[eve].live):
-        found = found.replace(accuracy_before=read_card(history.store, version).metrics.estimated_accuracy)
+        found = found.replace(accuracy_before=read_card(history.store, version).metrics.quality.value)
     return found
 
 
@@ -45,7 +45,7 @@ def assess(
     model: EDMClassifier,
     day: date,
     previous: pd.DataFrame,
-    labels: Classes,
+    labels: Labels,
     overlap: pd.DataFrame,
     current: pd.DataFrame,
     trust: tuple[float, float, float] | None = None,

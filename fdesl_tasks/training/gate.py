@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdesl_tasks.common.text import abbreviate
-from fdesl_tasks.model.batch import Classes
+from fdesl_tasks.model.quality import Quality
+from fdesl_tasks.model.target import CLASSES, Labels
 
 # A class with fewer rows than this says too little to be judged, or to be called in use.
 _FEW = 5
@@ -36,15 +37,14 @@ _ERRORS = 1.64
 class Trial:
     """What the exported models predict, from today's features, for rows whose classes are taken as known."""
 
-    truth: Classes
-    candidate: Classes
-    live: Classes | None = None
+    truth: Labels
+    candidate: Labels
+    live: Labels | None = None
 
     def lead(self, *, balanced: bool = False) -> tuple[float, float]:
         """The candidate's accuracy less the live model's, and how much of that may be chance."""
-        return _mean(
-            (self.candidate == self.truth).astype(float) - (self.live == self.truth), self.truth, balanced
-        )
+        own, live = (CLASSES.losses(self.truth, np.asarray(each)) for each in (self.candidate, self.live))
+        return _mean(live - own, self.truth, balanced)
 
     @property
     def clearly_won(self) -> bool:
@@ -56,10 +56,10 @@ class Trial:
 class EstimatedTrial:
     """Both models on today's rows, which have no labels."""
 
-    candidate: float
-    live: float
-    usual: float
-    """The live model's accuracy when it was trained."""
+    candidate: Quality
+    live: Quality
+    usual: Quality
+    """The live model's when it was trained."""
     differing: float
     """The share of the rows on which they differ, which is the most that either can gain."""
 
@@ -68,10 +68,9 @@ class EstimatedTrial:
 class InitialTrial:
     """The user's own model on the labels that the candidate learnt from."""
 
-    rows: int
-    live: float
-    candidate: tuple[float, float]
-    """The interval of its accuracy, which training cross-validated."""
+    candidate: Quality
+    """As training cross-validated it."""
+    live: Quality
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,9 @@ class GateEvidence:
     classes: tuple[str, ...]
     taught: Trial
     """Rows that the candidate learnt from."""
-    live_on_labels: tuple[Classes, Classes] | None = None
+    live_on_labels: tuple[Labels, Labels] | None = None
     """The candidate's labels, and what the live model predicts for their rows, if it can read them."""
-    live_today: Classes | None = None
+    live_today: Labels | None = None
     held_out: Trial | None = None
     """Labelled rows that neither model has seen."""
     overlap: Trial | None = None
@@ -154,7 +153,7 @@ def _paired(overlap: Trial) -> Check:
     )
 
 
-def _cross_validated(agreement: float | None, teacher: Classes) -> list[Check]:
+def _cross_validated(agreement: float | None, teacher: Labels) -> list[Check]:
     """Where one class is far the commonest, the plain agreement says nothing about the others."""
     guess = max(_counts(teacher).values()) / teacher.size
     if agreement is None or guess > _UNEVEN or agreement - guess >= _MIN_KAPPA * (1 - guess):
@@ -168,7 +167,9 @@ def _cross_validated(agreement: float | None, teacher: Classes) -> list[Check]:
 def _on_labels(trial: Trial, tolerance: float) -> Check:
     """It may lose in accuracy where it wins as much for the average class, and the other way round."""
     (lead, chance), (even_lead, even_chance) = trial.lead(), trial.lead(balanced=True)
-    candidate, live = (np.mean(each == trial.truth) for each in (trial.candidate, trial.live))
+    candidate, live = (
+        CLASSES.measure(trial.truth, np.asarray(each)).value for each in (trial.candidate, trial.live)
+    )
     lost = (lead < -tolerance - chance and even_lead < -lead) or even_lead < -tolerance - even_chance - max(
         lead, 0
     )
@@ -212,24 +213,25 @@ def _better(challenge: Trial, tolerance: float) -> Check:
 
 def _recovers(trial: EstimatedTrial) -> Check:
     """An adapted model's estimate flatters it, so it must make good half of what the live model has lost."""
-    passed = trial.candidate >= (trial.live + trial.usual) / 2 and trial.differing >= _WORTHWHILE
+    candidate, live = trial.candidate.value, trial.live.value
+    passed = candidate >= (live + trial.usual.value) / 2 and trial.differing >= _WORTHWHILE
     return Check(
         passed,
         f"It is {'shown' if passed else 'not shown'} to be better than the live model: today's estimates are "
-        f"{trial.candidate:.0%} and {trial.live:.0%}, and they differ on {trial.differing:.0%} of the rows.",
+        f"{candidate:.0%} and {live:.0%}, and they differ on {trial.differing:.0%} of the rows.",
     )
 
 
 def _outdoes(trial: InitialTrial) -> Check:
-    low, high = trial.candidate
+    (low, high), live = trial.candidate.interval, trial.live
     return Check(
-        passed := low > trial.live,
+        passed := low > live.value,
         f"It is {'shown' if passed else 'not shown'} to be better than the initial model, which gets "
-        f"{trial.live:.0%} of {trial.rows:,} labels right. Its own accuracy is {low:.0%} to {high:.0%}.",
+        f"{live.value:.0%} of {live.labels:,} labels right. Its own accuracy is {low:.0%} to {high:.0%}.",
     )
 
 
-def _same_meaning(labels: Classes, live: Classes) -> Check:
+def _same_meaning(labels: Labels, live: Labels) -> Check:
     """With nothing held out to settle it, labels that contradict the live model are not trusted."""
     (agreement, chance), guess = _mean(live == labels, labels, True), _guess(labels)
     return Check(
@@ -242,7 +244,7 @@ def _points(lead: float) -> str:
     return f"{abs(100 * lead):.1f} points {'behind' if lead < 0 else 'ahead'}"
 
 
-def _mean(values: NDArray[np.generic], truth: Classes, balanced: bool) -> tuple[float, float]:
+def _mean(values: NDArray[np.generic], truth: Labels, balanced: bool) -> tuple[float, float]:
     """The mean over the rows, or over the classes, and how far chance may have moved it."""
     groups = (
         [values[truth == name].astype(float) for name in _judged(truth)]
@@ -253,14 +255,14 @@ def _mean(values: NDArray[np.generic], truth: Classes, balanced: bool) -> tuple[
     return float(np.mean([group.mean() for group in groups])), _ERRORS * sqrt(variance)
 
 
-def _judged(truth: Classes) -> list[str]:
+def _judged(truth: Labels) -> list[str]:
     counts = _counts(truth)
     return [name for name, rows in counts.items() if rows >= _FEW] or list(counts)
 
 
-def _guess(truth: Classes) -> float:
+def _guess(truth: Labels) -> float:
     return 1 / len(_judged(truth))
 
 
-def _counts(labels: Classes) -> dict[str, int]:
+def _counts(labels: Labels) -> dict[str, int]:
     return {str(name): int(count) for name, count in zip(*np.unique(labels, return_counts=True), strict=True)}

@@ -9,7 +9,6 @@ from fdesl_tasks.errors import ModelError
 from fdesl_tasks.ingest.landing import Listing, SourceFile, fetch
 from fdesl_tasks.model.foreign import ForeignModel, read_foreign
 from fdesl_tasks.model.foreign_centres import centres
-from fdesl_tasks.model.quality import balanced_accuracy, named
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.model.wrapping import Interface, wrap
 from fdesl_tasks.registry.days import read_profile, read_vocabulary, sample_rows
@@ -18,7 +17,7 @@ from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.transitions import record_initial_model
 from fdesl_tasks.registry.versions import Card, Metrics, is_initial, read_card, usable_name
 from fdesl_tasks.rows.tables import matrix
-from fdesl_tasks.scoring.estimates import estimate_foreign, per_class_of
+from fdesl_tasks.scoring.estimates import estimate_foreign
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
@@ -40,9 +39,10 @@ def take_initial_model(stream: Stream, day: date, rows: StoredRows) -> tuple[str
     Raises:
         ModelError: If it cannot be used, and there is no other model to score with.
     """
-    ledger, settings = read_ledger(stream.store), stream.settings
-    live = ledger.live
-    if not settings.initial_model or ledger.is_old(day) or (live and (ledger.pinned or not is_initial(live))):
+    if not (settings := stream.settings).initial_model:
+        return ()
+    live = (ledger := read_ledger(stream.store)).live
+    if ledger.is_old(day) or (live and (ledger.pinned or not is_initial(live))):
         return ()
     url, data = stream.read_file(settings.initial_model)
     card = read_card(stream.store, live) if live else None
@@ -125,14 +125,7 @@ def _store_version(
         seed=settings.training.seed,
         libraries={model.proto.producer_name: model.proto.producer_version},
         device="cpu",
-        metrics=Metrics(
-            estimated_accuracy=estimate.accuracy,
-            interval=estimate.interval,
-            overlap_agreement=None,
-            onnx_difference=0.0,  # `wrap` has held it to the user's own graph
-            estimated_balanced_accuracy=balanced_accuracy(per_class_of(estimate)),
-            estimated_per_class=named(per_class_of(estimate)),
-        ),
+        metrics=Metrics.of(estimate, None, None, difference=0.0),  # `wrap` has held it to the user's graph
         training={
             "method": "initial",
             "source": _source(stream, data),

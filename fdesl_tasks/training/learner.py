@@ -1,4 +1,4 @@
-"""The pipeline's one seam to the estimators: stages in, ONNX bytes and metrics out."""
+"""The pipeline's one seam to the estimators: stages in, ONNX bytes and their quality out."""
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.learning import EDMClassifier, Estimate, SupervisedClassifier, load_model
-from fdesl_tasks.model.batch import Classes
 from fdesl_tasks.model.parity import check_parity
-from fdesl_tasks.model.quality import balanced_accuracy, measure, named
+from fdesl_tasks.model.quality import Quality
+from fdesl_tasks.model.target import CLASSES, Labels
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Metrics
 from fdesl_tasks.rows.tables import Rows, matrix
-from fdesl_tasks.scoring.estimates import per_class_of
+from fdesl_tasks.scoring.estimates import quality_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
 
 log = logging.getLogger(__name__)
@@ -41,11 +41,16 @@ def frame(rows: Rows, features: Sequence[str], categories: Collection[str] = ())
     return numbers.astype(words) if words else numbers
 
 
+def label_accuracy(teacher: Quality | None) -> tuple[float, float, float] | None:
+    """How far predictions that stand in for labels can be trusted, as the estimators take it."""
+    return (teacher.value, *teacher.interval) if teacher else None
+
+
 def new_edm(rules: Training, device: str) -> EDMClassifier:
     return EDMClassifier(preset=rules.preset, random_state=rules.seed, device=device, max_rows=rules.max_rows)
 
 
-def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Training, device: str) -> bytes:
+def fit(plan: Plan, stages: TrainingSet, teacher: Quality | None, rules: Training, device: str) -> bytes:
     """The saved model, before any refinement. Raises `TrainingError` if the rows cannot give one.
 
     `teacher` describes the version whose predictions stand in for labels, if any does.
@@ -59,7 +64,7 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Metrics | None, rules: Trainin
         frame(stages.overlap, sorted({*stages.old, *stages.new}), stages.categories),
         frame(stages.current, stages.new, stages.categories),
     )
-    model, trust = new_edm(rules, device), teacher.as_labels if teacher else None
+    model, trust = new_edm(rules, device), label_accuracy(teacher)
     return model.fit(previous, labels, evolving=evolving, current=current, label_accuracy=trust).to_bytes()
 
 
@@ -72,7 +77,7 @@ def refine(carried: bytes, labelled: Labelled, current: Rows, drawn_from: Rows |
     return model.refine(known, labelled.labels, current=rows, drawn_from=origin).to_bytes()
 
 
-def predict(weights: bytes, rows: Rows) -> Classes:
+def predict(weights: bytes, rows: Rows) -> Labels:
     model = load_model(weights)
     return np.asarray(model.predict(frame(rows, list(model.feature_names_in_))), np.str_)
 
@@ -115,17 +120,11 @@ def export(
     except ModelError as error:
         log.warning("%s", error)
         difference = None
-    estimated = per_class_of(model.estimate(checked))
-    accuracy, measured = measure(held_out.labels, predict(weights, held_out.rows)) if held_out else (None, {})
-    metrics = Metrics(
-        estimated_accuracy=model.estimated_accuracy_,
-        interval=model.accuracy_interval_,
-        overlap_agreement=getattr(model, "overlap_agreement_", None),
-        onnx_difference=difference,
-        estimated_balanced_accuracy=balanced_accuracy(estimated),
-        estimated_per_class=named(estimated),
-        accuracy=accuracy,
-        balanced_accuracy=balanced_accuracy(measured),
-        per_class=named(measured),
+    per_class = quality_of(model.estimate(checked)).per_class
+    metrics = Metrics.of(
+        Quality(model.estimated_accuracy_, model.accuracy_interval_, per_class),
+        CLASSES.measure(held_out.labels, predict(weights, held_out.rows)) if held_out else None,
+        getattr(model, "overlap_agreement_", None),
+        difference,
     )
     return Exported(onnx, tuple(map(str, model.classes_)), features, model.device_, metrics, model.summary())

@@ -13,7 +13,8 @@ from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.overlap import find_overlap
 from fdesl_tasks.kinds import Kind
 from fdesl_tasks.labels.stored import labelled_rows
-from fdesl_tasks.model.batch import Classes, predict
+from fdesl_tasks.model.batch import predict
+from fdesl_tasks.model.target import CLASSES, Labels
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import load_scorer
@@ -32,11 +33,11 @@ _LABEL = ""
 @dataclass(frozen=True)
 class Labelled:
     rows: Rows
-    labels: Classes
+    labels: Labels
 
     @classmethod
     def from_table(cls, table: pl.DataFrame) -> Self:
-        return cls(table.drop(_LABEL), np.array(table.get_column(_LABEL).to_list(), np.str_))
+        return cls(table.drop(_LABEL), CLASSES.labels(table.get_column(_LABEL)))
 
     def to_table(self) -> pl.DataFrame:
         return as_dense(self.rows).hstack([pl.Series(_LABEL, self.labels, pl.String)])
@@ -153,7 +154,7 @@ def _labelled(
 
 
 def _only(rows: Rows, labels: pl.DataFrame, kept: NDArray[np.bool_]) -> Labelled:
-    return Labelled(rows.filter(kept), np.array(labels["label"].filter(kept).to_list(), np.str_)).thinned()
+    return Labelled(rows.filter(kept), CLASSES.labels(labels["label"].filter(kept))).thinned()
 
 
 def _days(history: History, days: Sequence[date], most: int) -> Rows:

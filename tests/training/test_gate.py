@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, Trial, examine
 
 
@@ -19,6 +20,11 @@ def wrong(a=0, b=0, labels=EVEN):
     found = labels.copy()
     found[:a], found[len(found) - b :] = "b", "a"
     return found
+
+
+def estimated(candidate, differing):
+    """Against a live model that has fallen from 98% to 70%."""
+    return EstimatedTrial(*(Quality(value, (0, 1)) for value in (candidate, 0.7, 0.98)), differing)
 
 
 def refusals(**evidence):
@@ -74,6 +80,6 @@ def test_a_candidate_that_is_not_needed_must_be_better():
 
 
 def test_without_labels_it_must_recover_half_the_loss_and_change_something():
-    assert not refusals(challenge=EstimatedTrial(candidate=0.9, live=0.7, usual=0.98, differing=0.2))
-    assert "80% and 70%" in refusals(challenge=EstimatedTrial(0.8, 0.7, 0.98, 0.2))
-    assert "differ on 1%" in refusals(challenge=EstimatedTrial(0.98, 0.7, 0.98, 0.01))
+    assert not refusals(challenge=estimated(0.9, differing=0.2))
+    assert "80% and 70%" in refusals(challenge=estimated(0.8, differing=0.2))
+    assert "differ on 1%" in refusals(challenge=estimated(0.98, differing=0.01))
