@@ -18,7 +18,6 @@ from fdesl_tasks.cli import (
     run,
     score,
     status,
-    up,
     upkeep,
 )
 from fdesl_tasks.cli.common import complain
@@ -32,7 +31,7 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "First steps": [demo.demo, rehearse.rehearse, init.init],
-    "Every day": [up.up, run.run, status.status, status.report, ask.ask, inspect.inspect, score.score],
+    "Every day": [demo.up, run.run, status.status, status.report, ask.ask, inspect.inspect, score.score],
     "Models": [status.history, models.rollback, models.pin, models.unpin, models.promote, models.rescore],
     "Upkeep": [upkeep.check, upkeep.prune, upkeep.sync, recovery.repair, recovery.forget, recovery.rebuild],
 }

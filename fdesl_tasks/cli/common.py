@@ -1,5 +1,8 @@
 """What the commands share: options, the terminal, and the way to a stream."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,9 +13,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fdesl_tasks.common.text import printable
+from fdesl_tasks.common.text import counted, printable
 
 if TYPE_CHECKING:
+    from fdesl_tasks.registry.entries import Day
     from fdesl_tasks.stream import Stream
 
 StreamName = Annotated[str, typer.Argument(metavar="STREAM", help="A stream's name in the settings.")]
@@ -88,3 +92,36 @@ def cell(text: object, style: str = "") -> Text:
 
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
+
+
+class _Terminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"  {record.getMessage()}", "yellow" if record.levelno >= logging.WARNING else "dim")
+
+
+@contextmanager
+def logging_to_terminal(verbose: bool) -> Iterator[None]:
+    logger, terminal = logging.getLogger("fdesl_tasks"), _Terminal()
+    logger.setLevel(logging.INFO if verbose else logging.WARNING)
+    logger.addHandler(terminal)
+    try:
+        yield
+    finally:
+        logger.removeHandler(terminal)
+
+
+def day_summary(day: date, entry: "Day") -> str:
+    words = [f"{day}  {entry.verdict:<9}"]
+    if entry.accepted is None:
+        return " ".join([*words, *entry.reasons])
+    words.append(f"{entry.counts.rows:>7,} rows")
+    if entry.counts.quarantined:
+        words.append(f"{counted(entry.counts.quarantined, 'line')} quarantined")
+    if attempt := entry.accepted.attempt:
+        words.append(f"{attempt.method} candidate {attempt.outcome}")
+    words.append(
+        f"scored by {entry.scores.version} on {entry.scores.device}" if entry.scores else "no model yet"
+    )
+    if attempt and attempt.outcome != "promoted":
+        words.append(attempt.reasons[0])
+    return "  ".join([*words, *(entry.reasons if entry.verdict != "stable" else ())])

@@ -100,7 +100,7 @@ def rescore(
 
 def tell_live(stream: "Stream", ledger: "Ledger") -> None:
     """How a command that changed the ledger ends. A slow mirror does not hold up the answer."""
-    from fdesl_tasks.monitoring.mishaps import old_hardware_needed
+    from fdesl_tasks.monitoring.rules.days import old_hardware_needed
 
     name = stream.name
     held = f" It is pinned until `fdesl unpin {name}`." if ledger.pinned else ""

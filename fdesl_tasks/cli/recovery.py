@@ -6,10 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fdesl_tasks.cli.common import VERDICT_STYLES, ConfigFile, StreamName, open_stream, parse_day, say
+from fdesl_tasks.cli.common import (
+    VERDICT_STYLES,
+    ConfigFile,
+    StreamName,
+    day_summary,
+    logging_to_terminal,
+    open_stream,
+    parse_day,
+    say,
+)
 from fdesl_tasks.cli.models import tell_live
 from fdesl_tasks.cli.progress_bars import showing_progress
-from fdesl_tasks.cli.run import day_summary, logging_to_terminal
 from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import FdeslError
 
@@ -47,7 +55,7 @@ def forget(
     from fdesl_tasks.registry.forgetting import forget
 
     stream = open_stream(name, config)
-    found = forget(stream, day)
+    found = forget(stream.store, stream.kind, day)
     refresh_index(stream, ledger := found.ledger)
     say(f"{day} is forgotten. Its landed files are untouched: `{stream.command_for(day)}` brings it back.")
     if found.built_on:

@@ -1,8 +1,5 @@
 """`fdesl run`."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -16,34 +13,21 @@ from fdesl_tasks.cli.common import (
     LastDay,
     StreamName,
     complain,
+    day_summary,
+    logging_to_terminal,
     open_stream,
     parse_day,
     say,
 )
 from fdesl_tasks.cli.progress_bars import showing_progress
+from fdesl_tasks.cli.recovery import restore_for
 from fdesl_tasks.common import progress
 from fdesl_tasks.common.packages import large_imports
 from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import FdeslError, LedgerError, SettingsChangedError
 
 if TYPE_CHECKING:
-    from fdesl_tasks.registry.entries import Day
-
-
-class _Terminal(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(f"  {record.getMessage()}", "yellow" if record.levelno >= logging.WARNING else "dim")
-
-
-@contextmanager
-def logging_to_terminal(verbose: bool) -> Iterator[None]:
-    logger, terminal = logging.getLogger("fdesl_tasks"), _Terminal()
-    logger.setLevel(logging.INFO if verbose else logging.WARNING)
-    logger.addHandler(terminal)
-    try:
-        yield
-    finally:
-        logger.removeHandler(terminal)
+    pass
 
 
 def run(
@@ -77,8 +61,6 @@ def run(
     days = [first + timedelta(days=step) for step in range((last - first).days + 1)]
 
     if force:
-        from fdesl_tasks.cli.recovery import restore_for
-
         restore_for(stream, days)
 
     failed, empty = [], 0
@@ -114,20 +96,3 @@ def run(
         if failed:
             complain(f"These days failed: {abbreviate(failed, 10)}.")
     raise typer.Exit(1 if failed else 0)
-
-
-def day_summary(day: date, entry: "Day") -> str:
-    words = [f"{day}  {entry.verdict:<9}"]
-    if entry.accepted is None:
-        return " ".join([*words, *entry.reasons])
-    words.append(f"{entry.counts.rows:>7,} rows")
-    if entry.counts.quarantined:
-        words.append(f"{counted(entry.counts.quarantined, 'line')} quarantined")
-    if attempt := entry.accepted.attempt:
-        words.append(f"{attempt.method} candidate {attempt.outcome}")
-    words.append(
-        f"scored by {entry.scores.version} on {entry.scores.device}" if entry.scores else "no model yet"
-    )
-    if attempt and attempt.outcome != "promoted":
-        words.append(attempt.reasons[0])
-    return "  ".join([*words, *(entry.reasons if entry.verdict != "stable" else ())])

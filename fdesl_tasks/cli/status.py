@@ -34,10 +34,9 @@ def status(
 ) -> None:
     """Show a stream's live model, its days, and what needs attention."""
     from fdesl_tasks.monitoring.health import health
-    from fdesl_tasks.monitoring.last_change import last_change
-    from fdesl_tasks.monitoring.scorers import rescore_offer
     from fdesl_tasks.monitoring.status import night_status, nights
     from fdesl_tasks.monitoring.status import status as status_of
+    from fdesl_tasks.monitoring.summaries import last_change, rescore_offer
     from fdesl_tasks.registry.ledger import read_ledger
     from fdesl_tasks.training.switch_off import read_forecast
 

@@ -7,9 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.filesize import decimal
 
-from fdesl_tasks.cli.common import ConfigFile, StreamName, complain, open_stream, out, parse_day, say
+from fdesl_tasks.cli.common import (
+    ConfigFile,
+    StreamName,
+    complain,
+    logging_to_terminal,
+    open_stream,
+    out,
+    parse_day,
+    say,
+)
 from fdesl_tasks.cli.progress_bars import showing_progress
-from fdesl_tasks.cli.run import logging_to_terminal
 from fdesl_tasks.common.text import counted
 from fdesl_tasks.errors import ConfigError
 

@@ -15,10 +15,9 @@ from fdesl_tasks.labels.requests import open_request
 from fdesl_tasks.monitoring import charts
 from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests
 from fdesl_tasks.monitoring.health import Health, health
-from fdesl_tasks.monitoring.last_change import last_change
 from fdesl_tasks.monitoring.rendering import Links, render
-from fdesl_tasks.monitoring.scorers import rescore_offer, scored_spans
 from fdesl_tasks.monitoring.status import day_status, night_status, nights
+from fdesl_tasks.monitoring.summaries import last_change, rescore_offer, scored_spans
 from fdesl_tasks.monitoring.timeline import bands
 from fdesl_tasks.monitoring.versions import Version
 from fdesl_tasks.registry.ledger import Ledger, read_ledger

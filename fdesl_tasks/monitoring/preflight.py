@@ -85,7 +85,7 @@ def _settings(stream: Stream) -> str:
 
 
 def _encoder(stream: Stream) -> str:
-    stream.kind.load_pretrained(find_pins(stream) or {})
+    stream.kind.load_pretrained(find_pins(stream.store, stream.kind) or {})
     return f"{stream.kind.pretrained} loads"
 
 

@@ -10,7 +10,7 @@ from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.requests import OpenRequest, open_request
 from fdesl_tasks.model.quality import NamedFigures, Quality
 from fdesl_tasks.monitoring.rules import find_problems
-from fdesl_tasks.monitoring.scorers import ScoredSpan, scored_spans
+from fdesl_tasks.monitoring.summaries import ScoredSpan, scored_spans
 from fdesl_tasks.registry.entries import Attempt, Counts, Day, Failure, Method, Move
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.publishing import flags

@@ -115,7 +115,7 @@ def export(stream: Stream, run: keys.Run, history: History, detection: Detection
     """The card is written last, so a version exists once it has one."""
     with large_imports():  # most nights export nothing, and need no torch
         from fdesl_tasks.training import learner
-        from fdesl_tasks.training.cards import make_card
+        from fdesl_tasks.training.candidates import make_card
 
     store, files = stream.store, keys.ModelFiles(plan.version)
     if find_card(store, plan.version) and store.get(files.onnx):  # a pruned version keeps only its card

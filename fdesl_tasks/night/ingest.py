@@ -38,7 +38,7 @@ def ingest(stream: Stream, day: date, *, force: bool = False) -> tuple[keys.Run,
         if record_no_data(stream.store, day, reason).days[day].accepted:
             log.warning("The files of %s are gone. What was made from them stands.", day)
         return None
-    if not force and is_expiring(stream, arrival.ledger, day, arrival.listing):
+    if not force and is_expiring(stream.store, arrival.ledger, day, arrival.listing):
         log.warning(
             "Some files of %s are gone, as are those of the day before. What was made from them stands. "
             "To make the day from the rest, add --force.",
@@ -77,7 +77,7 @@ def _make_rows(
 
     history = read_observations(store, ledger, day - timedelta(days=kind.history_days), day)
     earlier = ((past, entry.rows) for past, entry in ledger.accepted(day).items() if entry.state_run)
-    vocabulary = next((read_vocabulary(store, *found) for found in earlier), {}) | pinned(stream)
+    vocabulary = next((read_vocabulary(store, *found) for found in earlier), {}) | pinned(store, kind)
     keep = partial(write_table, store, run.observations) if kind.history_days else None
     build = partial(build_rows, kind, day, history, vocabulary, keep=keep)
     read = files.read()

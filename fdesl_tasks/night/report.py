@@ -70,7 +70,7 @@ def _if_changed(stream: Stream, ledger: Ledger, day: date) -> Fingerprints | Non
     if (
         not listing.files
         or (read and read.listing == listing.stamp)
-        or is_expiring(stream, ledger, day, listing)
+        or is_expiring(stream.store, ledger, day, listing)
     ):
         return None
     if read is None:

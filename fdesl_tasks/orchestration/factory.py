@@ -27,9 +27,8 @@ from fdesl_tasks.night.table import NIGHT, Step
 from fdesl_tasks.orchestration import tasks
 from fdesl_tasks.orchestration.alerting import counting_failure, on_failure
 from fdesl_tasks.orchestration.context import task_client
+from fdesl_tasks.orchestration.dag_options import placed, runbook
 from fdesl_tasks.orchestration.operators import StepOperator
-from fdesl_tasks.orchestration.placement import placed
-from fdesl_tasks.orchestration.runbook import runbook
 from fdesl_tasks.stream import Stream
 
 _JOIN = TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS

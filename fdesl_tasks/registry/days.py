@@ -12,6 +12,7 @@ from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.profiling import Profiler
 from fdesl_tasks.ingest.landing import Fingerprints
+from fdesl_tasks.kinds import Kind
 from fdesl_tasks.registry.entries import Scores, StoredRows
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.rows.files import read_sparse, read_table, write_table
@@ -180,23 +181,23 @@ def read_observations(store: Store, ledger: Ledger, first: date, before: date) -
     return [read_table(store, keys.Run(day, run).observations) for day, run in days]
 
 
-def find_pins(stream: Stream) -> dict[str, Any] | None:
-    found = records.find(stream.store, _pins_key(stream), Vocabulary)
+def find_pins(store: Store, kind: Kind) -> dict[str, Any] | None:
+    found = records.find(store, _pins_key(kind), Vocabulary)
     return found.entries if found else None
 
 
-def pinned(stream: Stream) -> dict[str, Any]:
+def pinned(store: Store, kind: Kind) -> dict[str, Any]:
     """What holds a pretrained model to the revision that the stream began with.
 
     It is stored apart from any day, so that a rerun of the first one, or a rebuild, takes the same.
     """
-    if not stream.kind.pretrained:
+    if not kind.pretrained:
         return {}
-    if (found := find_pins(stream)) is not None:
+    if (found := find_pins(store, kind)) is not None:
         return found
-    stream.store.create(_pins_key(stream), Vocabulary(entries=stream.kind.load_pretrained({})).encode())
-    return records.load(stream.store, _pins_key(stream), Vocabulary).entries
+    store.create(_pins_key(kind), Vocabulary(entries=kind.load_pretrained({})).encode())
+    return records.load(store, _pins_key(kind), Vocabulary).entries
 
 
-def _pins_key(stream: Stream) -> str:
-    return keys.pins(records.fingerprint(stream.kind.own.model_dump(exclude_defaults=True)))
+def _pins_key(kind: Kind) -> str:
+    return keys.pins(records.fingerprint(kind.own.model_dump(exclude_defaults=True)))

@@ -129,7 +129,7 @@ def _landed(stream: Stream, base: Ledger, first: date) -> tuple[date, ...]:
     return tuple(
         day
         for day, listing in landed.items()
-        if listing.files and day not in base.forgotten and not is_expiring(stream, base, day, listing)
+        if listing.files and day not in base.forgotten and not is_expiring(stream.store, base, day, listing)
     )
 
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from fdesl_tasks.errors import FdeslError
+from fdesl_tasks.kinds import Kind
 from fdesl_tasks.registry.changed_files import mark_dependants
 from fdesl_tasks.registry.entries import DERIVED
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.promotion import displaced_on
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.versions import can_score
-from fdesl_tasks.storage import keys
-from fdesl_tasks.stream import Stream
+from fdesl_tasks.storage import Store, keys
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,17 @@ class Forgetting:
     """The later days whose verdicts and models rest on it."""
 
 
-def forget(stream: Stream, day: date) -> Forgetting:
+def forget(store: Store, kind: Kind, day: date) -> Forgetting:
     """The day's landed files stay, so running it again brings it back. Its stored files go at a prune."""
-    store = stream.store
     before = update_ledger(store, lambda ledger: ledger)
     if day not in {*before.days, *before.failures, *before.forgotten, before.first_day}:
-        raise FdeslError(f"{stream.name} has no day {day}. `fdesl status {stream.name}` lists its days.")
+        raise FdeslError(f"{store.name} has no day {day}. `fdesl status {store.name}` lists its days.")
 
     def change(ledger: Ledger) -> Ledger:
         if day in ledger.forgotten and day not in ledger.failures and day != ledger.first_day:
             return ledger
-        ledger = _without_lost_labels(stream, _without_its_model(stream, ledger, day), day)
-        return _without_day(mark_dependants(stream, ledger, day) if day in ledger.accepted() else ledger, day)
+        ledger = _without_lost_labels(store, _without_its_model(store, ledger, day), day)
+        return _without_day(mark_dependants(kind, ledger, day) if day in ledger.accepted() else ledger, day)
 
     update_ledger(store, change)
     store.delete(keys.manifest(area, day) for area in (keys.SCORES, keys.ROWS))
@@ -48,9 +47,9 @@ def forget(stream: Stream, day: date) -> Forgetting:
     )
 
 
-def _without_its_model(stream: Stream, ledger: Ledger, day: date) -> Ledger:
+def _without_its_model(store: Store, ledger: Ledger, day: date) -> Ledger:
     def is_usable(version: str) -> bool:
-        return version not in ledger.retired and can_score(stream.store, ledger, version)
+        return version not in ledger.retired and can_score(store, ledger, version)
 
     own = ledger.accepted().get(day)
     if (displaced := displaced_on(ledger, day)) and not ledger.pinned and is_usable(displaced):
@@ -59,8 +58,8 @@ def _without_its_model(stream: Stream, ledger: Ledger, day: date) -> Ledger:
         return ledger
     if ledger.pinned and is_usable(own.attempt.version):
         raise FdeslError(
-            f"{ledger.live} was trained on {day}, and is pinned. Run `fdesl unpin {stream.name}` or "
-            f"`fdesl rollback {stream.name}` first."
+            f"{ledger.live} was trained on {day}, and is pinned. Run `fdesl unpin {store.name}` or "
+            f"`fdesl rollback {store.name}` first."
         )
     parent = own.attempt.parent
     earlier = [parent, *ledger.lineage[-2::-1]] if parent else []
@@ -70,14 +69,14 @@ def _without_its_model(stream: Stream, ledger: Ledger, day: date) -> Ledger:
     return ledger.moved("revert", version, f"{day} was forgotten.").replace(pinned=False)
 
 
-def _without_lost_labels(stream: Stream, ledger: Ledger, day: date) -> Ledger:
+def _without_lost_labels(store: Store, ledger: Ledger, day: date) -> Ledger:
     """If the copies that its night made are gone, the next night reads their files again."""
     lost = {
         own
         for own, found in ledger.labels.items()
         if found.counts_from == day
         and found.copy_id
-        and not stream.store.get(keys.LabelCopy(own, found.copy_id).table)
+        and not store.get(keys.LabelCopy(own, found.copy_id).table)
     }
     return ledger.replace(labels={own: found for own, found in ledger.labels.items() if own not in lost})
 

@@ -46,7 +46,7 @@ def record_verdict(
     day, source = run.day, batch.rows.source
 
     def change(ledger: Ledger) -> Ledger:
-        ledger = spread_correction(stream, ledger, day, batch.seen)
+        ledger = spread_correction(stream.kind, ledger, day, batch.seen)
         entry = (ledger.days.get(day) or Day(verdict=detection.verdict)).replace(
             verdict=detection.verdict,
             reasons=detection.reasons,

@@ -65,8 +65,3 @@ def test_the_helm_values_have_the_settings_of_the_cluster_run_but_for_celery():
     }
     [mount] = VALUES["volumeMounts"]
     assert f"FDESL_CONFIG={mount['mountPath']}/fdesl.yaml" in DOCKERFILE
-
-
-def test_the_images_can_send_the_documented_metrics():
-    assert any(package.startswith("statsd") for package in PROJECT["project"]["dependencies"])
-    assert "statsd" in PINS

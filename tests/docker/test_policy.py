@@ -5,6 +5,7 @@ import uuid
 
 import boto3
 import pytest
+from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 from typer.testing import CliRunner
 
@@ -28,7 +29,24 @@ def buckets(s3, monkeypatch):
     return raw, store
 
 
-def test_it_allows_the_nights_and_the_commands(s3, buckets, site):
+@pytest.fixture
+def denied(monkeypatch):
+    """The requests that the server refuses, also where the code goes on in spite of that."""
+    requests = []
+
+    def noting(client, operation, arguments, call=BaseClient._make_api_call):
+        try:
+            return call(client, operation, arguments)
+        except ClientError as error:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] == 403:
+                requests.append((operation, arguments))
+            raise
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", noting)
+    return requests
+
+
+def test_it_allows_the_nights_and_the_commands(s3, buckets, site, denied):
     raw, store = buckets
     site.land(1, labelled=True)
     for number in range(2, 7):
@@ -46,21 +64,30 @@ def test_it_allows_the_nights_and_the_commands(s3, buckets, site):
     for key in litter:
         site.stream.store.put(key, b"")
 
-    for command in (
-        ["check", "site", "--day", day(1)],
-        ["run", "site", "--from", day(1), "--to", day(6)],
-        ["rescore", "site", "--day", day(6)],
-        ["pin", "site"],
-        ["unpin", "site"],
-        ["repair", "site"],
-        ["forget", "site", "--day", day(6)],
-        ["run", "site", "--day", day(6)],
-        ["rebuild", "site", "--from", day(6)],
-        ["report", "site", "--out", site.folder / "report.html"],
-        ["prune", "site", "--keep-days", 1, "--grace-hours", 0],
-    ):
-        result = CliRunner().invoke(app, [*map(str, command), "--config", str(site.config)])
-        assert result.exit_code == 0, (command, result.output, result.exception)
+    def fdesl(command, *arguments):
+        result = CliRunner().invoke(
+            app, [command, "site", *map(str, arguments), "--config", str(site.config)]
+        )
+        assert (result.exit_code, denied) == (0, []), (command, result.output, result.exception)
+
+    fdesl("check", "--day", day(1))
+    fdesl("run", "--from", day(1), "--to", day(6))
+    files = site.manifest(6)["files"]
+    fdesl("rescore", "--day", day(6))
+    assert site.manifest(6)["files"] != files
+    for command in ("pin", "unpin"):
+        fdesl(command)
+        assert site.read_json(keys.LIVE)["pinned"] == (command == "pin")
+    fdesl("repair")
+    fdesl("forget", "--day", day(6))
+    assert site.manifest(6) is None
+    fdesl("run", "--day", day(6))
+    files = site.manifest(6)["files"]
+    fdesl("rebuild", "--from", day(6))
+    assert site.manifest(6)["files"] != files
+    fdesl("report", "--out", site.folder / "report.html")
+    assert site.live in (site.folder / "report.html").read_text()
+    fdesl("prune", "--keep-days", 1, "--grace-hours", 0)
     assert (site.scores(3), site.scores(6).height) == (None, 30)
     assert not {entry.key for entry in site.stream.store.list()} & set(litter)
 

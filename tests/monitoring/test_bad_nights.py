@@ -63,7 +63,7 @@ def sound(stored):
     """`stored`, with nothing that needs attention."""
     controls.promote(stored.stream.store, stored.day(7).model_version)
     controls.unpin(stored.stream.store)
-    forget(stored.stream, day(5))
+    forget(stored.stream.store, stored.stream.kind, day(5))
     return stored
 
 

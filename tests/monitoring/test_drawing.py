@@ -1,41 +1,81 @@
+import re
+
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.path import Path
 
 from fdesl_tasks.monitoring.drawing import Row, Scale, Series, cells, plot
 
 STEPS = ["a", "b", "c"]
 
 
-def paths(*series):
-    drawn = plot(STEPS, series, Scale(0, 10, "count")).strokes
-    return [(stroke.colour, stroke.path) for stroke in drawn if stroke.look != "grid"]
+def shapes(stroke):
+    """The corners of each shape of an SVG path, as a browser would place them."""
+    found = []
+    for command, numbers in re.findall(r"([MLHVhv])([^A-Za-z]*)", stroke.path):
+        numbers = [float(number) for number in numbers.split()]
+        if command == "M":
+            found.append([])
+        x, y = found[-1][-1] if found[-1] else (0, 0)
+        last = numbers[-1]
+        found[-1].append(
+            {"h": (x + last, y), "v": (x, y + last), "H": (last, y), "V": (x, last)}.get(command, numbers)
+        )
+    return found
 
 
-def test_a_line_passes_over_a_gap_and_a_band_closes_along_its_lows():
-    assert paths(Series("x", "ink", "dashed", [0, None, 7.5])) == [("ink", "M0.5 100.0L2.5 25.0")]
-    assert paths(Series("x", "ink", "band", [None, 9, 8], lows=[None, 1, 2])) == [
-        ("ink", "M1.5 10.0L2.5 20.0L2.5 80.0L1.5 90.0")
+def seen_at(figure, step, value):
+    """The colour on top, in the middle of a step and at a value of the axis, as its tick labels give it."""
+    depths, labels = zip(*figure.ticks, strict=True)
+    point = step + 0.5, np.interp(value, [float(label) for label in labels], depths)
+    filled = [stroke for stroke in figure.strokes if stroke.look in {"bars", "band"}]
+    covering = [
+        s.colour for s in filled for shape in shapes(s) if Path([*shape, shape[0]]).contains_point(point)
     ]
+    return covering[-1] if covering else None
 
 
-def test_bars_stack_and_the_lowest_is_drawn_last():
-    assert paths(Series("x", "low", "bars", [2, None, 0]), Series("y", "high", "bars", [3, None, 1])) == [
-        ("high", "M0.1 100V50.0h0.8V100M2.1 100V90.0h0.8V100"),
-        ("low", "M0.1 100V80.0h0.8V100"),
-    ]
+def drawn(*series):
+    return plot(STEPS, series, Scale(0, 10, "count"))
+
+
+def test_a_line_meets_the_axis_labels_of_its_values_and_passes_over_a_gap():
+    figure = drawn(Series("x", "ink", "dashed", [2, None, 8]))
+    depth = {label: depth for depth, label in figure.ticks}
+    assert shapes(figure.strokes[-1]) == [[[0.5, depth["2"]], [2.5, depth["8"]]]]
+    assert depth["8"] < depth["2"]
+
+
+def test_a_band_covers_just_its_interval():
+    figure = drawn(Series("x", "ink", "band", [9, 7, 9], lows=[1, 3, 1]))
+    assert [seen_at(figure, 1, value) for value in (2.9, 3.1, 6.9, 7.1)] == [None, "ink", "ink", None]
+
+
+def test_bars_stack_and_none_hides_another():
+    figure = drawn(Series("x", "low", "bars", [2, None, 0]), Series("y", "high", "bars", [3, None, 1]))
+    assert [seen_at(figure, 0, value) for value in (1.9, 2.1, 4.9, 5.1)] == ["low", "high", "high", None]
+    assert [seen_at(figure, step, 0.5) for step in (1, 2)] == [None, "high"]
 
 
 @pytest.mark.parametrize("look", ["line", "dashed", "dots", "band", "marks"])
-def test_a_series_without_values_draws_nothing(look):
-    assert paths(Series("x", "ink", look, [None] * 3)) == []
+def test_a_series_draws_something_only_if_it_has_values(look):
+    empty, full = (
+        drawn(Series("x", "ink", look, [v] * 3, lows=[v] * 3, texts=[v and "new"] * 3)) for v in (None, 5)
+    )
+    assert [{stroke.colour for stroke in each.strokes} for each in (empty, full)] == [
+        {"line"},
+        {"line", "ink"},
+    ]
 
 
 def test_cells_of_one_strength_are_joined_and_silent_ones_left_out():
     strengths = [1.0] * 400 + [None] * 100 + [0.0] * 500
     strong, faint = cells(["day"] * 1000, [Row("x", "x", "came", strengths, strengths)]).strokes
-    assert (strong.path, strong.opacity) == ("M0 6.00h400v88.00h-400", 1)
-    assert (faint.path, faint.opacity) == ("M500 6.00h500v88.00h-500", 0.12)
+    spans = [[{x for x, _ in shape} for shape in shapes(stroke)] for stroke in (strong, faint)]
+    assert spans == [[{0, 400}], [{500, 1000}]]
+    assert strong.opacity > faint.opacity > 0
 
 
 @settings(derandomize=True)

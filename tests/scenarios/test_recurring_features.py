@@ -76,7 +76,7 @@ def test_a_recall_is_undone_with_its_day(site, undo):
     site.run(6, 4)
     assert site.outcome() == outcome
     if undo == "forget":
-        forget(site.stream, day(6))
+        forget(site.stream.store, site.stream.kind, day(6))
     else:
         site.land(6, WEEKEND)
         assert site.run(6).verdict == "evolving"

@@ -113,7 +113,7 @@ class Nights(RuleBasedStateMachine):
             self.night(True, False)
             self.pruning()
             live = live if lands else site.live  # only a day with data makes that night count as old
-        found = forget(site.stream, day(FAR))
+        found = forget(site.stream.store, site.stream.kind, day(FAR))
         assert site.live == live
         if found.held_back:
             rebuild(site.stream, open_draft(site.stream, found.held_back[0]))

@@ -1,9 +1,11 @@
-"""Turns a task's placement into the arguments that Airflow's executors read."""
+"""What a stream's settings give its DAG: each task's placement for Airflow's executors, and the runbook."""
 
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from fdesl_tasks.common.packages import require_extra
+from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.config.stream import Placement, Pod
 
 
@@ -37,4 +39,20 @@ def _pod_override(pod: Pod, gpu_count: int) -> Any:
             node_selector=pod.node_selector or None,
             tolerations=tolerations or None,
         )
+    )
+
+
+_TEMPLATE = Path(__file__).with_name("runbook.md").read_text()
+
+
+def runbook(name: str, settings: StreamSettings) -> str:
+    alerts = settings.alerts
+    ways = {"webhook": alerts.webhook, "Slack": alerts.slack, "e-mail": alerts.email}
+    used = " and ".join(way for way, setting in ways.items() if setting)
+    return _TEMPLATE.format(
+        name=name,
+        timezone=settings.timezone,
+        hours=settings.complete.deadline_hours,
+        queue=settings.training.queue,
+        alerts=f"Alerts go out by {used}." if used else "Nobody is alerted until `alerts` is set.",
     )

@@ -1,9 +1,14 @@
-"""What a health rule or a check finds."""
+"""What a health rule finds, and how it tells since when that has held."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from itertools import takewhile
 
 from fdesl_tasks.common.text import sentence
+from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.registry.entries import Day
+from fdesl_tasks.registry.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -29,3 +34,19 @@ class Problem:
     @property
     def detail(self) -> str:
         return " ".join(map(sentence, self.reasons))
+
+
+def is_accepted(entry: Day) -> bool:
+    return entry.verdict not in {Verdict.NO_DATA, Verdict.REJECTED}
+
+
+def streak(
+    ledger: Ledger, last: date, holds: Callable[[Day], bool], among: Callable[[Day], bool] = is_accepted
+) -> list[date]:
+    """The days, from `last` backwards, for which something has held. Only those `among` count."""
+    days = (day for day in reversed(ledger.days) if day <= last and among(ledger.days[day]))
+    return list(takewhile(lambda day: holds(ledger.days[day]), days))
+
+
+def has_files(entry: Day) -> bool:
+    return entry.verdict != Verdict.NO_DATA

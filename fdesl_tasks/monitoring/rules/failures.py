@@ -1,28 +1,21 @@
-"""The health rules for runs that broke, and for what a person's mistake or correction has left to do."""
+"""The health rules for runs that broke, and for what a mistake or a correction has left to do."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from itertools import takewhile
 
 from fdesl_tasks.common.text import abbreviate, counted
-from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.completeness import day_fault
-from fdesl_tasks.labels.intake import describe_withdrawal
-from fdesl_tasks.monitoring.problems import Problem
-from fdesl_tasks.registry.days import read_profile
+from fdesl_tasks.monitoring.rules.problem import Problem, has_files, streak
 from fdesl_tasks.registry.failures import TITLES
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.row_settings import changed_settings, describe
-from fdesl_tasks.registry.versions import find_card
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.switch_off import closing_day, obstacle_now
 
 ONE_DAY = timedelta(days=1)
 # A stream that has gone on for so many days after a jump did mean to jump.
 _MEANT_AFTER = 7
-# A degraded day does not end an overlap.
-_OVERLAPPING = {Verdict.EVOLVING, Verdict.DEGRADED}
 
 
 def failed_runs(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
@@ -120,63 +113,6 @@ def outdated_rows(stream: Stream, ledger: Ledger, night: date) -> Iterator[Probl
         yield Problem(f"outdated:{first}", first, "rows are out of date", (reason,), command)
 
 
-def withdrawn_labels(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
-    """For as long as the model that learnt from them is live."""
-    learnt = [
-        (day, found.withdrawn, found.counts_from)
-        for day, found in ledger.labels.items()
-        if found.withdrawn and found.withdrawn.learnt_by and found.withdrawn.learnt_by == ledger.live
-    ]
-    if learnt:
-        day, withdrawn, noticed = learnt[-1]
-        others = f" So were those of {counted(len(learnt) - 1, 'earlier day')}." if learnt[1:] else ""
-        reasons = (
-            describe_withdrawal(stream, day, withdrawn) + others,
-            f"{ledger.live} learnt from them, and is still live. Land other labels, or roll it back.",
-        )
-        history = f"fdesl history {stream.name}"
-        yield Problem(
-            f"withdrawn:{ledger.live}", day, "labels were deleted", reasons, history, alert_on=noticed
-        )
-
-
-def unfit_live_model(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
-    """A version that a person has made live, and that has not met the latest rows yet."""
-    day = next(iter(ledger.accepted()), None)
-    scores = ledger.days[day].scores if day else None
-    if not (day and scores and ledger.live) or scores.version == ledger.live or stream.kind.turns_over:
-        return
-    if card := find_card(stream.store, ledger.live):
-        rows = read_profile(stream.store, day, scores.rows)
-        lost = silences(card.reference.rates, rows.rates, rows.rows)
-        if lost.share >= stream.settings.features.change_share:
-            reason = (
-                f"The live model, {ledger.live}, relies on features that were silent on {day} "
-                f"({lost.share:.0%} of its readings): {abbreviate(lost.features)}"
-            )
-            command = f"fdesl promote {stream.name} {scores.version}"
-            yield Problem(f"unfit:{ledger.live}", None, "the live model lacks features", (reason,), command)
-
-
-def old_hardware_needed(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
-    """What only a person can clear. A refusal, or a training that was put off, has its own alert.
-
-    Features may have been added for good, so the closing of an overlap is only a notice.
-    """
-    if stream.kind.turns_over or (obstacle := obstacle_now(ledger, stream.name)) is None:
-        return
-    title, reasons = "the old hardware must stay on", ("Keep the old hardware on.", obstacle.reason)
-    accepted = ledger.accepted()
-    overlap = list(takewhile(lambda day: accepted[day].verdict in _OVERLAPPING, accepted))
-    days = [day for day in overlap if accepted[day].verdict == Verdict.EVOLVING]
-    if days and obstacle.by_hand:
-        yield Problem(f"hardware:{days[-1]}", days[0], title, reasons, obstacle.command, alert_on=overlap[0])
-    elif closing_day(ledger) == night and stream.settings.alerts.notices:
-        yield Problem(
-            f"closed:{night}", night, title, reasons, obstacle.command, alert_on=night, is_notice=True
-        )
-
-
 def lagging_mirrors(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     for mirror in stream.settings.mirrors:
         if outage := ledger.outages.get(mirror):
@@ -184,3 +120,34 @@ def lagging_mirrors(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pro
             reasons = (f"{name} has been behind since {since}. The store has all scores.", outage.cause)
             title, command = f"{name.replace('The', 'the')} is behind", f"fdesl sync {stream.name}"
             yield Problem(f"{mirror}:{since}", None, title, reasons, command, alert_on=night)
+
+
+def days_to_rerun(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    for day, entry in ledger.days.items():
+        if entry.verdict == Verdict.REJECTED:
+            since = streak(ledger, day, lambda past: past.verdict == Verdict.REJECTED, among=has_files)[-1]
+            title, rerun = "the day is rejected", stream.command_for(day)
+            headline = (
+                f"{day} is rejected because of {abbreviate(entry.faulty, 2)}." if entry.faulty else None
+            )
+            yield Problem(
+                f"rejected:{since}",
+                day,
+                title,
+                entry.reasons,
+                rerun,
+                "Rejected.",
+                alert_on=day,
+                headline=headline,
+            )
+        elif entry.stale:
+            reason = "Files landed or changed after it ran."
+            since = streak(ledger, day, lambda past: past.stale, among=bool)[-1]
+            alert_on = night if (night - day).days <= stream.settings.complete.watch_days else None
+            title, rerun = f"{day} is stale", stream.command_for(day)
+            yield Problem(f"stale:{since}", day, title, (reason,), rerun, alert_on=alert_on)
+        elif not entry.finished and day not in ledger.failures:
+            reason = "Its run has not reached the scores."
+            yield Problem(
+                f"unfinished:{day}", day, "the day is unfinished", (reason,), stream.command_for(day)
+            )
