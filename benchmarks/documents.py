@@ -46,7 +46,7 @@ def pages(manual: Path, language: str) -> pl.DataFrame:
         if len(text := _ROFF.sub(" ", source)) > 300:
             found.append((path.stem, language, text, f"section {path.parent.name[-1]}"))
     if not found:
-        raise SystemExit(f"No pages in {manual / FOLDERS[language]}. docs/kinds.md says how to get them.")
+        raise SystemExit(f"No pages in {manual / FOLDERS[language]}. See docs/benchmarks.md to get them.")
     return pl.DataFrame(found, ["id", "language", "text", "label"], orient="row")
 
 

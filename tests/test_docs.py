@@ -28,12 +28,19 @@ def test_the_readme_lists_every_page_and_the_manual_every_command():
     assert [name for name in names if f"`fdesl {name}" not in manual] == []
 
 
+def test_the_readmes_accuracies_are_those_of_the_benchmarks():
+    figures = re.findall(r"(\d+\.\d)%", PAGES[0].read_text())
+    benchmarks = (ROOT / "docs/benchmarks.md").read_text()
+    assert figures
+    assert [figure for figure in figures if f" {figure}" not in benchmarks] == []
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -69,3 +76,14 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
     assert [entry.scored for entry in days.values()] == [False, True, True, True, True]
     [right] = re.findall(r"(\d+)% of 300 predictions are right", capsys.readouterr().out)
     assert int(right) > 90
+
+
+def test_the_estimators_example_runs_as_written(tmp_path, monkeypatch, capsys):
+    write_examples(tmp_path, "carry.py")
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path("carry.py")
+
+    estimated, true = map(int, re.findall(r"(\d+)%", capsys.readouterr().out))
+    assert true > 90
+    assert abs(estimated - true) < 10
+    assert (tmp_path / "model.onnx").exists()

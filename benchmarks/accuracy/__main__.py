@@ -1,4 +1,4 @@
-"""Reruns the measurements of docs/accuracy.md, and prints them as Markdown tables."""
+"""Reruns the measurements of docs/benchmarks.md, and prints them as Markdown tables."""
 
 import argparse
 from functools import partial

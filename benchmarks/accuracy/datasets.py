@@ -1,4 +1,4 @@
-"""Loaders for the public data sets. docs/accuracy.md credits them, and says where to get each file."""
+"""Loaders for the public data sets. docs/benchmarks.md credits them, and says where to get each file."""
 
 import gzip
 import io
@@ -126,7 +126,7 @@ def air(folder: Path, gas: str, edges: tuple[float, ...]) -> tuple[pd.DataFrame,
 
 def _existing(folder: Path, name: str) -> Path:
     if not (folder / name).is_file():
-        raise InputError(f"{folder / name} is missing. docs/accuracy.md says where to get it.")
+        raise InputError(f"{folder / name} is missing. docs/benchmarks.md says where to get it.")
     return folder / name
 
 
