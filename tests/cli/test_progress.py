@@ -11,7 +11,7 @@ from fdesl_tasks.common import progress
 
 WORK = """
 import time
-from fdesl_tasks import progress
+from fdesl_tasks.common import progress
 from fdesl_tasks.cli.common import say
 from fdesl_tasks.cli.progress_bars import showing_progress
 

@@ -1,9 +1,9 @@
 import pytest
 
+from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.monitoring.alerts import alerts_of
 from fdesl_tasks.monitoring.status import gauges
 from fdesl_tasks.registry.entries import LabelSet
-from fdesl_tasks.registry.ledger import Fingerprints
 from tests.monitoring.ledgers import entry, ledger, stream
 from tests.support.site import day
 

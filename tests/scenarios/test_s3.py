@@ -92,7 +92,7 @@ def test_a_server_that_restarts_in_mid_run(site, calm, tmp_path):
             pytest.skip("moto's server forgets its objects when it stops")
         site.move_to(s3)
         site.run(1, 2)
-        with pytest.raises(StoreError, match="Cannot write s3://"):
+        with pytest.raises(StoreError, match="Cannot read s3://.*card.json"):
             night.run_day(site.stream, day(3), on_step=lambda step: s3.stop() if step == "export" else None)
         s3.start()
         site.run(3, 4)
