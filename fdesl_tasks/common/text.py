@@ -28,12 +28,12 @@ def sentence(reason: str) -> str:
     return reason if reason.endswith((".", "…")) else f"{reason}."
 
 
-def encoding_of(data: bytes) -> str:
-    """Unicode in the form that its first bytes show, or Windows-1252. A few names show no other code page."""
-    if (marked := json.detect_encoding(data)) != "utf-8":
+def encoding_of(data: bytes) -> str | None:
+    """Unicode in the form that its first bytes show, or else UTF-8 or Windows-1252, if all bytes fit one."""
+    if (marked := json.detect_encoding(data)) != "utf-8" or data.isascii():
         return marked
-    import chardet
+    from bs4 import UnicodeDammit
 
-    sample = data.lstrip(bytes(range(128)))[:256].translate(None, bytes(range(32)))
-    found = chardet.detect(sample, include_encodings=["utf-8", "cp1252"], compat_names=False)
-    return found["encoding"] or marked
+    # Any bytes are Latin-1, so the library never goes on to guess.
+    found = UnicodeDammit(data, ["utf-8", "cp1252", "latin-1"]).original_encoding
+    return None if found == "latin-1" else found

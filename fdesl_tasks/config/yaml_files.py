@@ -38,7 +38,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 def read_yaml(path: Path) -> Any:
     try:
         raw = path.read_bytes()
-        text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), raw.decode(encoding_of(raw)))
+        text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), raw.decode(encoding_of(raw) or "utf-8"))
         return yaml.load(text, _Loader)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None

@@ -157,12 +157,28 @@ def test_other_code_pages_are_refused_until_they_are_named(encoding, name):
     assert set(read("rfid", content, encoding=encoding).observations["feature"]) == {f"{name}:1"}
 
 
-def test_a_stray_byte_in_utf8_costs_one_row():
-    content = CLEAN.replace("dock", "süd").encode()
-    assert list(rejects(read("rfid", content.replace("ü".encode(), b"\xfc", 1)))) == [2]
-    batch = read("rfid", content.replace("9,sü".encode(), b"9,s\xfc", 1))
-    assert list(rejects(batch)) == [11]
-    assert set(batch.observations["feature"]) == {"süd:1"}
+@pytest.mark.parametrize("name", ["süd", "s€d"])
+@pytest.mark.parametrize(("before", "line"), [("0,", 2), ("9,", 11)])
+def test_a_stray_byte_in_utf8_is_refused_and_costs_one_row_once_utf8_is_named(name, before, line):
+    content = CLEAN.replace("dock", name).encode()
+    content = content.replace(f"{before}{name}".encode(), f"{before}süd".encode("cp1252"), 1)
+    with pytest.raises(InputError, match=r"`encoding`.* utf-8 quarantines"):
+        read("rfid", content)
+    batch = read("rfid", content, encoding="utf-8")
+    assert list(rejects(batch)) == [line]
+    assert set(batch.observations["feature"]) == {f"{name}:1"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_lie_at_the_end_of_a_block(encoding, monkeypatch):
+    content = "id,a\nsüd,1\n".encode(encoding)
+    monkeypatch.setattr("fdesl_tasks.ingest.formats.decoding.BLOCK_BYTES", len("id,a\ns") + 1)
+    assert list(read("table", content).observations["id"]) == ["süd"]
+
+
+def test_a_byte_that_windows_1252_lacks_is_refused():
+    with pytest.raises(InputError, match="neither UTF-8 nor Windows-1252"):
+        read("table", "id,a\nšťáva,1\n".encode("cp1250"))
 
 
 def test_empty_files_are_reported_and_markers_are_ignored():

@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import IO, Any, BinaryIO
 
 import cramjam
@@ -65,17 +66,23 @@ _OTHER_FORMATS = {
     PARQUET.pattern: "a Parquet file inside a compressed file",
     rb"Obj\x01|%PDF|<\?xml": "an Avro, PDF or XML file",
 }
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4,}|(?:[\x81-\x9f][\x40-\xfc]){3,}|[\xc2-\xc5][\x80-\xbf]")
+_NOT_WESTERN = re.compile(
+    rb"[\x80-\xff]{4,}|(?:[\x81-\x9f][\x40-\xfc]){3,}|[\xc2-\xc5][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"
+)
 """Words of another script, and UTF-8. Western text has only an accent here and there."""
+_ASCII = re.compile(rb"[\0-\x7f]")
 
 
 def text_blocks(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
     """Plain ASCII is passed on as it is. Bytes that do not fit the encoding become U+FFFD."""
     newlines, decoder = io.IncrementalNewlineDecoder(None, translate=True), None
     source.assumed["encoding"] = "utf-8"
-    for block in _decompressed(source, stream):
+    blocks = _decompressed(source, stream)
+    while block := next(blocks, b""):
         if not decoder and (source.settings.encoding or not block.isascii() or 0 in block[:4]):
-            decoder = codecs.getincrementaldecoder(_encoding(source, block))("replace")
+            following = next(blocks, b"")  # the block may end inside a character
+            whole, blocks = block + _ASCII.split(following, 1)[0], chain([following], blocks)
+            decoder = codecs.getincrementaldecoder(_encoding(source, whole))("replace")
         if not decoder and not newlines.getstate()[1] and b"\r" not in block:
             yield block
             continue
@@ -88,24 +95,27 @@ def text_blocks(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
     yield newlines.decode("", final=True).encode()
 
 
-def _encoding(source: InputFile, block: bytes) -> str:
+def _encoding(source: InputFile, text: bytes) -> str:
     """A byte order mark overrules the setting, so that one stream can have files of both sorts."""
-    found = encoding_of(block)
+    found = encoding_of(text)
     if found not in ("utf-8-sig", "utf-16", "utf-32") and source.settings.encoding:
         found = source.settings.encoding
+    elif found is None or (found == "cp1252" and _would_be_garbled(text)):
+        raise source.refusal(
+            "is neither UTF-8 nor Windows-1252. Set `encoding`, for example to cp1251. If it is UTF-8 with "
+            "a few damaged bytes, utf-8 quarantines just their rows."
+        )
     elif found == "cp1252":
-        accents = len(block) - len(block.decode("ascii", "ignore"))
-        as_utf8 = block.decode("utf-8", "replace")
-        if 2 * as_utf8.count("\ufffd") <= len(as_utf8) - (len(block) - accents):
-            return source.assumed["encoding"]  # UTF-8 with a stray byte, which costs only its own row
-        if 2 * sum(map(len, _NOT_WESTERN.findall(block))) > accents:
-            raise source.refusal("is neither UTF-8 nor Windows-1252. Set `encoding`, for example to cp1251.")
         source.warn(
             "is not UTF-8, so Windows-1252 was assumed. If its accents come out wrong, set `encoding`, "
             "for example to cp1250 for Central Europe. `encoding: cp1252` ends this warning"
         )
     source.assumed["encoding"] = found
     return found
+
+
+def _would_be_garbled(text: bytes) -> bool:
+    return 2 * sum(map(len, _NOT_WESTERN.findall(text))) > len(text) - len(text.decode("ascii", "ignore"))
 
 
 def _decompressed(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
