@@ -21,7 +21,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from benchmarks import languages
 from benchmarks.languages import DAYS
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.night.running import run_day
 

@@ -18,7 +18,7 @@ import polars as pl
 
 from benchmarks.timing import cost, in_fresh_process
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 
 DAY = date(2026, 3, 1)

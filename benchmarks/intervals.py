@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks.ingest import DAY, SETTINGS
 from benchmarks.timing import cpu_seconds
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.labels.files import read_labels
 from fdesl_tasks.labels.rows import label_rows

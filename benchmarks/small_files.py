@@ -10,7 +10,7 @@ from pyarrow import csv, json
 
 from benchmarks.ingest import DAY, SETTINGS, write_reads
 from benchmarks.timing import cpu_seconds
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 
 FORMATS: dict[str, tuple[Callable[..., object], Callable[..., object]]] = {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from fdesl_tasks.config import Config, S3Settings, StreamSettings
-from fdesl_tasks.config.locations import DayLocation
+from fdesl_tasks.config.base import DayLocation
 from fdesl_tasks.config.stream import Device
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.features.faults import SensorFault

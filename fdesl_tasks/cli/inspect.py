@@ -56,8 +56,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Show what is read from a file, what was assumed about it, and which rows would be rejected."""
-    from fdesl_tasks.ingest import LandedFile
-    from fdesl_tasks.ingest.names import is_data_file
+    from fdesl_tasks.ingest.names import LandedFile, is_data_file
     from fdesl_tasks.kinds import kind_of
     from fdesl_tasks.labels.files import read_labels
 

@@ -1,8 +1,10 @@
-"""Settings that say how a stream's files become observations and rows."""
+"""Settings that say how a stream's files become observations and rows, with those that its kind adds."""
 
 import codecs
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, Literal
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, Literal, Self, cast
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
@@ -14,11 +16,43 @@ from pydantic import (
     model_validator,
 )
 
-from fdesl_tasks.config.base import Settings, keyword
-from fdesl_tasks.config.kinds import BUILT_IN, kind_class, kind_settings_class
+from fdesl_tasks.config.base import Name, Settings, keyword
+
+GROUP = "fdesl.kinds"
+BUILT_IN = {
+    name: EntryPoint(name, f"fdesl_tasks.kinds.{name}:{name.title()}Kind", GROUP)
+    for name in ("rfid", "reviews", "table", "documents")
+}
+"""Not left to the package's metadata, so that they also work in a checkout that is not installed."""
+added_keys: set[str] = set()
+"""The settings of the kinds that have been loaded, among which to suggest one for a misspelled key."""
 
 
-class Columns(Settings):
+@cache
+def kind_class(name: str) -> Any:
+    """The subclass of `fdesl_tasks.kinds.Kind` that is registered under a name."""
+    points = BUILT_IN if name in BUILT_IN else BUILT_IN | {p.name: p for p in entry_points(group=GROUP)}
+    if name not in points:
+        raise ValueError(
+            f"{name!r} is not a kind; use one of {', '.join(points)}, or install the package that adds it"
+        )
+    try:
+        return points[name].load()
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"the kind {name!r} cannot be loaded from {points[name].value}: {error}") from None
+
+
+@cache
+def kind_settings_class(name: str) -> type[Settings]:
+    """A kind's own settings. The built-in kinds accept each other's, as a shared YAML anchor needs."""
+    groups = {kind_class(kind).settings_class: None for kind in (BUILT_IN if name in BUILT_IN else [name])}
+    groups.pop(Settings, None)
+    merged = cast(type[Settings], type("KindSettings", (*groups, Settings), {}))
+    added_keys.update(merged.model_fields)
+    return merged
+
+
+class InputColumns(Settings):
     """Your files' names for the columns that are not recognised. A nested JSON key is `outer.inner`."""
 
     id: str | None = None
@@ -74,7 +108,7 @@ class InputSettings(Settings):
     spill_minutes: int = Field(default=60, ge=0, le=525_600)
     """How far outside its day a time may lie. Rows beyond that are quarantined."""
 
-    columns: Columns = Columns()
+    columns: InputColumns = InputColumns()
     """Names for the columns of the input files."""
     label_columns: LabelColumns = LabelColumns()
     """Names for the columns of the label files."""
@@ -171,3 +205,45 @@ class InputSettings(Settings):
         """The first moment of a day and of the next one, in UTC. They are not always 24 hours apart."""
         start, end = (datetime.combine(day + timedelta(days=n), time(), self.zone) for n in (0, 1))
         return start.astimezone(UTC), end.astimezone(UTC)
+
+
+class Maintenance(Settings):
+    """A list of what you know about the sensors. Each entry has a `state`, or a `scale` and an `offset`."""
+
+    feature: Name
+    """The sensor's column, or its `READER:PORT`."""
+    since: datetime
+    """The first day or moment for which the entry holds, in the stream's zone."""
+    until: datetime | None = None
+    """The first day or moment for which it no longer holds."""
+    ids: tuple[Name, ...] = ()
+    """The things for which it holds. By default, all."""
+    state: Literal["broken"] | None = None
+    """The readings of a broken sensor are left out."""
+    scale: float = 1
+    """Each reading is multiplied by this."""
+    offset: float = 0
+    """Then this is added."""
+
+    @field_validator("since", "until", mode="before")
+    @classmethod
+    def _no_bare_number(cls, moment: Any) -> Any:
+        """pydantic would take 20260309 for seconds since 1970."""
+        if str(moment).replace(".", "").isdigit():
+            raise ValueError(f"write it as 2026-03-09 or 2026-03-09 14:00, not {moment}")
+        return moment
+
+    @field_validator("ids", mode="before")
+    @classmethod
+    def _one_or_more(cls, ids: Any) -> Any:
+        return [ids] if isinstance(ids, str | int) else ids
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if bool(self.state) == ((self.scale, self.offset) != (1, 0)):
+            raise ValueError(f"give {self.feature} either `state: broken`, or a `scale` or an `offset`")
+        if not self.scale:
+            raise ValueError("a `scale` of 0 leaves no reading; use `state: broken`")
+        if self.until and self.until.replace(tzinfo=None) <= self.since.replace(tzinfo=None):
+            raise ValueError("`until` is when the entry stops holding, so it must be later than `since`")
+        return self

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from fdesl_tasks.config.base import choices
-from fdesl_tasks.config.kinds import BUILT_IN, kind_class
+from fdesl_tasks.config.inputs import BUILT_IN, kind_class
 from fdesl_tasks.config.project import Config
 
 _INTRODUCTION = """\

@@ -6,12 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from fdesl_tasks.config.alerts import Alerts
-from fdesl_tasks.config.base import Name, Settings
-from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.config.integrations import Mlflow, Publish
-from fdesl_tasks.config.locations import DayLocation
-from fdesl_tasks.config.maintenance import Maintenance
+from fdesl_tasks.config.base import DayLocation, Name, Settings
+from fdesl_tasks.config.inputs import InputSettings, Maintenance
+from fdesl_tasks.config.outputs import Alerts, Mlflow, Publish
 
 Device = Literal["auto", "cuda", "cpu"]
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from fdesl_tasks.config.maintenance import Maintenance
+from fdesl_tasks.config.inputs import Maintenance
 from fdesl_tasks.features.faults import Conversion, SensorFault
 
 

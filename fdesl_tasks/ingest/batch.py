@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.common import progress
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest.bundles import read_bundled
-from fdesl_tasks.ingest.joining import joined_where_small
 from fdesl_tasks.ingest.names import LandedFile, is_data_file
 from fdesl_tasks.ingest.quarantine import REJECTED
 from fdesl_tasks.ingest.reader import FileReader
+from fdesl_tasks.ingest.small_files import joined_where_small, read_bundled
 from fdesl_tasks.ingest.source import SHOWN_CHARACTERS, InputFile
 
 QUARANTINE = pl.Schema({"file": pl.String(), **REJECTED})

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from fdesl_tasks.common.frozen import Frozen
-from fdesl_tasks.config.locations import DayLocation
+from fdesl_tasks.config.base import DayLocation
 from fdesl_tasks.ingest.names import FIREHOSE_NAME, LandedFile, is_data_file
 from fdesl_tasks.storage import Entry, Store
 from fdesl_tasks.storage.records import fingerprint

@@ -10,8 +10,7 @@ from typing import Any
 
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import limits
-from fdesl_tasks.ingest.source import InputFile, quoted
+from fdesl_tasks.ingest.source import MAX_COLUMNS, InputFile, quoted
 from fdesl_tasks.ingest.values.dates import split_zone
 
 FEATURE = "feature:"
@@ -85,8 +84,8 @@ class LayoutSet:
 
     def assign(self, source: InputFile, names: Sequence[str], line: int | None = None) -> dict[str, int]:
         """The position of each role's column."""
-        if len(names) > limits.COLUMNS:
-            raise source.refusal(f"has {len(names):,} columns; the limit is {limits.COLUMNS:,}.", line)
+        if len(names) > MAX_COLUMNS:
+            raise source.refusal(f"has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.", line)
         is_mapped = not set(map(folded, names)).isdisjoint(map(folded, self.mapping.values()))
         for layout in (self.layouts[-1], *self.layouts) if is_mapped else self.layouts:
             if (roles := self._roles(layout, names)) is not None:

@@ -1,4 +1,4 @@
-"""One file while it is read: what has been assumed about it, and how to complain about it."""
+"""One file while it is read: its limits, what has been assumed about it, and how to complain about it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,8 +9,18 @@ import polars as pl
 from fdesl_tasks.common.text import abbreviate, printable
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.names import LandedFile
+
+# These lie well above real use, so that a runaway file is refused before it fills the memory.
+MAX_LINE_BYTES = 16 * 2**20
+"""The longest line, quoted field or JSON record."""
+MAX_COLUMNS = 50_000
+MAX_CLASSES = 1_000
+MAX_TITLE_LINES = 200
+"""How far down a header is looked for."""
+MAX_EXPANSION = 500
+"""How many times its own size a compressed file may grow to, once it has passed `EXPANSION_FREE_BYTES`."""
+EXPANSION_FREE_BYTES = 64 * 2**20
 
 SHOWN_CHARACTERS = 80
 
@@ -74,7 +84,7 @@ class InputFile:
         return self.refusal(f"{sign}, so the file looks truncated. Deliver it again.", line)
 
     def too_long(self, line: int) -> InputError:
-        return self.refusal(f"the record is longer than the limit of {limits.LINE_BYTES // 2**20} MB.", line)
+        return self.refusal(f"the record is longer than the limit of {MAX_LINE_BYTES // 2**20} MB.", line)
 
     def check_size(self, size: int) -> None:
         if size > (limit := self.settings.max_file_gb) * 1e9:

@@ -29,7 +29,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 from fdesl_tasks.common.progress import track
-from fdesl_tasks.config.integrations import Mlflow
+from fdesl_tasks.config.outputs import Mlflow
 from fdesl_tasks.errors import ConflictError, ModelError
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.versions import Card, find_card, read_onnx

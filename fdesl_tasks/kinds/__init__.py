@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from fdesl_tasks import ingest
 from fdesl_tasks.config.base import Settings
-from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.config.kinds import kind_class
+from fdesl_tasks.config.inputs import InputSettings, kind_class
 
 if TYPE_CHECKING:
     import numpy as np

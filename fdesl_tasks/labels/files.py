@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.common.text import abbreviate, printable
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.batch import BatchReader, ReadSummary
 from fdesl_tasks.ingest.clocks import settle_repeated_hour
 from fdesl_tasks.ingest.layouts import FEATURE, Layout, LayoutSet, feature_name
 from fdesl_tasks.ingest.names import LandedFile, partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
-from fdesl_tasks.ingest.source import quoted
+from fdesl_tasks.ingest.source import MAX_CLASSES, quoted
 from fdesl_tasks.ingest.values.dates import read_date
 from fdesl_tasks.ingest.values.text import as_text, whole_names, without_placeholders
 from fdesl_tasks.ingest.values.times import TIME
@@ -210,7 +209,7 @@ def _at_rows(
 
 def one_spelling(labels: pl.Series, known: Iterable[str] = ()) -> pl.Series:
     """Makes one class of `1`, `1.0`, `true` and `TRUE`. A known spelling wins, and else the most frequent."""
-    if labels.n_unique() > 3 * limits.CLASSES:
+    if labels.n_unique() > 3 * MAX_CLASSES:
         return labels
     counts = labels.value_counts(name="count").sort("count", labels.name, descending=[True, False])
     spelled = pl.concat([pl.Series(list(known), dtype=pl.String), counts[labels.name]])
@@ -239,11 +238,11 @@ def matching_ids(ids: pl.Series, present: pl.Series) -> pl.Series:
 
 def _check_classes(batch: BatchReader) -> None:
     classes = batch.records["label"].unique().sort()
-    if len(classes) > limits.CLASSES:
+    if len(classes) > MAX_CLASSES:
         files = abbreviate(batch.names)
         raise InputError(
             printable(
-                f"{files}: {len(classes):,} different labels are more than the limit of {limits.CLASSES:,} "
+                f"{files}: {len(classes):,} different labels are more than the limit of {MAX_CLASSES:,} "
                 "classes. Check that `label_columns.label` names the column of classes."
             )
         )

@@ -20,6 +20,7 @@ from fdesl_tasks.ingest.landing import (
     files_named,
     list_days,
 )
+from fdesl_tasks.ingest.quarantine import too_many_bad_lines
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.labels.files import Labels, read_labels
@@ -40,7 +41,6 @@ from fdesl_tasks.registry.versions import read_card
 from fdesl_tasks.rows.files import read_table, write_table
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.validation.quarantine import too_many_bad_lines
 
 _NO_PROBLEM = {"problem": None, "problem_since": None, "faulty": ()}
 _MOST_WARNINGS = 10

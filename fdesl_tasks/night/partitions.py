@@ -15,8 +15,7 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.repairs import apply_aliases
-from fdesl_tasks.ingest import BatchReader
-from fdesl_tasks.ingest.batch import PLACE
+from fdesl_tasks.ingest.batch import PLACE, BatchReader
 from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.kinds import Kind, Vocabulary
 from fdesl_tasks.night.shards import ScatteredDay, find_scattered, parts_of, tasks_for

@@ -17,8 +17,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import BatchReader
-from fdesl_tasks.ingest.batch import QUARANTINE
+from fdesl_tasks.ingest.batch import QUARANTINE, BatchReader
 from fdesl_tasks.ingest.clocks import read_records
 from fdesl_tasks.ingest.landing import Fetched, Fingerprints, Listing, SourceFile, fetch
 from fdesl_tasks.ingest.partitions import HELD_BYTES, Partition, Piece, Scatter, partitions_of

@@ -1,5 +1,6 @@
 """Checks a day's rows, and rejects the day if they are unfit."""
 
+from fdesl_tasks.ingest.quarantine import folders_in_utc, too_many_bad_lines
 from fdesl_tasks.night.report import reject
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.results import IngestResult, ValidationResult
@@ -7,7 +8,6 @@ from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.validation.checks import check_rows
-from fdesl_tasks.validation.quarantine import folders_in_utc, too_many_bad_lines
 from fdesl_tasks.validation.suites import own_suites
 
 

@@ -8,7 +8,7 @@ from airflow.providers.openlineage.extractors import OperatorLineage
 from openlineage.client.event_v2 import Dataset, InputDataset, OutputDataset
 from openlineage.client.facet_v2 import dataset_version_dataset, output_statistics_output_dataset
 
-from fdesl_tasks.config.locations import DayLocation
+from fdesl_tasks.config.base import DayLocation
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream

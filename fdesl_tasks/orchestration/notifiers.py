@@ -10,7 +10,7 @@ from functools import partial
 from airflow.sdk import Connection, Context
 from airflow.sdk.log import mask_secret
 
-from fdesl_tasks.config.alerts import Alerts
+from fdesl_tasks.config.outputs import Alerts
 from fdesl_tasks.monitoring.alerts import Alert
 from fdesl_tasks.monitoring.outbox import Sender
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from fdesl_tasks.common.text import abbreviate, counted
-from fdesl_tasks.rehearsal.change import Change
+from fdesl_tasks.rehearsal.change import PlannedChange
 from fdesl_tasks.rehearsal.findings import Rehearsal, Scenario, Verdict
 from fdesl_tasks.rehearsal.grading import Graded, Measure
 from fdesl_tasks.training.switch_off import COVERING_ROWS, HELPFUL_GAIN
@@ -35,14 +35,14 @@ def judge(graded: Mapping[Scenario, Graded], by: Measure) -> Verdict:
 
 
 def advise(
-    verdict: Verdict, change: Change, graded: Mapping[Scenario, Graded], by: Measure, asked: int
+    verdict: Verdict, change: PlannedChange, graded: Mapping[Scenario, Graded], by: Measure, asked: int
 ) -> str:
     """One sentence. `graded` lacks `unchanged` if that could not be measured on the same rows."""
     figure = {scenario: found.figures.of(by) for scenario, found in graded.items()}
     shown = {scenario: f"{share:.0%}" for scenario, share in figure.items()}
     measure = by.replace("_", " ")
     free: Scenario = "guess" if figure["guess"] > figure["do_nothing"] else "do_nothing"
-    rival = f"where {'guessing' if free == 'guess' else 'doing nothing'} gives {shown[free]} {measure}"
+    baseline = f"where {'guessing' if free == 'guess' else 'doing nothing'} gives {shown[free]} {measure}"
 
     def outcome(scenario: Scenario) -> str:
         names = _listed(change.retire)
@@ -66,7 +66,7 @@ def advise(
             gain = figure["carried_with_labels"] - figure["carried"]
             more = f", and {shown['carried_with_labels']} with {counted(asked, 'label')}"
             return (
-                f"{outcome('carried')}: {rival}, fdesl gives {shown['carried']}"
+                f"{outcome('carried')}: {baseline}, fdesl gives {shown['carried']}"
                 f"{more if gain >= HELPFUL_GAIN else ''}."
             )
         case "not_needed":
@@ -77,19 +77,19 @@ def advise(
         case "needs_labels":
             return (
                 f"{outcome('carried_with_labels')}, and fdesl helps only if you label "
-                f"{counted(asked, 'row')}: {rival}, it gives {shown['carried_with_labels']} with them and "
+                f"{counted(asked, 'row')}: {baseline}, it gives {shown['carried_with_labels']} with them and "
                 f"{shown['carried']} without."
             )
         case "unclear":
             return (
-                f"{outcome('carried')}, but it takes more history to tell whether fdesl helps: {rival}, "
+                f"{outcome('carried')}, but it takes more history to tell whether fdesl helps: {baseline}, "
                 f"its {shown['carried']} may be chance."
             )
         case "does_not_help":
             has_a_cost = figure.get("unchanged", 0) > figure["guess"]
             lead = f"{outcome('do_nothing')}, and " if has_a_cost else ""
             return (
-                f"{lead}fdesl would not help: {rival}, it gives {shown['carried']}, and full labels give "
+                f"{lead}fdesl would not help: {baseline}, it gives {shown['carried']}, and full labels give "
                 f"{shown['fully_labelled']}."
             )
 

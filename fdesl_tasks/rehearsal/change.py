@@ -22,7 +22,7 @@ _LATE = 0.1
 
 
 @dataclass(frozen=True)
-class Change:
+class PlannedChange:
     retire: tuple[str, ...]
     """As the user knows them, like `add`."""
     add: tuple[str, ...]
@@ -59,7 +59,7 @@ class Cut:
         return self.graded_unchanged != self.graded
 
 
-def plan_change(history: LabelledHistory, retire: Sequence[str], add: Sequence[str]) -> Change:
+def plan_change(history: LabelledHistory, retire: Sequence[str], add: Sequence[str]) -> PlannedChange:
     gone, come = _columns(history, "--retire", retire), _columns(history, "--add", add)
     if both := [name for name in gone if name in come]:
         raise FdeslError(f"{abbreviate(both)} cannot be both retired and added.")
@@ -71,7 +71,7 @@ def plan_change(history: LabelledHistory, retire: Sequence[str], add: Sequence[s
         raise FdeslError("No column would be left. Retire fewer, or name those that replace them with --add.")
     if not old:
         raise FdeslError("No column would be there before the change. Add fewer.")
-    return Change(gone, come, old, new)
+    return PlannedChange(gone, come, old, new)
 
 
 def _columns(history: LabelledHistory, flag: str, written: Sequence[str]) -> tuple[str, ...]:
@@ -102,7 +102,7 @@ def _matching(history: LabelledHistory, name: str) -> list[str]:
     return alike if len(alike) == 1 else []
 
 
-def cut_history(history: LabelledHistory, change: Change, before: float, overlap: float) -> Cut:
+def cut_history(history: LabelledHistory, change: PlannedChange, before: float, overlap: float) -> Cut:
     """`before` and `overlap` are shares of the labelled rows. Of the rest, a third is the current stage.
 
     A history may hold a real change. The overlap is then moved to where both sets of columns have readings.

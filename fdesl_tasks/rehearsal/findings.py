@@ -5,7 +5,7 @@ from typing import Literal
 
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import counted
-from fdesl_tasks.rehearsal.grading import Figures, Interval, Measure
+from fdesl_tasks.rehearsal.grading import Interval, Measure, ScenarioFigures
 
 Scenario = Literal["guess", "unchanged", "do_nothing", "carried", "carried_with_labels", "fully_labelled"]
 Verdict = Literal["helps", "unclear", "not_needed", "needs_labels", "does_not_help", "no_signal"]
@@ -31,7 +31,7 @@ class Stage(Frozen):
         return f"{rows} ({number:,g} {unit}{'' if number == 1 else 's'})"
 
 
-class Trial(Stage):
+class OverlapTrial(Stage):
     """What a part of the overlap would have carried across. The figures are None if it gave no model."""
 
     uncovered_classes: tuple[str, ...]
@@ -41,13 +41,13 @@ class Trial(Stage):
 
 
 class OverlapLength(Frozen):
-    trials: tuple[Trial, ...]
+    trials: tuple[OverlapTrial, ...]
     """The shortest first. The last is the whole overlap."""
-    enough: Trial | None
+    enough: OverlapTrial | None
     """The shortest that covers every class, and from which on none is worse than the whole, if any is."""
 
 
-class Honesty(Frozen):
+class EstimateCalibration(Frozen):
     """What the carried model said of the graded rows without their labels, beside what they show."""
 
     accuracy: float
@@ -59,12 +59,12 @@ class Honesty(Frozen):
 
 
 class Period(Frozen):
-    """A stretch of the graded rows."""
+    """A run of the graded rows."""
 
     rows: int
     first: datetime | None
     accuracy: dict[Scenario, float]
-    estimate: Honesty
+    estimate: EstimateCalibration
 
 
 class Rehearsal(Frozen):
@@ -73,13 +73,13 @@ class Rehearsal(Frozen):
     add: tuple[str, ...]
     kept: tuple[str, ...]
     stages: dict[str, Stage]
-    scenarios: dict[Scenario, Figures]
+    scenarios: dict[Scenario, ScenarioFigures]
     labels_asked: int
     measure: Measure
     """What the advice goes by: balanced accuracy where one class is most of the rows."""
     overlap: OverlapLength | None
     """None for a removal, which needs no overlap."""
-    estimate: Honesty
+    estimate: EstimateCalibration
     periods: tuple[Period, ...]
     verdict: Verdict
     advice: str

@@ -27,7 +27,7 @@ class ClassFigures(Frozen):
     recall_interval: Interval | None
 
 
-class Figures(Frozen):
+class ScenarioFigures(Frozen):
     accuracy: float
     interval: Interval
     balanced_accuracy: float
@@ -44,7 +44,7 @@ class Figures(Frozen):
 
 @dataclass(frozen=True)
 class Graded:
-    figures: Figures
+    figures: ScenarioFigures
     is_right: NDArray[np.bool_]
     draws: dict[Measure, Draws]
     """Each measure on resampled blocks of rows. Scenarios on the same rows share the resampling."""
@@ -77,7 +77,7 @@ def grade(labels: Classes, predictions: Classes) -> Graded:
     accuracy, per_class = measure(labels, predictions)
     # A mean of recalls is as uncertain as one share of this many rows.
     balanced_rows = len(classes) ** 2 / (1 / rows_in_all).sum()
-    figures = Figures(
+    figures = ScenarioFigures(
         accuracy=round(accuracy, 4),
         interval=_interval(draws["accuracy"], accuracy, len(labels)),
         balanced_accuracy=round(float(recall.mean()), 4),

@@ -11,7 +11,7 @@ from fdesl_tasks.common import progress
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.labels.stored import is_asked, labels_for

@@ -7,12 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from fdesl_tasks.common.text import abbreviate, counted, printable
-from fdesl_tasks.config.inputs import Columns, InputSettings
+from fdesl_tasks.config.inputs import InputColumns, InputSettings
 from fdesl_tasks.config.stream import Validation
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import LandedFile, limits
 from fdesl_tasks.ingest.layouts import FEATURE, folded
-from fdesl_tasks.ingest.source import InputFile, quoted
+from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.ingest.source import MAX_CLASSES, InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import is_no_reading
 from fdesl_tasks.ingest.values.text import without_placeholders
 from fdesl_tasks.labels.files import one_spelling
@@ -66,7 +66,7 @@ def read_history(
     has_time = table["time"].is_not_null().any()
     own = {role: source.columns[role] for role in KEY[: 1 + has_time] if role in source.columns}
     ignored = (*settings.ignore_columns, source.columns["label"], *unused)
-    columns = Columns(**{role: name for role, name in own.items() if folded(name) != role})
+    columns = InputColumns(**{role: name for role, name in own.items() if folded(name) != role})
     return HistoryFile(
         table,
         records["label"],
@@ -110,7 +110,7 @@ def _labels(source: InputFile, written: pl.Series) -> pl.Series:
     name, known = quoted(source.columns["label"]), one_spelling(labels.drop_nulls())
     if (classes := known.n_unique()) < 2:
         raise source.refusal(f"{name} must hold two classes or more, and has {classes}.")
-    if classes > min(limits.CLASSES, max(len(known) // 2, 2)):
+    if classes > min(MAX_CLASSES, max(len(known) // 2, 2)):
         raise source.refusal(
             f"{name} holds {classes:,} different values in {counted(len(known), 'row')}, so it is no "
             "column of classes. fdesl predicts classes: cut a measurement into bands first."

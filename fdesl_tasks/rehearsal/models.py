@@ -8,7 +8,7 @@ import polars as pl
 
 from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.results import Plan
-from fdesl_tasks.rehearsal.change import Change, Cut
+from fdesl_tasks.rehearsal.change import Cut, PlannedChange
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rows.tables import Rows, observed
 from fdesl_tasks.training import learner
@@ -20,7 +20,7 @@ class Trainer:
     """Each method gives a saved model. None of them reads a label of the graded stage."""
 
     history: LabelledHistory
-    change: Change
+    change: PlannedChange
     cut: Cut
 
     @property

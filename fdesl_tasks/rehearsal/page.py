@@ -33,7 +33,7 @@ def rehearsal_page(found: Rehearsal) -> str:
         on_overlap=on_overlap(found),
         on_estimate=on_estimate(found),
         over_time=_over_time(found),
-        honesty=_honesty(found),
+        calibration=_calibration(found),
         by_overlap=_by_overlap(found),
     )
 
@@ -50,7 +50,7 @@ def _over_time(found: Rehearsal) -> Figure:
     return _plot(_periods(found), series)
 
 
-def _honesty(found: Rehearsal) -> Figure:
+def _calibration(found: Rehearsal) -> Figure:
     said = [period.estimate for period in found.periods]
     low, high = ([one.interval[end] for one in said] for end in (0, 1))
     series = [
@@ -65,17 +65,17 @@ def _by_overlap(found: Rehearsal) -> Figure | None:
     if found.overlap is None:
         return None
     trials, by = found.overlap.trials, found.measure
-    rivals: tuple[Scenario, ...] = ("unchanged", "do_nothing")
+    baselines: tuple[Scenario, ...] = ("unchanged", "do_nothing")
     series = [
         Series(found.titles["carried"][0], *_LOOKS["carried"], [getattr(trial, by) for trial in trials]),
         *(
             Series(
-                found.titles[rival][0],
-                _LOOKS[rival][0],
+                found.titles[baseline][0],
+                _LOOKS[baseline][0],
                 "dashed",
-                [found.scenarios[rival].of(by)] * len(trials),
+                [found.scenarios[baseline].of(by)] * len(trials),
             )
-            for rival in rivals
+            for baseline in baselines
         ),
     ]
     return _plot([counted(trial.rows, "row") for trial in trials], series)

@@ -14,9 +14,17 @@ from fdesl_tasks.config.stream import Labelling
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning.tuning import UNEVEN_CLASSES
 from fdesl_tasks.rehearsal.advice import advise, judge
-from fdesl_tasks.rehearsal.change import Change, Cut
-from fdesl_tasks.rehearsal.findings import Honesty, OverlapLength, Period, Rehearsal, Scenario, Stage, Trial
-from fdesl_tasks.rehearsal.grading import Figures, Graded, Measure, grade
+from fdesl_tasks.rehearsal.change import Cut, PlannedChange
+from fdesl_tasks.rehearsal.findings import (
+    EstimateCalibration,
+    OverlapLength,
+    OverlapTrial,
+    Period,
+    Rehearsal,
+    Scenario,
+    Stage,
+)
+from fdesl_tasks.rehearsal.grading import Graded, Measure, ScenarioFigures, grade
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rehearsal.models import Trainer
 from fdesl_tasks.rows.tables import Rows
@@ -29,7 +37,7 @@ _SHORTER_OVERLAPS = (8, 4, 2)
 _PERIODS, _ROWS_A_PERIOD = 10, 50
 
 
-def rehearse(history: LabelledHistory, change: Change, cut: Cut) -> Rehearsal:
+def rehearse(history: LabelledHistory, change: PlannedChange, cut: Cut) -> Rehearsal:
     """Raises `TrainingError` if a stage's rows give no model."""
     trainer = Trainer(history, change, cut)
     later = trainer.labelled(cut.graded, change.new)
@@ -53,7 +61,7 @@ def rehearse(history: LabelledHistory, change: Change, cut: Cut) -> Rehearsal:
         labels_asked=asked,
         measure=by,
         overlap=overlap,
-        estimate=_honesty(carried, later.rows, graded["carried"].is_right),
+        estimate=_calibration(carried, later.rows, graded["carried"].is_right),
         periods=_periods(carried, later, comparable),
         verdict=verdict,
         advice=advise(verdict, change, comparable, by, asked),
@@ -102,7 +110,7 @@ def _graded(model: bytes, rows: Labelled) -> Graded:
 
 
 def _overlap_length(
-    trainer: Trainer, later: Labelled, whole: Figures, by: Measure, task: progress.Task
+    trainer: Trainer, later: Labelled, whole: ScenarioFigures, by: Measure, task: progress.Task
 ) -> OverlapLength:
     """A shorter overlap starts later, and ends when the whole one does."""
     overlap, shorter = trainer.cut.overlap, []
@@ -115,7 +123,7 @@ def _overlap_length(
         task.done += 1
     full = _trial(trainer, overlap, whole)
 
-    def will_do(trial: Trial) -> bool:
+    def will_do(trial: OverlapTrial) -> bool:
         figure = getattr(trial, by)
         is_as_good = figure is not None and figure > whole.of(by) - HELPFUL_GAIN
         return is_as_good and not trial.uncovered_classes
@@ -124,10 +132,10 @@ def _overlap_length(
     return OverlapLength(trials=(*shorter, full), enough=good[-1] if good else None)
 
 
-def _trial(trainer: Trainer, part: range, figures: Figures | None) -> Trial:
+def _trial(trainer: Trainer, part: range, figures: ScenarioFigures | None) -> OverlapTrial:
     stage, rows = _stage(trainer.history, part), Counter(map(str, trainer.labelled(part, ()).labels))
     least = COVERING_ROWS * stage.labelled_rows / stage.rows  # the rows without labels have classes too
-    return Trial(
+    return OverlapTrial(
         **dict(stage),
         uncovered_classes=tuple(name for name in trainer.classes if rows[name] < max(least, 1)),
         accuracy=figures.accuracy if figures else None,
@@ -135,10 +143,10 @@ def _trial(trainer: Trainer, part: range, figures: Figures | None) -> Trial:
     )
 
 
-def _honesty(carried: bytes, rows: Rows, is_right: np.typing.NDArray[np.bool_]) -> Honesty:
+def _calibration(carried: bytes, rows: Rows, is_right: np.typing.NDArray[np.bool_]) -> EstimateCalibration:
     said, measured = learner.estimate(carried, rows), round(float(is_right.mean()), 4)
     low, high = (round(end, 4) for end in said.interval)
-    return Honesty(
+    return EstimateCalibration(
         accuracy=round(said.accuracy, 4),
         interval=(low, high),
         doubts=said.doubts,
@@ -160,7 +168,7 @@ def _periods(carried: bytes, later: Labelled, graded: Mapping[Scenario, Graded])
                 rows=rows.height,
                 first=rows.get_column("time")[0],
                 accuracy={name: round(float(right.mean()), 4) for name, right in is_right.items()},
-                estimate=_honesty(carried, rows, is_right["carried"]),
+                estimate=_calibration(carried, rows, is_right["carried"]),
             )
         )
     return tuple(periods)

@@ -18,7 +18,7 @@ from fdesl_tasks.common.text import abbreviate, counted, printable, sentence
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.errors import FdeslError, InputError, ModelError
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.wide import MOMENT, has_features, read_wide
 from fdesl_tasks.model.batch import score_table
 from fdesl_tasks.model.runtime import Scorer

@@ -22,7 +22,7 @@ _DAYS_FOLDER = re.compile(r"(?:.*[/=])?(\d{4})(?:-|/(?:month=)?)(\d\d)(?:-|/(?:d
 
 
 @dataclass(frozen=True)
-class Fetched:
+class DatedFile:
     file: LandedFile
     """Named as a night would know it, since a name can say which reader a file is from."""
     day: date | None
@@ -50,10 +50,10 @@ class Locations:
         store.put(key, data)
 
     @contextmanager
-    def fetch(self, locations: Sequence[str]) -> Iterator[list[Fetched]]:
+    def fetch(self, locations: Sequence[str]) -> Iterator[list[DatedFile]]:
         """Local copies of the files, and of those in the folders, for as long as the block lasts."""
         with TemporaryDirectory(prefix="fdesl-") as scratch:
-            found: dict[str, Fetched] = {}
+            found: dict[str, DatedFile] = {}
             for number, location in enumerate(locations):
                 files = (
                     self._download(location, Path(scratch, str(number)))
@@ -94,10 +94,10 @@ def _local(location: str) -> list[tuple[str, str, Path]]:
     return [(str(path), name, path) for name, path in below if is_data_file(name)]
 
 
-def _placed(whole: str, below: str, path: Path) -> Fetched:
+def _placed(whole: str, below: str, path: Path) -> DatedFile:
     """Below a day's folder, a file has the name that it has there. Else it keeps only its partitions."""
     if found := _DAYS_FOLDER.match(whole):
         with suppress(ValueError):
-            return Fetched(LandedFile(whole[found.end() :], path), date(*map(int, found.groups())))
+            return DatedFile(LandedFile(whole[found.end() :], path), date(*map(int, found.groups())))
     partitions = re.search(r"(?:[^/=]+=[^/]*/)*$", whole.removesuffix(below))
-    return Fetched(LandedFile((partitions[0] if partitions else "") + below, path), None)
+    return DatedFile(LandedFile((partitions[0] if partitions else "") + below, path), None)

@@ -9,22 +9,20 @@ import polars as pl
 
 from fdesl_tasks.common import progress
 from fdesl_tasks.common.text import counted, printable
-from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.config.kinds import kind_settings_class
+from fdesl_tasks.config.inputs import InputSettings, kind_settings_class
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.config.stream import Validation
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.maintenance import of_recipe
 from fdesl_tasks.features.repairs import apply_aliases, repair
-from fdesl_tasks.ingest import LandedFile
 from fdesl_tasks.ingest.batch import ReadSummary
-from fdesl_tasks.ingest.names import is_data_file
+from fdesl_tasks.ingest.names import LandedFile, is_data_file
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.rows.tables import Rows
-from fdesl_tasks.scoring.locations import Fetched
+from fdesl_tasks.scoring.locations import DatedFile
 
 _NO_DAY = date(1900, 1, 1)
 _ANY_TIME = 100 * 525_600
@@ -43,7 +41,7 @@ class RawRows:
 
     def __init__(
         self,
-        files: Sequence[Fetched],
+        files: Sequence[DatedFile],
         recipe: Mapping[str, Any],
         settings: InputSettings,
         day: date | None,

@@ -12,8 +12,8 @@ from great_expectations.expectations.registry import list_registered_expectation
 
 from fdesl_tasks.common.packages import shipped
 from fdesl_tasks.config import Config
-from fdesl_tasks.config.kinds import BUILT_IN
-from fdesl_tasks.config.yaml_files import read_yaml
+from fdesl_tasks.config.inputs import BUILT_IN
+from fdesl_tasks.config.loading import read_yaml
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.validation import expectations  # noqa: F401  (registers the custom types)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fdesl_tasks.common.spreadsheets import to_csv, unguarded
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.labels.files import read_labels
 from tests.support.site import NEW

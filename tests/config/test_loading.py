@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from fdesl_tasks.config import load_config
-from fdesl_tasks.config.locations import DayLocation
+from fdesl_tasks.config.base import DayLocation
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.stream import Stream
 

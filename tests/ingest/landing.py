@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.labels.files import read_labels
 

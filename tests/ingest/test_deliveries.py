@@ -8,7 +8,7 @@ import cramjam
 import pytest
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import limits
+from fdesl_tasks.ingest.source import MAX_LINE_BYTES
 from fdesl_tasks.kinds.rfid.reader import reader_in_key
 from tests.ingest.landing import EIGHT, RFID_HEADER, at, observed, read, readings, reads
 
@@ -102,7 +102,7 @@ def test_one_damaged_record_in_a_firehose_object_costs_that_record(damaged):
 
 def test_joined_records_may_exceed_the_limit_of_a_line():
     record = json.dumps({"epc": "AB", "time": EIGHT, "antenna": 1, "rssi": -50, "pad": "x" * 2**16})
-    count = limits.LINE_BYTES // 2**16 + 9
+    count = MAX_LINE_BYTES // 2**16 + 9
     assert read("rfid", record * count).read == count
 
 

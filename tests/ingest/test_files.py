@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import limits
+from fdesl_tasks.ingest.source import MAX_COLUMNS, MAX_LINE_BYTES
 from tests.ingest.landing import RFID_HEADER, SAMPLES, observed, read, reads, rejects
 
 CLEAN = RFID_HEADER + reads(300)
@@ -210,10 +210,10 @@ def test_an_antenna_in_the_last_of_a_thousand_and_one_files_is_found():
 @pytest.mark.parametrize(
     ("kind", "make", "message"),
     [
-        ("rfid", lambda: RFID_HEADER + "x" * (limits.LINE_BYTES + 1), "line 2: .* limit of 16 MB"),
+        ("rfid", lambda: RFID_HEADER + "x" * (MAX_LINE_BYTES + 1), "line 2: .* limit of 16 MB"),
         ("rfid", lambda: '{"a": ' + "[" * 100_000 + "\n", "nested too deeply"),
         ("rfid", lambda: '[{"a": ' + "[" * 100_000, "nested too deeply"),
-        ("table", lambda: "id," + ",".join(f"c{n}" for n in range(limits.COLUMNS)), "limit is 50,000"),
+        ("table", lambda: "id," + ",".join(f"c{n}" for n in range(MAX_COLUMNS)), "limit is 50,000"),
         ("rfid", lambda: b"PK\x03\x04" + bytes(40), "Excel workbook"),
         ("rfid", lambda: bytes(range(256)), "is not text"),
         ("rfid", lambda: "when,where\n1,2\n", "line 1: found no column .* `columns.id`"),
@@ -232,7 +232,7 @@ def test_the_size_limit_counts_decompressed_bytes():
 
 
 def test_a_file_that_expands_out_of_all_proportion_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "EXPANSION_FREE_BYTES", 1000)
+    monkeypatch.setattr("fdesl_tasks.ingest.formats.decoding.EXPANSION_FREE_BYTES", 1000)
     with pytest.raises(InputError, match="500 times its size"):
         read("rfid", gzip.compress(b"\n" * 2**20))
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import limits
+from fdesl_tasks.ingest.source import MAX_CLASSES
 from tests.ingest.landing import RFID_HEADER, at, labels, read, rejects
 
 INTERVALS = "id,label,start,end\n"
@@ -61,7 +61,7 @@ def test_classes_that_look_alike_are_reported():
 
 def test_too_many_classes_are_refused():
     with pytest.raises(InputError, match="limit of 1,000 classes"):
-        labels("id,label\n" + "".join(f"{n},c{n}\n" for n in range(limits.CLASSES + 1)))
+        labels("id,label\n" + "".join(f"{n},c{n}\n" for n in range(MAX_CLASSES + 1)))
 
 
 def test_no_files_give_an_empty_table():

@@ -136,7 +136,7 @@ def test_stretches_of_time(site, tmp_path, monkeypatch):
     land_reads(site)
     whole = site.copy(tmp_path / "whole")
     whole.run(1)
-    monkeypatch.setattr("fdesl_tasks.kinds.rfid.reader.STRETCH_READS", 300)
+    monkeypatch.setattr("fdesl_tasks.kinds.rfid.reader.PART_READS", 300)
     assert_same(site, whole)
 
 

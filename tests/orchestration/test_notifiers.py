@@ -12,7 +12,7 @@ pytestmark = pytest.mark.integrations
 # Airflow's supervisor passes each line of a task's log through `redact`.
 SEND = """
 from airflow.sdk._shared.secrets_masker import redact
-from fdesl_tasks.config.alerts import Alerts
+from fdesl_tasks.config.outputs import Alerts
 from fdesl_tasks.monitoring.alerts import failure
 from fdesl_tasks.orchestration.notifiers import senders
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.config import load_config
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.labels.files import read_labels
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.model.categories import word_code

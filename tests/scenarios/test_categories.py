@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from fdesl_tasks.cli import app
 from fdesl_tasks.config.loading import input_settings
-from fdesl_tasks.ingest import LandedFile
+from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.model.categories import word_code
 from tests.support.site import NEW, OLD, day, sensed

@@ -16,8 +16,7 @@ import cramjam
 import pyarrow as pa
 
 from fdesl_tasks.common.text import encoding_of
-from fdesl_tasks.ingest import limits
-from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.source import EXPANSION_FREE_BYTES, MAX_EXPANSION, InputFile
 
 BLOCK_BYTES = 8 * 2**20
 """Below the longest line, so that a line that is too long always reaches into a second block."""
@@ -132,8 +131,8 @@ def _decompressed(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
                     raise source.refusal(f"is {description}. Deliver CSV, JSON Lines or Parquet.")
             size += len(block)
             source.check_size(size)
-            if size > max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * stored):
-                cause = f"decompresses to over {limits.EXPANSION} times its size, which is the limit."
+            if size > max(EXPANSION_FREE_BYTES, MAX_EXPANSION * stored):
+                cause = f"decompresses to over {MAX_EXPANSION} times its size, which is the limit."
                 raise source.refusal(f"{cause} If that is right, deliver it uncompressed.")
             yield block
     except _DAMAGE as error:

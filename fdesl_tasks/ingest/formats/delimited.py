@@ -13,7 +13,6 @@ from itertools import chain, islice
 
 import polars as pl
 
-from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.formats.header import (
     DELIMITERS,
     SAMPLE_ROWS,
@@ -26,23 +25,23 @@ from fdesl_tasks.ingest.formats.lines import LineCutter, Row, count
 from fdesl_tasks.ingest.formats.records import on_its_own, records
 from fdesl_tasks.ingest.layouts import LayoutSet
 from fdesl_tasks.ingest.quarantine import Chunk
-from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.source import MAX_LINE_BYTES, MAX_TITLE_LINES, InputFile
 from fdesl_tasks.ingest.values.text import as_text
 
-_HEAD_LINES = limits.TITLE_LINES + SAMPLE_ROWS
+_HEAD_LINES = MAX_TITLE_LINES + SAMPLE_ROWS
 _MOST_THREADS = 4
 _CODE = r"^(b')?[0-9A-Fa-fTZ:.+ -]{20,}'?$"
 """An EPC or a time. Where those all have one length, a shorter last one was cut."""
 
 
 def delimited_chunks(source: InputFile, blocks: Iterable[bytes], layouts: LayoutSet) -> Iterator[Chunk]:
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.LINE_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
     numbered = _whole_lines(source, blocks)
     head = b"".join(block for _, block in islice(numbered, 2))
     lines = [line.decode() for line in head.split(b"\n", _HEAD_LINES)[:_HEAD_LINES]]
     if all(map(is_blank, lines)):
         if not all(is_blank(rest.decode().replace("\n", "")) for _, rest in chain([(1, head)], numbered)):
-            raise source.refusal(f"has no header in its first {limits.TITLE_LINES} lines.")
+            raise source.refusal(f"has no header in its first {MAX_TITLE_LINES} lines.")
         return
     header = find_header(source, lines, layouts)
     if header.lines != 1:
@@ -70,7 +69,7 @@ def _whole_lines(source: InputFile, blocks: Iterable[bytes], line: int = 1) -> I
     """Blocks cut at line ends, each with the number of its first line. Only the last can lack its end."""
     rest = b""
     for block in blocks:
-        if len(rest) + (block.find(b"\n") + 1 or len(block)) > limits.LINE_BYTES:
+        if len(rest) + (block.find(b"\n") + 1 or len(block)) > MAX_LINE_BYTES:
             raise source.too_long(line)
         if cut := block.rfind(b"\n") + 1:
             yield line, b"".join((rest, memoryview(block)[:cut]))
@@ -137,7 +136,7 @@ class _Table:
 
     def _stays_open(self, line: int, lines: Sequence[str], *, last: bool) -> bool:
         """Whether to wait for the closing quote. It was a stray one if whole rows follow to the end."""
-        if not last and sum(map(len, lines)) <= limits.LINE_BYTES:
+        if not last and sum(map(len, lines)) <= MAX_LINE_BYTES:
             return True
         delimiter = self.cutter.delimiter
         cells = lines[-1].split(delimiter)

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.layouts import LayoutSet
-from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.source import MAX_COLUMNS, MAX_TITLE_LINES, InputFile
 from fdesl_tasks.ingest.values.numbers import NO_READING
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -74,7 +73,7 @@ def find_header(source: InputFile, lines: Sequence[str], layouts: LayoutSet) -> 
     header = (
         _written_by_r(filled, layouts)
         or _with_known_names(filled, layouts)
-        or _without_known_names(source, filled[: limits.TITLE_LINES], layouts)
+        or _without_known_names(source, filled[:MAX_TITLE_LINES], layouts)
     )
     if not header.lines:
         return header
@@ -94,9 +93,9 @@ def find_header(source: InputFile, lines: Sequence[str], layouts: LayoutSet) -> 
 def _with_known_names(filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Header | None:
     """The first line that has the expected names, preferring one that is as wide as the rows below."""
     narrow = None
-    for place, (at, line) in enumerate(filled[: limits.TITLE_LINES]):
+    for place, (at, line) in enumerate(filled[:MAX_TITLE_LINES]):
         names, delimiter = as_names(line)
-        if len(names) > limits.COLUMNS or layouts.recognises(names):
+        if len(names) > MAX_COLUMNS or layouts.recognises(names):
             below = [row for _, row in filled[place + 1 : place + 1 + SAMPLE_ROWS]]
             fitting = _fitting_delimiter(below, len(names), delimiter)
             if fitting and not _is_title(names, below, fitting):

@@ -14,11 +14,10 @@ from typing import Any
 
 import polars as pl
 
-from fdesl_tasks.ingest import limits
 from fdesl_tasks.ingest.layouts import LayoutSet, feature_name
 from fdesl_tasks.ingest.names import FIREHOSE_NAME
 from fdesl_tasks.ingest.quarantine import Chunk, rejected_lines
-from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.source import MAX_LINE_BYTES, InputFile
 
 CHUNK_RECORDS = 20_000
 
@@ -142,7 +141,7 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
             for each in value if type(value) is list else (value,):
                 yield line, each
             line, at = line + text.count("\n", at, end), end
-        if len(text) - at > limits.LINE_BYTES:
+        if len(text) - at > MAX_LINE_BYTES:
             raise source.too_long(line)
     if depth:
         raise source.truncated("the JSON is not complete", line)

@@ -13,7 +13,7 @@ from fdesl_tasks.kinds import DayRows, Kind, Settings, Vocabulary
 if TYPE_CHECKING:
     import polars as pl
 
-    from fdesl_tasks.ingest import FileReader
+    from fdesl_tasks.ingest.reader import FileReader
     from fdesl_tasks.kinds.documents.encoder import Encoder
 
 
@@ -48,8 +48,7 @@ class DocumentsKind(Kind):
     def build_rows(
         self, observations: pl.DataFrame, day: date, history: Sequence[pl.DataFrame], vocabulary: Vocabulary
     ) -> DayRows:
-        from fdesl_tasks.kinds.documents.encoded_rows import encoded_rows
-        from fdesl_tasks.kinds.documents.rows import document_rows
+        from fdesl_tasks.kinds.documents.rows import document_rows, encoded_rows
 
         if not self.own.encoder:
             return DayRows(*document_rows(observations, self.own.max_terms, vocabulary))

@@ -13,7 +13,7 @@ from fdesl_tasks.kinds import DayRows, Kind, Settings, Vocabulary
 if TYPE_CHECKING:
     import polars as pl
 
-    from fdesl_tasks.ingest import FileReader
+    from fdesl_tasks.ingest.reader import FileReader
 
 
 class ReviewsSettings(Settings):
@@ -62,7 +62,7 @@ class ReviewsKind(Kind):
         return self.own.label_delay_days
 
     def derive_labels(self, observations: Sequence[pl.DataFrame], ids: pl.Series) -> pl.DataFrame:
-        from fdesl_tasks.kinds.reviews.quality import derive_labels
+        from fdesl_tasks.kinds.reviews.rows import derive_labels
 
         return derive_labels(observations, ids, self.own.label_threshold)
 

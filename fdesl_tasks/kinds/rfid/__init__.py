@@ -14,7 +14,7 @@ from fdesl_tasks.kinds import Kind, Settings, Vocabulary
 if TYPE_CHECKING:
     import polars as pl
 
-    from fdesl_tasks.ingest import FileReader
+    from fdesl_tasks.ingest.reader import FileReader
 
 
 class RfidSettings(Settings):

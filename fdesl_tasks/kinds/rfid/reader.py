@@ -54,7 +54,7 @@ _TIME_NAMES = (
 )
 _HEARTBEAT = {"heartbeat": ["isHeartBeat"]}
 _LARGEST_RSSI = 255
-STRETCH_READS = 4_000_000
+PART_READS = 4_000_000
 """About how many tag reads are worked on at once, which bounds the memory beyond the reads themselves."""
 _ALWAYS = timedelta(days=1000)
 _HINTS = {"id": "category", "reader": "category", "antenna": "category", "rssi": "number", "time": "time"}
@@ -167,19 +167,19 @@ class RfidReader(FileReader):
     def parts(
         cls, records: pl.DataFrame, settings: InputSettings, day: date | None
     ) -> Iterator[pl.DataFrame]:
-        """Very many reads come in stretches of whole windows, in order of time."""
-        count = -(-len(records) // STRETCH_READS)
+        """Very many reads come in parts of whole windows, in order of time."""
+        count = -(-len(records) // PART_READS)
         if day is None or count == 1:
             yield records
             return
         midnight, window = settings.day_span(day)[0], timedelta(seconds=settings.kind_settings.window_seconds)
-        sample = records["time"].gather_every(max(STRETCH_READS // 1000, 1)).sort()
+        sample = records["time"].gather_every(max(PART_READS // 1000, 1)).sort()
         marks = (sample[len(sample) * number // count] for number in range(1, count))
         edges = sorted({midnight + (mark - midnight) // window * window for mark in marks})
-        # Files are mostly in order of time, so most blocks lie wholly inside a stretch or wholly outside it.
+        # Files are mostly in order of time, so most blocks lie wholly inside a part or wholly outside it.
         blocks = [
             (block, block["time"].min(), block["time"].max())
-            for block in records.iter_slices(STRETCH_READS // 32 + 1)
+            for block in records.iter_slices(PART_READS // 32 + 1)
         ]
         for start, end in pairwise([sample[0] - _ALWAYS, *edges, sample[-1] + _ALWAYS]):
             inside = [

@@ -10,7 +10,8 @@ from pydantic import Field
 from fdesl_tasks.kinds import Kind, Settings, Vocabulary
 
 if TYPE_CHECKING:
-    from fdesl_tasks.ingest import FileReader, LandedFile
+    from fdesl_tasks.ingest.names import LandedFile
+    from fdesl_tasks.ingest.reader import FileReader
 
 
 class TableSettings(Settings):

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import FileReader
+from fdesl_tasks.ingest.reader import FileReader
 from tests.ingest.landing import RFID_HEADER, at, bound, observed, read, reads
 
 TIMES = [
