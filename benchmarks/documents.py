@@ -23,6 +23,7 @@ from benchmarks.languages import DAYS
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import read_batch
 from fdesl_tasks.night.running import run_day
 
 Matrix = NDArray[np.float32]
@@ -80,7 +81,7 @@ def stage_rows(folder: Path) -> list[pl.DataFrame]:
     vocabulary: dict[str, Any] = {}
     tables = {}
     for day in DAYS:
-        batch = kind.read_batch([LandedFile("pages", folder / f"landing/{day}/texts.jsonl")], day)
+        batch = read_batch(kind, [LandedFile("pages", folder / f"landing/{day}/texts.jsonl")], day)
         rows = kind.build_rows(batch.observations, day, [], vocabulary)
         tables[day], vocabulary = rows.table, rows.vocabulary
     return [pl.concat([tables[day] for day in days], how="diagonal") for days in STAGES.values()]

@@ -20,6 +20,7 @@ from benchmarks.timing import cost, in_fresh_process
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import read_records
 
 DAY = date(2026, 3, 1)
 SETTINGS = InputSettings(kind="rfid")
@@ -81,7 +82,7 @@ def with_duckdb(path: Path) -> pl.DataFrame:
 
 def with_fdesl(path: Path) -> pl.DataFrame:
     kind = kind_of(SETTINGS)
-    stretches = kind.observations(kind.read_records([LandedFile(path.name, path)], DAY), DAY)
+    stretches = read_records(kind, [LandedFile(path.name, path)], DAY).observations(DAY)
     rows = [kind.build_rows(observations, DAY, [], {}).table for observations in stretches]
     return pl.concat(rows, how="diagonal").drop("id", "time")
 

@@ -12,6 +12,7 @@ from benchmarks.ingest import DAY, SETTINGS, write_reads
 from benchmarks.timing import cpu_seconds
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import read_batch
 
 FORMATS: dict[str, tuple[Callable[..., object], Callable[..., object]]] = {
     "csv": (pl.DataFrame.write_csv, csv.read_csv),
@@ -29,7 +30,7 @@ def write_files(folder: Path, form: str, files: int, lines: int) -> list[LandedF
 
 def with_fdesl(files: list[LandedFile], reads: int) -> None:
     kind = kind_of(SETTINGS)
-    batch = kind.read_batch(files, DAY)
+    batch = read_batch(kind, files, DAY)
     kind.build_rows(batch.observations, DAY, [], {})
     if batch.accepted != reads:
         raise SystemExit(f"Only {batch.accepted:,} of {reads:,} reads were accepted.")

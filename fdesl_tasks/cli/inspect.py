@@ -58,6 +58,7 @@ def inspect(
     """Show what is read from a file, what was assumed about it, and which rows would be rejected."""
     from fdesl_tasks.ingest.names import LandedFile, is_data_file
     from fdesl_tasks.kinds import kind_of
+    from fdesl_tasks.kinds.reading import read_batch
     from fdesl_tasks.labels.files import read_labels
 
     flags = {
@@ -90,7 +91,7 @@ def inspect(
             summary = read = read_labels(kind_of(settings), files, date)
             table = read.table
         else:
-            summary = batch = kind_of(settings).read_batch(files, date)
+            summary = batch = read_batch(kind_of(settings), files, date)
             table = batch.observations.select("id", "time", "feature", "value").sort(
                 "time", "id", "feature", "value"
             )

@@ -119,10 +119,6 @@ class BatchReader:
             self._handed_over += len(records)
             yield reader.observations(records).select(nothing.columns) if len(records) else nothing
 
-    def finish(self, day: date | None) -> Observations:
-        observations = pl.concat(self.observations(day))
-        return Observations(observations=observations, **vars(self.summary()))
-
     def reject(self, failing: pl.Series, reason: str, value: pl.Expr) -> None:
         if not failing.any():
             return

@@ -1,6 +1,5 @@
 """Times that are well spelled and yet in doubt: those of a repeated hour, and those of a wrong clock."""
 
-from collections.abc import Iterable
 from datetime import date, timedelta
 
 import polars as pl
@@ -8,40 +7,9 @@ import polars as pl
 from fdesl_tasks.common.text import abbreviate, counted, printable
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.batch import BatchReader
-from fdesl_tasks.ingest.names import LandedFile
-from fdesl_tasks.ingest.partitions import Scatter
-from fdesl_tasks.ingest.reader import FileReader
 
 _JITTER = timedelta(minutes=5)
 """Rows can be out of order by this much without the clocks having gone back."""
-
-
-def read_records(
-    reader: type[FileReader],
-    files: Iterable[LandedFile],
-    settings: InputSettings,
-    day: date | None,
-    scatter: Scatter | None = None,
-) -> BatchReader:
-    """Reads the files, whose order makes no difference, and checks their times.
-
-    Once it is due, `scatter` takes the records whose times need no such check, as they are read.
-    """
-
-    def divert(records: pl.DataFrame) -> pl.DataFrame:
-        if scatter is None or day is None or not scatter.is_due(records):
-            return records
-        doubtful = _is_outside(records["time"], settings, day)
-        if "second_time" in records.columns:
-            doubtful |= records["second_time"].is_not_null()
-        scatter.add(records.drop("second_time", strict=False).filter(~doubtful))
-        return records.filter(doubtful) if doubtful.any() else records.schema.to_frame()
-
-    batch = BatchReader(reader, files, settings, day, divert)
-    if len(batch.records):
-        settle_repeated_hour(batch, settings, one_row_a_time="time" in reader.key)
-        reject_wrong_times(batch, settings, day)
-    return batch
 
 
 def settle_repeated_hour(batch: BatchReader, settings: InputSettings, *, one_row_a_time: bool) -> None:
@@ -75,7 +43,7 @@ def settle_repeated_hour(batch: BatchReader, settings: InputSettings, *, one_row
         )
 
 
-def _is_outside(times: pl.Series, settings: InputSettings, day: date) -> pl.Series:
+def is_outside(times: pl.Series, settings: InputSettings, day: date) -> pl.Series:
     start, end = settings.day_span(day)
     spill = timedelta(minutes=settings.spill_minutes)
     return ~times.is_between(start - spill, end + spill, closed="left")
@@ -85,7 +53,7 @@ def reject_wrong_times(batch: BatchReader, settings: InputSettings, day: date | 
     """Quarantines what lies too far outside the day, and names the readers or files that it came from."""
     times = batch.records["time"]
     if day is not None:
-        wrong, fault = _is_outside(times, settings, day), f"outside {day}"
+        wrong, fault = is_outside(times, settings, day), f"outside {day}"
     elif earliest := batch.reader.earliest:
         wrong, fault = times < earliest, f"before {earliest.year}"
     else:

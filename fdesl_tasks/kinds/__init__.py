@@ -1,5 +1,6 @@
 """The kinds of stream. A kind says which files a stream takes, and how they become rows.
 
+`reading` takes any kind from files to rows.
 Parsing a DAG imports the class of each stream's kind, so those modules import polars only as it is needed.
 """
 
@@ -7,24 +8,32 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, final, runtime_checkable
 
-from fdesl_tasks import ingest
 from fdesl_tasks.config.base import Settings
 from fdesl_tasks.config.inputs import InputSettings, kind_class
 
 if TYPE_CHECKING:
-    import numpy as np
     import polars as pl
-    from numpy.typing import NDArray
 
-    from fdesl_tasks.rows.tables import Rows
+    from fdesl_tasks.ingest.names import LandedFile
+    from fdesl_tasks.ingest.reader import FileReader
 
-__all__ = ["DayRows", "Kind", "Settings", "Vocabulary", "kind_of"]
+__all__ = [
+    "DayRows",
+    "Kind",
+    "Locating",
+    "Pretrained",
+    "Settings",
+    "Tabular",
+    "Vocabulary",
+    "if_pretrained",
+    "kind_of",
+]
 
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
 
@@ -64,7 +73,7 @@ class Kind(ABC):
         """Where the settings' relative paths start, and where a pretrained model runs."""
 
     @abstractmethod
-    def reader(self) -> type[ingest.FileReader]:
+    def reader(self) -> type[FileReader]:
         """The class that turns one file into records."""
 
     @property
@@ -76,15 +85,6 @@ class Kind(ABC):
     def label_delay_days(self) -> int | None:
         """The days to wait before `derive_labels` is called. None if the kind derives no labels."""
         return None
-
-    @property
-    def pretrained(self) -> str | None:
-        """The name of a pretrained model that `build_rows` runs. Reading is then placed like scoring."""
-        return None
-
-    def load_pretrained(self, pins: Vocabulary) -> Vocabulary:
-        """Loads that model, and gives the entries that hold it to its revision. Every vocabulary has them."""
-        return pins
 
     def derive_labels(self, observations: Sequence[pl.DataFrame], ids: pl.Series) -> pl.DataFrame:
         """`id`, `label`, `start` and `end` for a stream without label files."""
@@ -102,43 +102,14 @@ class Kind(ABC):
         """For the default `build_rows`: the time of the row that each observation belongs to."""
         return times
 
-    @property
-    def has_default_rows(self) -> bool:
-        return type(self).build_rows is Kind.build_rows
-
-    def compact_rows(
-        self, observations: pl.DataFrame, day: date, history: Sequence[pl.DataFrame], vocabulary: Vocabulary
-    ) -> tuple[Rows, Vocabulary]:
-        """What `build_rows` gives. The default rows are made without their empty cells, if those are many."""
-        from fdesl_tasks.kinds.pivoting import pivot_compactly
-
-        if self.has_default_rows:
-            return pivot_compactly(observations.with_columns(self.row_times(observations["time"], day))), {}
-        built = self.build_rows(observations, day, history, vocabulary)
-        return built.table, built.vocabulary
-
-    def partition_hashes(self, records: pl.DataFrame, day: date) -> NDArray[np.uint32]:
-        """Records that may make one row have the same."""
-        from fdesl_tasks.ingest.partitions import hash_ids
-
-        return hash_ids(
-            records["id"], self.row_times(records["time"], day) if self.has_default_rows else None
-        )
-
-    def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
-        """Columns that help a person to find the things in some rows, besides their ids and times."""
-        return []
-
-    def column_order(self, file: ingest.LandedFile, day: date) -> list[str]:
-        """The features in the order of a file's columns. Empty unless each has a column of its own."""
-        return []
-
     def feature_name(self, written: str) -> str:
         """The feature that a name in the settings stands for."""
         return written
 
+    @final
     @property
     def aliases(self) -> dict[str, str]:
+        """The setting, in the features' own spelling."""
         return {
             self.feature_name(other): self.feature_name(usual)
             for other, usual in self.settings.aliases.items()
@@ -175,19 +146,37 @@ class Kind(ABC):
             **own,
         }
 
-    def read_records(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.BatchReader:
-        """The half of reading that needs no other file, so that several tasks can share it."""
-        from fdesl_tasks.ingest.clocks import read_records
 
-        return read_records(self.reader(), files, self.settings, day)
+@runtime_checkable
+class Locating(Protocol):
+    """A kind that can tell where things are."""
 
-    def observations(self, reader: ingest.BatchReader, day: date | None) -> Iterator[pl.DataFrame]:
-        """The other half, in one or more parts. Once all are taken, the reader's summary is final."""
-        return reader.observations(day)
+    def location_columns(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """Columns that help a person to find the things in some rows, besides their ids and times."""
 
-    def read_batch(self, files: Iterable[ingest.LandedFile], day: date | None) -> ingest.Observations:
-        """Both halves at once. Bad rows are quarantined, and an unreadable file raises `InputError`."""
-        return self.read_records(files, day).finish(day)
+
+@runtime_checkable
+class Tabular(Protocol):
+    """A kind whose files may have a column for each feature."""
+
+    def column_order(self, file: LandedFile, day: date) -> list[str]:
+        """The features in the order of a file's columns. Empty unless each has a column of its own."""
+
+
+@runtime_checkable
+class Pretrained(Protocol):
+    """A kind whose `build_rows` may run a pretrained model. Reading is then placed like scoring."""
+
+    @property
+    def pretrained(self) -> str | None:
+        """The model's name, if the stream has one."""
+
+    def load_pretrained(self, pins: Vocabulary) -> Vocabulary:
+        """Loads it, and gives the entries that hold it to its revision. Every vocabulary has them."""
+
+
+def if_pretrained(kind: Kind) -> Pretrained | None:
+    return kind if isinstance(kind, Pretrained) and kind.pretrained else None
 
 
 def kind_of(settings: InputSettings) -> Kind:

@@ -20,6 +20,7 @@ from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.ingest.landing import Listing, fetch
 from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.kinds import Locating
 from fdesl_tasks.labels.files import ROW_KEY, read_labels, row_keys
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.labels.stored import asked_rows, labels_of
@@ -100,7 +101,8 @@ def publish_request(
     chosen = _choose(pool, min(count, pool.height), rows.filter(_among(own, known)), rank)
 
     table = chosen.select("id", label=pl.lit(None, pl.String), seen=_local_time(stream))
-    table = table.hstack(stream.kind.whereabouts(chosen))
+    if isinstance(stream.kind, Locating):
+        table = table.hstack(stream.kind.location_columns(chosen))
     if predictions and entry.scores and not entry.scores.pruned:
         blocks = (block.cast({"id": pl.String}) for block in read_predictions(store, day, entry.scores))
         scores = pl.concat(block.join(chosen.select(KEY), on=KEY, how="semi") for block in blocks)

@@ -12,6 +12,7 @@ from fdesl_tasks.common.text import counted
 from fdesl_tasks.errors import ConflictError, FdeslError, LedgerError, StoreError
 from fdesl_tasks.ingest.landing import Landing, Listing
 from fdesl_tasks.integrations.syncing import CheckResult
+from fdesl_tasks.kinds import Pretrained, if_pretrained
 from fdesl_tasks.learning import SupervisedClassifier
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.registry import ledger_file
@@ -38,7 +39,7 @@ def preflight(stream: Stream, day: date) -> Iterator[CheckResult]:
         "files": partial(_files, stream),
         "settings": partial(_settings, stream),
         "store": lambda: _conditional_writes(stream.store),
-        **({"encoder": partial(_encoder, stream)} if stream.kind.pretrained else {}),
+        **({"encoder": partial(_encoder, stream, kind)} if (kind := if_pretrained(stream.kind)) else {}),
         "training": lambda: f"runs on {_toy_model(stream.training_device).device_}",
         "scoring": lambda: (
             f"runs on {Scorer(_toy_model('cpu').to_onnx_bytes(), stream.scoring_device).device}"
@@ -84,9 +85,9 @@ def _settings(stream: Stream) -> str:
     return "give rows of the same meaning as those stored"
 
 
-def _encoder(stream: Stream) -> str:
-    stream.kind.load_pretrained(find_pins(stream) or {})
-    return f"{stream.kind.pretrained} loads"
+def _encoder(stream: Stream, kind: Pretrained) -> str:
+    kind.load_pretrained(find_pins(stream) or {})
+    return f"{kind.pretrained} loads"
 
 
 def _conditional_writes(store: Store) -> str:

@@ -14,10 +14,10 @@ import polars as pl
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.features.repairs import apply_aliases
 from fdesl_tasks.ingest.batch import PLACE, BatchReader
 from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.kinds import Kind, Vocabulary
+from fdesl_tasks.kinds.reading import make_rows
 from fdesl_tasks.night.shards import ScatteredDay, find_scattered, parts_of, tasks_for
 from fdesl_tasks.rows.files import read_table, write_table
 from fdesl_tasks.rows.merging import Stretch, merged, write_stretches
@@ -67,9 +67,9 @@ def build_rows(
 ) -> Built:
     """`keep` is given the observations, for kinds that look back."""
     tables, chosen = [], vocabulary
-    for observations in kind.observations(reader, day):
-        table, chosen = kind.compact_rows(observations, day, history, vocabulary)
-        tables.append(apply_aliases(table, kind.aliases))
+    for observations in reader.observations(day):
+        table, chosen = make_rows(kind, observations, day, history, vocabulary)
+        tables.append(table)
         if keep:
             keep(observations)
     shape, summary = Shape.stacked([Shape.of(table) for table in tables]), reader.summary()

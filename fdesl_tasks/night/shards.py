@@ -18,9 +18,9 @@ import polars as pl
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.batch import QUARANTINE, BatchReader
-from fdesl_tasks.ingest.clocks import read_records
 from fdesl_tasks.ingest.landing import Fetched, Fingerprints, Listing, SourceFile, fetch
 from fdesl_tasks.ingest.partitions import HELD_BYTES, Partition, Piece, Scatter, partitions_of
+from fdesl_tasks.kinds.reading import partition_hashes, read_records
 from fdesl_tasks.rows.files import read_table, write_table
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.storage.local import LocalStore
@@ -60,7 +60,7 @@ class ScatteredDay:
 
     def reader(self, partition: Partition) -> BatchReader:
         """It has the partition's records. What the shards have set aside is not among them."""
-        joined = self.stream.kind.read_records([], self.folder.day)
+        joined = read_records(self.stream.kind, [], self.folder.day)
         for shard in self.shards:
             joined.absorb(shard.names, partition.read(self.store, shard.pieces), QUARANTINE.to_frame(), ())
         return joined
@@ -126,16 +126,12 @@ def _read_alone(
 
 
 def _scatter(stream: Stream, store: Store, folder: keys.Run, number: int, buckets: int) -> Scatter:
-    hashing = (
-        partial(stream.kind.partition_hashes, day=folder.day) if stream.kind.can_be_partitioned else None
-    )
+    hashing = partial(partition_hashes, stream.kind, folder.day) if stream.kind.can_be_partitioned else None
     return Scatter(store, folder.shard(number, "records-"), buckets, hashing)
 
 
 def _read(stream: Stream, day: date, fetched: Fetched, scatter: Scatter) -> BatchReader:
-    if stream.kind.can_be_partitioned:
-        return read_records(stream.kind.reader(), fetched.files, stream.settings, day, scatter)
-    return stream.kind.read_records(fetched.files, day)
+    return read_records(stream.kind, fetched.files, day, scatter if stream.kind.can_be_partitioned else None)
 
 
 def _save_shard(

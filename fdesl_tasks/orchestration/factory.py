@@ -23,6 +23,7 @@ from airflow.sdk import (
 from airflow.sdk.definitions.mappedoperator import MappedOperator
 
 from fdesl_tasks.config import Config, StreamSettings, load_config
+from fdesl_tasks.kinds import if_pretrained
 from fdesl_tasks.night.table import NIGHT, Step
 from fdesl_tasks.orchestration import tasks
 from fdesl_tasks.orchestration.alerting import counting_failure, on_failure
@@ -98,7 +99,10 @@ class _Wiring:
             timeout=timedelta(hours=self._settings.complete.deadline_hours) + _PATIENCE,
         )
         chain(self._mapped(tasks.ingest_part, wait), partition := self._task(tasks.partition))
-        self._last, queue = [wait], self._queues["scoring" if self._stream.kind.pretrained else step.queue]
+        self._last, queue = (
+            [wait],
+            self._queues["scoring" if if_pretrained(self._stream.kind) else step.queue],
+        )
         chain(self._mapped(tasks.build_part, partition), self._follow(step, trigger_rule=_JOIN, **queue))
 
     def _train(self, step: Step) -> None:

@@ -12,6 +12,7 @@ from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.profiling import Profiler
 from fdesl_tasks.ingest.landing import Fingerprints
+from fdesl_tasks.kinds import if_pretrained
 from fdesl_tasks.registry.entries import Scores, StoredRows
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.rows.files import read_sparse, read_table, write_table
@@ -190,11 +191,11 @@ def pinned(stream: Stream) -> dict[str, Any]:
 
     It is stored apart from any day, so that a rerun of the first one, or a rebuild, takes the same.
     """
-    if not stream.kind.pretrained:
+    if not (kind := if_pretrained(stream.kind)):
         return {}
     if (found := find_pins(stream)) is not None:
         return found
-    stream.store.create(_pins_key(stream), Vocabulary(entries=stream.kind.load_pretrained({})).encode())
+    stream.store.create(_pins_key(stream), Vocabulary(entries=kind.load_pretrained({})).encode())
     return records.load(stream.store, _pins_key(stream), Vocabulary).entries
 
 

@@ -12,6 +12,7 @@ from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.errors import InputError, SettingsChangedError
 from fdesl_tasks.ingest.landing import Listing, fetch
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import read_batch
 from fdesl_tasks.registry.days import source_names
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.versions import find_card
@@ -125,7 +126,7 @@ def _read_differently(stream: Stream, earlier: InputSettings, day: date, file: L
     with fetch(file) as fetched:
         try:
             one, other = (
-                kind.read_batch(fetched.files, day).observations.select("id", "time", "feature", "value")
+                read_batch(kind, fetched.files, day).observations.select("id", "time", "feature", "value")
                 for kind in (kind_of(earlier), stream.kind)
             )
         except InputError:

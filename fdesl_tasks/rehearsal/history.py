@@ -13,6 +13,7 @@ from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import make_rows, read_batch
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.labels.stored import is_asked, labels_for
 from fdesl_tasks.registry.history import History
@@ -54,8 +55,8 @@ def from_file(name: str, file: HistoryFile) -> LabelledHistory:
     table = table.with_columns(id=pl.int_range(pl.len()).cast(pl.String).str.zfill(12))
     with TemporaryDirectory(prefix="fdesl-") as folder:
         table.write_parquet(path := Path(folder, "rows"))
-        observations = kind.read_batch([LandedFile(name, path)], day).observations
-    rows = kind.build_rows(observations, day, [], {}).table
+        observations = read_batch(kind, [LandedFile(name, path)], day).observations
+    rows = as_dense(make_rows(kind, observations, day, [], {})[0])
     rows = rows.with_columns(
         file.table["id"], file.table["time"].dt.convert_time_zone(file.settings.timezone)
     )

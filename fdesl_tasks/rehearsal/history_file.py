@@ -15,8 +15,8 @@ from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.source import MAX_CLASSES, InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import is_no_reading
 from fdesl_tasks.ingest.values.text import without_placeholders
+from fdesl_tasks.kinds.table.labelled import WORDS, LabelledTableReader
 from fdesl_tasks.labels.files import one_spelling
-from fdesl_tasks.rehearsal.history_reader import WORDS, HistoryReader
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import feature_names
 
@@ -53,7 +53,7 @@ def read_history(
     if not file.is_file():
         raise InputError(printable(f"{file}: there is no such file."))
     source = InputFile(LandedFile(file.name, file), settings)
-    reader = HistoryReader(source, label, categories)
+    reader = LabelledTableReader(source, label, categories)
     records = _accepted(source, *reader.read())
     _check_names(source, reader.header, [*categories, *settings.ignore_columns])
     records = records.with_columns(pl.col("id").cast(pl.String), label=_labels(source, records["label"]))
@@ -141,7 +141,7 @@ def _widened(source: InputFile, records: pl.DataFrame) -> pl.DataFrame:
 
 
 def _features(
-    source: InputFile, reader: HistoryReader, records: pl.DataFrame
+    source: InputFile, reader: LabelledTableReader, records: pl.DataFrame
 ) -> tuple[dict[str, str], list[str]]:
     """Each feature's column in the records, and the file's columns that are no features."""
     features, unused = dict[str, str](), []

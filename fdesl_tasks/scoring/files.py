@@ -16,16 +16,16 @@ import polars as pl
 from fdesl_tasks.common.spreadsheets import to_csv
 from fdesl_tasks.common.text import abbreviate, counted, printable, sentence
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.errors import FdeslError, InputError, ModelError
 from fdesl_tasks.ingest.names import LandedFile
-from fdesl_tasks.ingest.wide import MOMENT, has_features, read_wide
+from fdesl_tasks.kinds.reading import settings_of
+from fdesl_tasks.kinds.table.wide import MOMENT, has_features, is_of_a_table, read_wide, wide_settings
 from fdesl_tasks.model.batch import score_table
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, as_dense, observed
 from fdesl_tasks.scoring.locations import Locations
-from fdesl_tasks.scoring.raw_rows import RawRows, corrected, maintenance_of, settings_of
+from fdesl_tasks.scoring.raw_rows import RawRows, corrected, maintenance_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,13 +85,7 @@ def score(
     locations = Locations()
     scorer = _load(locations, model, device)
     recipe, what = scorer.row_recipe, abbreviate(files, 3)
-    kind = recipe.get("kind")
-    # Only a table's raw files are spelled like its rows.
-    wide = (
-        settings_of(recipe, overrides)
-        if kind == "table"
-        else input_settings(kind="table", **{"timezone": recipe.get("timezone", "UTC"), **_common(overrides)})
-    )
+    kind, wide = recipe.get("kind"), wide_settings(recipe, overrides)
     with locations.fetch(files) as fetched:
         is_one_file = len(files) == len(fetched) == 1 and files[0].endswith(
             fetched[0].file.name.rpartition("/")[2]
@@ -110,7 +104,7 @@ def score(
             parts = (corrected(part, scorer, rows.no_time) for part in rows)
             scored = _scored(scorer, parts, f"{what} on {day}" if day else what, rows.notes)
         except InputError as error:
-            if file is None or kind == "table":
+            if file is None or is_of_a_table(recipe):
                 raise
             raise InputError(
                 f"{error}\nIt was read as a raw {kind} file, since it has no column for a feature of the "
@@ -155,10 +149,6 @@ def _load(locations: Locations, model: str, device: str) -> Scorer:
         return Scorer(data, device)
     except ModelError as error:
         raise ModelError(f"{model}: {error}") from error
-
-
-def _common(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in overrides.items() if key in InputSettings.model_fields}
 
 
 def _wide_rows(file: LandedFile, scorer: Scorer, settings: InputSettings) -> pl.DataFrame:

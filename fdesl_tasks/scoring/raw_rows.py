@@ -9,8 +9,7 @@ import polars as pl
 
 from fdesl_tasks.common import progress
 from fdesl_tasks.common.text import counted, printable
-from fdesl_tasks.config.inputs import InputSettings, kind_settings_class
-from fdesl_tasks.config.loading import input_settings
+from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.config.stream import Validation
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.faults import SensorFault
@@ -20,6 +19,7 @@ from fdesl_tasks.ingest.batch import ReadSummary
 from fdesl_tasks.ingest.names import LandedFile, is_data_file
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import make_rows, read_records
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.rows.tables import Rows
 from fdesl_tasks.scoring.locations import DatedFile
@@ -27,13 +27,6 @@ from fdesl_tasks.scoring.locations import DatedFile
 _NO_DAY = date(1900, 1, 1)
 _ANY_TIME = 100 * 525_600
 """Minutes of spill. A night sets rows of another day aside, and here they are that day's."""
-
-
-def settings_of(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> InputSettings:
-    """Those of the model's stream. An earlier release's recipe has only a few, among its other keys."""
-    known = InputSettings.model_fields | kind_settings_class(recipe["kind"]).model_fields
-    named = {key: value for key, value in recipe.items() if key in known}
-    return input_settings(**{**recipe.get("settings", named), **overrides})
 
 
 class RawRows:
@@ -58,9 +51,7 @@ class RawRows:
     def __iter__(self) -> Iterator[Rows]:
         kind = self._kind
         for day, observations, history in self._with_history() if kind.history_days else self._alone():
-            yield apply_aliases(
-                kind.compact_rows(observations, day, history, self._vocabulary)[0], kind.aliases
-            )
+            yield make_rows(kind, observations, day, history, self._vocabulary)[0]
 
     def _alone(self) -> Iterator[tuple[date, pl.DataFrame, list[pl.DataFrame]]]:
         return ((day, part, []) for day, part in self._observations() if self._day in (None, day))
@@ -90,8 +81,8 @@ class RawRows:
         lenient = kind_of(self._settings.model_copy(update={"spill_minutes": _ANY_TIME}))
         for day, files in progress.track(folders.items(), "reading"):
             _check_names(files)
-            reader = lenient.read_records(files, day)
-            for part in lenient.observations(reader, day):
+            reader = read_records(lenient, files, day)
+            for part in reader.observations(day):
                 yield from self._by_day(part, day)
             self._account_for(reader.summary())
 

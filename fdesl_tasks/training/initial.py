@@ -7,6 +7,7 @@ from datetime import date
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.ingest.landing import Listing, SourceFile, fetch
+from fdesl_tasks.kinds import Tabular
 from fdesl_tasks.model.foreign import ForeignModel, read_foreign
 from fdesl_tasks.model.foreign_centres import centres
 from fdesl_tasks.model.quality import balanced_accuracy, named
@@ -162,6 +163,8 @@ def _classes(model: ForeignModel, listed: tuple[str, ...]) -> tuple[str, ...]:
 
 def _file_order(stream: Stream, day: date, columns: list[str]) -> list[str] | None:
     """None unless the first files all have the day's features, and in one order."""
+    if not isinstance(stream.kind, Tabular):
+        return None
     files = Listing.of(stream.input, day).files
     with fetch(Listing(stream.input, dict(list(files.items())[:_COMPARED_FILES]))) as fetched:
         written = (stream.kind.column_order(file, day) for file in fetched.files)

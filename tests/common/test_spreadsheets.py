@@ -9,6 +9,7 @@ from fdesl_tasks.common.spreadsheets import to_csv, unguarded
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import read_batch
 from fdesl_tasks.labels.files import read_labels
 from tests.support.site import NEW
 
@@ -49,7 +50,7 @@ def test_what_inspect_prints_reads_back_with_its_ids(fdesl, rows, tmp_path):
     assert (set(table["id"]), set(table["value"])) == (set(WRITTEN), {"-1.5"})
     (again := tmp_path / "again.csv").write_text(printed)
     assert set(
-        kind_of(InputSettings(kind="table"))
-        .read_batch([LandedFile(again.name, again)], None)
-        .observations["id"]
+        read_batch(kind_of(InputSettings(kind="table")), [LandedFile(again.name, again)], None).observations[
+            "id"
+        ]
     ) == set(IDS)

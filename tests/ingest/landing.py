@@ -8,6 +8,7 @@ from pathlib import Path
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import read_batch
 from fdesl_tasks.labels.files import read_labels
 
 DAY = date(2026, 3, 1)
@@ -43,7 +44,7 @@ def bound(kind, **settings):
 
 def read(kind, content, day=DAY, **settings):
     with landed(content) as files:
-        batch = bound(kind, **settings).read_batch(files, day)
+        batch = read_batch(bound(kind, **settings), files, day)
     assert batch.read == batch.accepted + batch.quarantined + batch.duplicates
     assert batch.quarantined == len(batch.quarantine)
     return batch

@@ -6,6 +6,7 @@ import pytest
 
 from fdesl_tasks.config import load_config
 from fdesl_tasks.ingest.names import LandedFile
+from fdesl_tasks.kinds.reading import read_batch
 from fdesl_tasks.labels.files import read_labels
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.model.categories import word_code
@@ -31,7 +32,7 @@ def test_the_printed_command_gives_scores(fdesl, tmp_path):
     stream, day = Stream(load_config(folder / "fdesl.yaml"), "dock-1"), date(2026, 3, 2)
     scores = read_scores(stream.store, day, read_ledger(stream.store).days[day].scores)
     assert (scores["prediction"] == CLEAN["zone"].tail(60)).mean() > 0.9
-    own = stream.kind.read_batch([LandedFile("more.csv", saved(tmp_path, table))], None)
+    own = read_batch(stream.kind, [LandedFile("more.csv", saved(tmp_path, table))], None)
     assert (set(own.observations["feature"]), own.warnings) == ({"a1", "a2", "shift"}, ())
 
 
@@ -43,7 +44,7 @@ def as_the_nights_read_it(folder):
             [LandedFile(file.name, file) for file in folder.glob(f"{area}/{day}/*")]
             for area in ("landing", "labels")
         )
-        read, known = kind.read_batch(rows, day), read_labels(kind, labels, day)
+        read, known = read_batch(kind, rows, day), read_labels(kind, labels, day)
         assert (read.quarantined, read.warnings, known.quarantined) == (0, (), 0)
         table = kind.build_rows(read.observations, day, [], {}).table
         tables.append(

@@ -9,6 +9,7 @@ from fdesl_tasks.cli import app
 from fdesl_tasks.config.loading import input_settings
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds import kind_of
+from fdesl_tasks.kinds.reading import read_batch
 from fdesl_tasks.model.categories import word_code
 from tests.support.site import NEW, OLD, day, sensed
 
@@ -57,7 +58,7 @@ def test_words_are_features_through_a_change_and_a_new_word_is_no_new_sensor(sit
 def read(tmp_path, text, **settings):
     (tmp_path / "rows.csv").write_text(text)
     kind = kind_of(input_settings(kind="table", **settings))
-    batch = kind.read_batch([LandedFile("rows.csv", tmp_path / "rows.csv")], day(1))
+    batch = read_batch(kind, [LandedFile("rows.csv", tmp_path / "rows.csv")], day(1))
     return kind.build_rows(batch.observations, day(1), [], {}).table, batch
 
 

@@ -76,7 +76,7 @@ class ReviewsKind(Kind):
     def row_recipe(self, vocabulary: Vocabulary) -> dict[str, Any]:
         from fdesl_tasks.kinds.reviews.rows import recipe
 
-        return super().row_recipe(vocabulary) | recipe(self.own, vocabulary)
+        return super().row_recipe(vocabulary) | recipe(self.own.window_days, vocabulary)
 
     def vocabulary_of(self, recipe: Mapping[str, Any]) -> Vocabulary:
         return {"reviewers": recipe.get("reviewers", []), "fixed": True}

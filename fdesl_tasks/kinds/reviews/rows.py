@@ -11,7 +11,6 @@ import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.kinds.pivoting import pivot
-from fdesl_tasks.kinds.reviews import ReviewsSettings
 
 _TIME = pl.Datetime("us", "UTC")
 _REVIEWS = pl.Schema(
@@ -83,8 +82,8 @@ def product_rows(
     vocabulary: dict[str, Any],
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """A review that spills past the day's end waits in the history, and counts from the next day."""
-    start, end = settings.day_span(day)
-    opens = settings.day_span(day - timedelta(days=settings.kind_settings.window_days - 1))[0]
+    own, (start, end) = settings.kind_settings, settings.day_span(day)
+    opens = settings.day_span(day - timedelta(days=own.window_days - 1))[0]
     time = pl.col("time")
     arrived, earlier = (
         stacked([today]).filter(time < end),
@@ -96,7 +95,7 @@ def product_rows(
 
     panel = vocabulary.get("reviewers", [])
     if not vocabulary.get("fixed"):
-        panel = _panel(reviews["feature"], panel, settings.kind_settings)
+        panel = _panel(reviews["feature"], panel, own.max_reviewers, own.reviewer_turnover)
     summaries = reviews.group_by("id", "time").agg(
         summary.cast(pl.Float32).alias(name) for name, (_, summary) in _SUMMARIES.items()
     )
@@ -106,7 +105,7 @@ def product_rows(
     return summaries.join(ratings, ["id", "time"], "left").sort("id"), {"reviewers": panel}
 
 
-def _panel(raters: pl.Series, seated: Sequence[str], settings: ReviewsSettings) -> list[str]:
+def _panel(raters: pl.Series, seated: Sequence[str], most: int, turnover: float) -> list[str]:
     """The reviewers who have a column.
 
     People come and go every day, and columns that did the same would never settle. So the panel stands
@@ -115,18 +114,18 @@ def _panel(raters: pl.Series, seated: Sequence[str], settings: ReviewsSettings) 
     """
     activity = raters.value_counts(name="ratings").sort("ratings", "feature", descending=[True, False])
     is_seated = pl.col("feature").is_in(seated)
-    fresh = activity.head(settings.max_reviewers)
+    fresh = activity.head(most)
     held, possible = activity.filter(is_seated)["ratings"].sum(), fresh["ratings"].sum()
-    if held >= (1 - settings.reviewer_turnover) * float(possible):
-        return list(seated[: settings.max_reviewers])
-    staying = activity.filter(is_seated).head(settings.max_reviewers // 2)
-    joining = activity.filter(~is_seated).head(settings.max_reviewers - len(staying))
+    if held >= (1 - turnover) * float(possible):
+        return list(seated[:most])
+    staying = activity.filter(is_seated).head(most // 2)
+    joining = activity.filter(~is_seated).head(most - len(staying))
     return sorted([*staying["feature"], *joining["feature"]])
 
 
-def recipe(settings: ReviewsSettings, vocabulary: dict[str, Any]) -> dict[str, Any]:
+def recipe(window_days: int, vocabulary: dict[str, Any]) -> dict[str, Any]:
     return {
-        "window_days": settings.window_days,
+        "window_days": window_days,
         "feature": f"{REVIEWER}ID",
         "value": "the reviewer's latest rating in the window",
         "reviewers": vocabulary.get("reviewers", []),

@@ -63,7 +63,7 @@ class RfidKind(Kind):
 
         return window_starts(times, self.settings.day_span(day)[0], self.own.window_seconds)
 
-    def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def location_columns(self, rows: pl.DataFrame) -> list[pl.Series]:
         """The antenna that heard each tag best."""
         import numpy as np
         import polars as pl

@@ -48,9 +48,9 @@ class TableKind(Kind):
 
     @property
     def categories(self) -> frozenset[str]:
-        listed, aliases = set(map(self.feature_name, self.own.categories)), self.aliases
-        usual = {aliases.get(name, name) for name in listed}
-        return frozenset(usual | {other for other in aliases if aliases[other] in usual})
+        from fdesl_tasks.kinds.table.columns import categories_of
+
+        return categories_of(self.settings)
 
     @property
     def row_settings(self) -> dict[str, Any]:

@@ -1,13 +1,18 @@
-"""Tells what the columns of a table hold, from their names and their cells."""
+"""The columns of a table: what each holds, by its name and its cells, and the reading of those cells."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from fdesl_tasks.ingest.layouts import FEATURE, folded
-from fdesl_tasks.ingest.values.text import as_text
-from fdesl_tasks.ingest.wide import without_marks
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.ingest.layouts import FEATURE, feature_name, folded
+from fdesl_tasks.ingest.quarantine import QuarantineFilter
+from fdesl_tasks.ingest.source import InputFile, quoted
+from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
+from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, names, without_placeholders
+from fdesl_tasks.model.categories import word_code
 
 A_NUMBER = r'^[^\w"]*(\d[^\pL"]*([eE][-+]?\d+)?|(?i:inf(inity)?))[^\w"]*$'
 _WITH_A_UNIT = r"^\W*\d[\d.,]* ?[^\d\s_-]+\d?$"
@@ -43,6 +48,18 @@ _DEVICE_NAMES = (
     "node",
     "logger",
 )
+_TRUTH_VALUES = {
+    spell(word): bit for word, bit in (("true", "1"), ("false", "0")) for spell in (str, str.title, str.upper)
+}
+_OVERLOAD = 9e36
+"""SCPI instruments write 9.9e37, and netCDF fills gaps with 9.97e36."""
+_LOGGER_CODES = {"TOA5": (-7999, -6999), "Plot Title": (-888.88,)}
+"""What Campbell's and Onset's loggers write for a failed reading, by a word in their files' title."""
+_NINES = (999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999)
+_FILLS = np.array([*np.negative(_NINES), -999, -999.25], np.float32)
+"""What people write for no reading, since their sensor cannot give it."""
+_LIMITS = np.array([*_NINES, -32767, -32768], np.float32)
+"""These are written for no reading too, but are also where a counter or a converter ends."""
 
 
 class Contents(NamedTuple):
@@ -105,3 +122,93 @@ def device_column(cells: pl.DataFrame) -> str | None:
 def _named(cells: pl.DataFrame, names: Sequence[str]) -> list[str]:
     roles = {folded(role.removeprefix(FEATURE)): role for role in cells.columns if role.startswith(FEATURE)}
     return [roles[name] for name in names if name in roles]
+
+
+def read_features(
+    source: InputFile,
+    numbers: NumberReader,
+    cells: pl.DataFrame,
+    quarantine: QuarantineFilter,
+    remedy: str = "",
+) -> list[pl.Series]:
+    """The feature columns as numbers, with null for no reading."""
+    marks, roles = source.settings.no_reading, [role for role in cells.columns if role.startswith(FEATURE)]
+    typed = [role for role in roles if cells[role].dtype.is_numeric()]
+    values = {role: cells[role].cast(pl.Float64).fill_nan(None) for role in typed}
+    faults = {role: values[role].cast(pl.Float32).is_infinite() for role in typed}
+    if written := [role for role in roles if role not in values]:
+        text = pl.concat([as_text(cells[role]).alias("") for role in written], rechunk=True)
+        text = without_marks(text, [*marks, *(("INF", "-INF") if "TOA5" in source.title[:8] else ())])
+        read = numbers.read(text, cells["line"])
+        unread = read.is_null() & text.is_not_null()
+        for at, role in enumerate(written):
+            values[role], faults[role] = (each.slice(at * len(cells), len(cells)) for each in (read, unread))
+    for role in roles:
+        quarantine.reject(faults[role], f"{quoted(role.removeprefix(FEATURE))} is not a number{remedy}", role)
+    marked = pl.Series(list(map(str, marks)), dtype=pl.String).cast(pl.Float32, strict=False).drop_nulls()
+    if len(marked):
+        values = {
+            r: v.set(v.cast(pl.Float32).is_in(marked.implode()).fill_null(False), None)
+            for r, v in values.items()
+        }
+    return [values[role].alias(role) for role in roles]
+
+
+def read_words(source: InputFile, cells: pl.Series, quarantine: QuarantineFilter, role: str) -> pl.Series:
+    """The codes of a column's words, with null for no reading. `NA`, `none` and `-` can be words."""
+    text = as_text(cells)
+    spelled = text.unique().drop_nulls()
+    marks = [
+        "",
+        "\\n",
+        *(str(mark).strip().lower().removesuffix(".0") for mark in source.settings.no_reading),
+    ]
+    spelled = spelled.filter(~spelled.str.strip_chars().str.to_lowercase().is_in(marks))
+    words = names(spelled)
+    is_damaged = text.is_in(spelled.filter(words.is_null()).implode()).fill_null(False)
+    quarantine.reject(is_damaged, f"{quoted(role.removeprefix(FEATURE))} {NAME_FAULT}", role)
+    codes = pl.Series([word and word_code(word) for word in without_placeholders(words)], dtype=pl.Float64)
+    return text.replace_strict(spelled, codes, default=None, return_dtype=pl.Float64).alias(role)
+
+
+def without_sentinels(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
+    """Nulls the marks for no reading that no measurement reaches. One that may be a reading is only named."""
+    values = readings.to_numpy()
+    if source.settings.keep_sentinels or not (np.abs(values) >= 888).any():
+        return readings
+    codes = [code for title, own in _LOGGER_CODES.items() if title in source.title[:16] for code in own]
+    is_mark = ((np.abs(values) >= _OVERLOAD) & np.isfinite(values)) | np.isin(values, codes)
+    is_fill, is_limit = (np.isin(values.astype(np.float32), known) for known in (_FILLS, _LIMITS))
+    if (is_fill | is_limit).any():
+        source.weigh_whole_file()
+    others = values[~(is_mark | is_fill | is_limit | np.isnan(values))]
+    is_far = (values < 5 * others.min(initial=0)) | (values > 5 * others.max(initial=0))
+    for value in np.unique(values[is_limit & is_far]):
+        source.warn(
+            f"{quoted(feature)} holds {value:.7g}, which is kept as a reading. If it is a mark for no "
+            f"reading, set `no_reading: [{value:.7g}]`, and otherwise `keep_sentinels: true`"
+        )
+    if not (is_mark := is_mark | (is_fill & is_far)).any():
+        return readings
+    source.warn(
+        f"{quoted(feature)} holds {values[is_mark][0]:g}, which is taken as a mark for no reading "
+        "(see `no_reading` and `keep_sentinels`)"
+    )
+    return readings.set(pl.Series(is_mark), None)
+
+
+def without_marks(text: pl.Series, marks: Sequence[float | str]) -> pl.Series:
+    """Turns the marks for no reading into null, and true and false into 1 and 0."""
+    words = (
+        text.filter(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False)).unique().drop_nulls()
+    )
+    meanings: dict[str, str | None] = dict.fromkeys(words.filter(is_no_reading(words, marks)))
+    meanings |= {word: _TRUTH_VALUES[word.strip()] for word in words if word.strip() in _TRUTH_VALUES}
+    return text.replace(meanings) if meanings else text
+
+
+def categories_of(settings: InputSettings) -> frozenset[str]:
+    """The features that the setting `categories` names, under all of their aliases."""
+    aliases = {feature_name(other): feature_name(usual) for other, usual in settings.aliases.items()}
+    usual = {aliases.get(name, name) for name in map(feature_name, settings.kind_settings.categories)}
+    return frozenset(usual | {other for other in aliases if aliases[other] in usual})

@@ -14,8 +14,20 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
-from fdesl_tasks.ingest.wide import read_features, read_words, without_marks, without_sentinels
-from fdesl_tasks.kinds.table import TableKind, columns
+from fdesl_tasks.kinds.table.columns import (
+    A_NUMBER,
+    LIKE_A_DATE,
+    SENSOR_NAMES,
+    categories_of,
+    contents,
+    device_column,
+    read_features,
+    read_words,
+    sensor_column,
+    value_column,
+    without_marks,
+    without_sentinels,
+)
 
 _ROLES = {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"], "sensor": [], "value": []}
 _REMEDY = " (see `no_reading` and `ignore_columns`)"
@@ -55,7 +67,7 @@ class TableReader(FileReader):
         """The columns, and the sensors of a long table, that have held a number."""
         self._ignored = {"", "#", *map(feature_name, self.settings.ignore_columns)}
         self._offsets = {feature_name(name): offset for name, offset in self.own.offsets.items()}
-        self._categories = TableKind(self.settings).categories - self._ignored
+        self._categories = categories_of(self.settings) - self._ignored
         self._written: dict[str, str] = {}
         """The name of each feature's column."""
 
@@ -83,14 +95,14 @@ class TableReader(FileReader):
         categories = [cells[FEATURE + name] for name in sorted(self._categories) if FEATURE + name in cells]
         cells = cells.drop(column.name for column in categories)
         undecided = [role for role in cells.columns if role.startswith(FEATURE) and role not in self._numeric]
-        numbers, words, times = columns.contents(cells, undecided, self.settings.no_reading)
+        numbers, words, times = contents(cells, undecided, self.settings.no_reading)
         self._numeric.update(numbers)
-        if words or times or columns.value_column(cells):
+        if words or times or value_column(cells):
             self.source.weigh_whole_file()
         if times and "time" not in cells.columns:
             cells, times = self._with_time(cells, times, quarantine), []
         cells, long = self._long_roles(cells, quarantine)
-        if long and "id" not in cells.columns and (device := columns.device_column(cells)):
+        if long and "id" not in cells.columns and (device := device_column(cells)):
             quarantine.add(cells[device].alias("id"))
             cells, words = cells.rename({device: "id"}), [role for role in words if role != device]
         for role in sorted({*words, *times} - set(long)):
@@ -127,7 +139,7 @@ class TableReader(FileReader):
     def _with_time(self, cells: pl.DataFrame, roles: list[str], quarantine: QuarantineFilter) -> pl.DataFrame:
         """Takes the one column of times for the time, whatever its name."""
         listed = abbreviate(list(map(_shown, roles)))
-        if len(roles) > 1 or not as_text(cells[roles[0]]).str.contains(columns.LIKE_A_DATE).any():
+        if len(roles) > 1 or not as_text(cells[roles[0]]).str.contains(LIKE_A_DATE).any():
             raise self.source.refusal(
                 f"has no column named time, but times in {listed}. Name one with its date in `columns.time`, "
                 "or list them in `ignore_columns`."
@@ -151,10 +163,10 @@ class TableReader(FileReader):
         self, cells: pl.DataFrame, quarantine: QuarantineFilter
     ) -> tuple[pl.DataFrame, list[str]]:
         """The roles of the sensor's name and of the reading, if the table has one reading to a line."""
-        value = columns.value_column(cells)
-        sensor = value and columns.sensor_column(cells, value, self._numeric)
+        value = value_column(cells)
+        sensor = value and sensor_column(cells, value, self._numeric)
         for key, name in partitions(self.source.file.name).items():
-            if value and not sensor and folded(key) in columns.SENSOR_NAMES and key not in self._ignored:
+            if value and not sensor and folded(key) in SENSOR_NAMES and key not in self._ignored:
                 quarantine.add(
                     names := pl.repeat(name, len(cells), dtype=pl.String, eager=True).alias("sensor")
                 )
@@ -179,7 +191,7 @@ class TableReader(FileReader):
         if is_word.any():
             cells = cells.with_columns(text := text.set(is_word, None))
         text = without_marks(text, self.settings.no_reading)
-        self._numeric.update(features.filter(text.str.contains(columns.A_NUMBER)).unique())
+        self._numeric.update(features.filter(text.str.contains(A_NUMBER)).unique())
         worded = set(features.filter(text.is_not_null()).unique().drop_nulls()) - self._numeric
         for name in sorted(worded - self._ignored):
             self.source.warn(

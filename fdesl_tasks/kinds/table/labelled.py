@@ -38,7 +38,7 @@ class _LabelledLayouts(LayoutSet):
         return source.refusal(f"found no column {quoted(self.label)} among {listed}. {advice}", line)
 
 
-class HistoryReader(TableReader):
+class LabelledTableReader(TableReader):
     """Its records also have `label`, the columns of words, and `step` where the times are only counts."""
 
     def __init__(self, source: InputFile, label: str, categories: Sequence[str]) -> None:

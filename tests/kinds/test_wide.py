@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest.wide import read_wide
+from fdesl_tasks.kinds.table.wide import read_wide
 from tests.ingest.landing import at, landed
 
 ROWS = pl.DataFrame(
