@@ -10,9 +10,9 @@ from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
 from fdesl_tasks.rehearsal.history import LabelledHistory
-from fdesl_tasks.rows.tables import Rows, observed
+from fdesl_tasks.rows.tables import observed
 from fdesl_tasks.training import learner
-from fdesl_tasks.training.stages import Labelled, TrainingSet
+from fdesl_tasks.training.stages import Labelled, TrainingSet, present_features
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Trainer:
         both, current = (rows.filter(observed(rows, new)) for rows in (both, current))
         stages = TrainingSet(
             previous,
-            _present(previous.rows, old),
-            _present(pl.concat([both, current], how="diagonal"), new),
+            present_features(previous.rows, old),
+            present_features(pl.concat([both, current], how="diagonal"), new),
             both,
             current,
         )
@@ -80,14 +80,10 @@ class Trainer:
 
     def _supervised(self, stage: range, features: Sequence[str]) -> bytes:
         labelled = self.labelled(stage, features, as_examples=True)
-        present = _present(labelled.rows, features)
+        present = present_features(labelled.rows, features)
         return self._fit("supervised", TrainingSet(labelled, present, present))
 
     def _fit(self, method: Method, stages: TrainingSet) -> bytes:
         plan = Plan(method=method, cause="A rehearsal.", previous=())
         stages = replace(stages, categories=self.history.categories)
         return learner.fit(plan, stages, None, self.history.rules, self.history.device)
-
-
-def _present(rows: Rows, features: Sequence[str]) -> list[str]:
-    return [name for name in features if observed(rows, [name]).any()]

@@ -79,7 +79,7 @@ def gather(
     if plan.refined:
         refinement, held_out = _labelled(history, plan.refined, plan.held_out, most, one_each=one_each)
         if plan.base:
-            new, current = _present(refinement.rows, features), thinned(current)
+            new, current = present_features(refinement.rows, features), thinned(current)
             return TrainingSet(
                 new=new,
                 current=current,
@@ -98,7 +98,7 @@ def gather(
         previous, kept = _labelled(history, plan.previous, plan.held_out, most, one_each=one_each)
         held_out = held_out or kept
     if plan.method == "supervised":
-        shared = _present(previous.rows, features)
+        shared = present_features(previous.rows, features)
         return TrainingSet(previous, shared, shared, held_out=held_out, categories=kind.categories)
 
     overlap, old = _days(history, plan.overlap, most), features
@@ -113,8 +113,8 @@ def gather(
         current = stack([overlap.filter(found.after), current])
         overlap = overlap.filter(~found.after)
     overlap, current = (thinned(rows.filter(observed(rows, features))) for rows in (overlap, current))
-    new = sorted({*_present(overlap, features), *_present(current, features)})
-    old_features = _present(previous.rows, old)
+    new = sorted({*present_features(overlap, features), *present_features(current, features)})
+    old_features = present_features(previous.rows, old)
     return TrainingSet(
         previous, old_features, new, overlap, current, refinement, held_out, kind.categories, drawn_from
     )
@@ -160,5 +160,5 @@ def _days(history: History, days: Sequence[date], most: int) -> Rows:
     return stack([history.draw(day, most // len(days)) for day in days])
 
 
-def _present(rows: Rows, features: Collection[str]) -> list[str]:
+def present_features(rows: Rows, features: Collection[str]) -> list[str]:
     return sorted(name for name in feature_names(rows) if name in features and observed(rows, [name]).any())

@@ -43,6 +43,7 @@ def test_compressed_files_are_read_whole_or_not_at_all(compress):
         pytest.param((RFID_HEADER + reads(4))[:-5], id="short epc in a small file"),
         pytest.param(CLEAN + '1772373600,"do', id="open quote"),
         pytest.param(CLEAN.encode("utf-16")[:-1], id="half a character"),
+        pytest.param((CLEAN.replace("dock", "süd") + "1772373600,sü").encode()[:-1], id="half an accent"),
         pytest.param(f"{json.dumps(EVENT)}\n{json.dumps(EVENT)[:-9]}", id="json lines"),
         pytest.param(json.dumps([EVENT] * 3, indent=1)[:-30], id="json record"),
         pytest.param(json.dumps([EVENT] * 3)[:-1], id="json array"),

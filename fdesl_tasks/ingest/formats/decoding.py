@@ -96,7 +96,8 @@ def text_blocks(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
 
 def _encoding(source: InputFile, text: bytes) -> str:
     """A byte order mark overrules the setting, so that one stream can have files of both sorts."""
-    found = encoding_of(text)
+    head = text.rstrip(bytes(range(128, 256)))  # a truncated file may end inside a character
+    found = encoding_of(text if head.isascii() else head)
     if found not in ("utf-8-sig", "utf-16", "utf-32") and source.settings.encoding:
         found = source.settings.encoding
     elif found is None or (found == "cp1252" and _would_be_garbled(text)):

@@ -2,7 +2,7 @@
 
 All languages share the vector's columns. One that the encoder does not know gets columns of its own, for its
 terms and its vector. The stream then crosses over to it as to any new set of features. It shows in an
-overlap, where its documents do not meet their translations. Without one, they all look alike.
+overlap, where its documents do not meet their translations. Without one, it shows in their looking alike.
 """
 
 import logging
