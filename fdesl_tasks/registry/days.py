@@ -12,7 +12,7 @@ from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.profiling import Profiler
 from fdesl_tasks.ingest.landing import Fingerprints
-from fdesl_tasks.kinds import Kind
+from fdesl_tasks.kinds import Kind, if_pretrained
 from fdesl_tasks.registry.entries import Scores, StoredRows
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.rows.files import read_sparse, read_table, write_table
@@ -191,11 +191,11 @@ def pinned(store: Store, kind: Kind) -> dict[str, Any]:
 
     It is stored apart from any day, so that a rerun of the first one, or a rebuild, takes the same.
     """
-    if not kind.pretrained:
+    if not (encoding := if_pretrained(kind)):
         return {}
     if (found := find_pins(store, kind)) is not None:
         return found
-    store.create(_pins_key(kind), Vocabulary(entries=kind.load_pretrained({})).encode())
+    store.create(_pins_key(kind), Vocabulary(entries=encoding.load_pretrained({})).encode())
     return records.load(store, _pins_key(kind), Vocabulary).entries
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest import limits
+from fdesl_tasks.ingest.source import MAX_COLUMNS, MAX_LINE_BYTES
 from tests.ingest.landing import RFID_HEADER, SAMPLES, observed, read, reads, rejects
 
 CLEAN = RFID_HEADER + reads(300)
@@ -43,6 +43,7 @@ def test_compressed_files_are_read_whole_or_not_at_all(compress):
         pytest.param((RFID_HEADER + reads(4))[:-5], id="short epc in a small file"),
         pytest.param(CLEAN + '1772373600,"do', id="open quote"),
         pytest.param(CLEAN.encode("utf-16")[:-1], id="half a character"),
+        pytest.param((CLEAN.replace("dock", "süd") + "1772373600,sü").encode()[:-1], id="half an accent"),
         pytest.param(f"{json.dumps(EVENT)}\n{json.dumps(EVENT)[:-9]}", id="json lines"),
         pytest.param(json.dumps([EVENT] * 3, indent=1)[:-30], id="json record"),
         pytest.param(json.dumps([EVENT] * 3)[:-1], id="json array"),
@@ -157,12 +158,28 @@ def test_other_code_pages_are_refused_until_they_are_named(encoding, name):
     assert set(read("rfid", content, encoding=encoding).observations["feature"]) == {f"{name}:1"}
 
 
-def test_a_stray_byte_in_utf8_costs_one_row():
-    content = CLEAN.replace("dock", "süd").encode()
-    assert list(rejects(read("rfid", content.replace("ü".encode(), b"\xfc", 1)))) == [2]
-    batch = read("rfid", content.replace("9,sü".encode(), b"9,s\xfc", 1))
-    assert list(rejects(batch)) == [11]
-    assert set(batch.observations["feature"]) == {"süd:1"}
+@pytest.mark.parametrize("name", ["süd", "s€d"])
+@pytest.mark.parametrize(("before", "line"), [("0,", 2), ("9,", 11)])
+def test_a_stray_byte_in_utf8_is_refused_and_costs_one_row_once_utf8_is_named(name, before, line):
+    content = CLEAN.replace("dock", name).encode()
+    content = content.replace(f"{before}{name}".encode(), f"{before}süd".encode("cp1252"), 1)
+    with pytest.raises(InputError, match=r"`encoding`.* utf-8 quarantines"):
+        read("rfid", content)
+    batch = read("rfid", content, encoding="utf-8")
+    assert list(rejects(batch)) == [line]
+    assert set(batch.observations["feature"]) == {f"{name}:1"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_lie_at_the_end_of_a_block(encoding, monkeypatch):
+    content = "id,a\nsüd,1\n".encode(encoding)
+    monkeypatch.setattr("fdesl_tasks.ingest.formats.decoding.BLOCK_BYTES", len("id,a\ns") + 1)
+    assert list(read("table", content).observations["id"]) == ["süd"]
+
+
+def test_a_byte_that_windows_1252_lacks_is_refused():
+    with pytest.raises(InputError, match="neither UTF-8 nor Windows-1252"):
+        read("table", "id,a\nšťáva,1\n".encode("cp1250"))
 
 
 def test_empty_files_are_reported_and_markers_are_ignored():
@@ -194,10 +211,10 @@ def test_an_antenna_in_the_last_of_a_thousand_and_one_files_is_found():
 @pytest.mark.parametrize(
     ("kind", "make", "message"),
     [
-        ("rfid", lambda: RFID_HEADER + "x" * (limits.LINE_BYTES + 1), "line 2: .* limit of 16 MB"),
+        ("rfid", lambda: RFID_HEADER + "x" * (MAX_LINE_BYTES + 1), "line 2: .* limit of 16 MB"),
         ("rfid", lambda: '{"a": ' + "[" * 100_000 + "\n", "nested too deeply"),
         ("rfid", lambda: '[{"a": ' + "[" * 100_000, "nested too deeply"),
-        ("table", lambda: "id," + ",".join(f"c{n}" for n in range(limits.COLUMNS)), "limit is 50,000"),
+        ("table", lambda: "id," + ",".join(f"c{n}" for n in range(MAX_COLUMNS)), "limit is 50,000"),
         ("rfid", lambda: b"PK\x03\x04" + bytes(40), "Excel workbook"),
         ("rfid", lambda: bytes(range(256)), "is not text"),
         ("rfid", lambda: "when,where\n1,2\n", "line 1: found no column .* `columns.id`"),
@@ -216,7 +233,7 @@ def test_the_size_limit_counts_decompressed_bytes():
 
 
 def test_a_file_that_expands_out_of_all_proportion_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "EXPANSION_FREE_BYTES", 1000)
+    monkeypatch.setattr("fdesl_tasks.ingest.formats.decoding.EXPANSION_FREE_BYTES", 1000)
     with pytest.raises(InputError, match="500 times its size"):
         read("rfid", gzip.compress(b"\n" * 2**20))
 

@@ -1,4 +1,7 @@
-"""A row is a product on a day on which it was reviewed, built from a trailing window of reviews."""
+"""A row is a product on a day on which it was reviewed, built from a trailing window of reviews.
+
+Its label by rule is the paper's measure: its ratings, weighted by how helpful their authors are.
+"""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -8,8 +11,56 @@ import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.kinds.pivoting import pivot
-from fdesl_tasks.kinds.reviews import ReviewsSettings
-from fdesl_tasks.kinds.reviews.quality import WEIGHTED_RATING, stacked, weighted
+
+_TIME = pl.Datetime("us", "UTC")
+_REVIEWS = pl.Schema(
+    {
+        "id": pl.String(),
+        "time": _TIME,
+        "feature": pl.String(),
+        "value": pl.Float64(),
+        "helpful": pl.Int64(),
+        "votes": pl.Int64(),
+    }
+)
+
+WEIGHTED_RATING = (pl.col("value") * pl.col("weight")).sum() / pl.col("weight").sum()
+
+
+def stacked(days: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The reviews of several days as one table, in order of time."""
+    tables = [day.select(_REVIEWS.names()).cast(_REVIEWS) for day in days]
+    return pl.concat([_REVIEWS.to_frame(), *tables]).sort(
+        "time", "id", "feature", "votes", "helpful", "value"
+    )
+
+
+def weighted(reviews: pl.DataFrame) -> pl.DataFrame:
+    """Each reviewer's last word on each product, with the reviewer's smoothed share of helpful votes."""
+    latest = reviews.unique(["id", "feature"], keep="last", maintain_order=True)
+    share = (pl.col("helpful").sum() + 1) / (pl.col("votes").sum() + 2)
+    return latest.with_columns(weight=share.over("feature"))
+
+
+def derive_labels(
+    observations: Sequence[pl.DataFrame], ids: pl.Series, threshold: float | None
+) -> pl.DataFrame:
+    """Labels the products in `ids` as `high` or `low`, against the threshold or the median product."""
+    products = weighted(stacked(observations)).group_by("id").agg(quality=WEIGHTED_RATING.round(9))
+    quality = pl.col("quality")
+    if threshold is not None:
+        is_high = quality > threshold
+    else:
+        # Where most products have full marks, nothing lies above the median.
+        is_high = (quality > quality.median()) | ((quality == quality.max()) & (quality > quality.min()))
+    labels = products.select(
+        "id",
+        label=pl.when(is_high).then(pl.lit("high")).otherwise(pl.lit("low")),
+        start=pl.lit(None, _TIME),
+        end=pl.lit(None, _TIME),
+    )
+    return labels.filter(pl.col("id").is_in(ids.cast(pl.String).implode())).sort("id")
+
 
 REVIEWER = "reviewer:"
 
@@ -31,8 +82,8 @@ def product_rows(
     vocabulary: dict[str, Any],
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """A review that spills past the day's end waits in the history, and counts from the next day."""
-    start, end = settings.day_span(day)
-    opens = settings.day_span(day - timedelta(days=settings.kind_settings.window_days - 1))[0]
+    own, (start, end) = settings.kind_settings, settings.day_span(day)
+    opens = settings.day_span(day - timedelta(days=own.window_days - 1))[0]
     time = pl.col("time")
     arrived, earlier = (
         stacked([today]).filter(time < end),
@@ -44,7 +95,7 @@ def product_rows(
 
     panel = vocabulary.get("reviewers", [])
     if not vocabulary.get("fixed"):
-        panel = _panel(reviews["feature"], panel, settings.kind_settings)
+        panel = _panel(reviews["feature"], panel, own.max_reviewers, own.reviewer_turnover)
     summaries = reviews.group_by("id", "time").agg(
         summary.cast(pl.Float32).alias(name) for name, (_, summary) in _SUMMARIES.items()
     )
@@ -54,7 +105,7 @@ def product_rows(
     return summaries.join(ratings, ["id", "time"], "left").sort("id"), {"reviewers": panel}
 
 
-def _panel(raters: pl.Series, seated: Sequence[str], settings: ReviewsSettings) -> list[str]:
+def _panel(raters: pl.Series, seated: Sequence[str], most: int, turnover: float) -> list[str]:
     """The reviewers who have a column.
 
     People come and go every day, and columns that did the same would never settle. So the panel stands
@@ -63,18 +114,18 @@ def _panel(raters: pl.Series, seated: Sequence[str], settings: ReviewsSettings) 
     """
     activity = raters.value_counts(name="ratings").sort("ratings", "feature", descending=[True, False])
     is_seated = pl.col("feature").is_in(seated)
-    fresh = activity.head(settings.max_reviewers)
+    fresh = activity.head(most)
     held, possible = activity.filter(is_seated)["ratings"].sum(), fresh["ratings"].sum()
-    if held >= (1 - settings.reviewer_turnover) * float(possible):
-        return list(seated[: settings.max_reviewers])
-    staying = activity.filter(is_seated).head(settings.max_reviewers // 2)
-    joining = activity.filter(~is_seated).head(settings.max_reviewers - len(staying))
+    if held >= (1 - turnover) * float(possible):
+        return list(seated[:most])
+    staying = activity.filter(is_seated).head(most // 2)
+    joining = activity.filter(~is_seated).head(most - len(staying))
     return sorted([*staying["feature"], *joining["feature"]])
 
 
-def recipe(settings: ReviewsSettings, vocabulary: dict[str, Any]) -> dict[str, Any]:
+def recipe(window_days: int, vocabulary: dict[str, Any]) -> dict[str, Any]:
     return {
-        "window_days": settings.window_days,
+        "window_days": window_days,
         "feature": f"{REVIEWER}ID",
         "value": "the reviewer's latest rating in the window",
         "reviewers": vocabulary.get("reviewers", []),

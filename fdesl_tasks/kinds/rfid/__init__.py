@@ -14,7 +14,7 @@ from fdesl_tasks.kinds import Kind, Settings, Vocabulary
 if TYPE_CHECKING:
     import polars as pl
 
-    from fdesl_tasks.ingest import FileReader
+    from fdesl_tasks.ingest.reader import FileReader
 
 
 class RfidSettings(Settings):
@@ -63,7 +63,7 @@ class RfidKind(Kind):
 
         return window_starts(times, self.settings.day_span(day)[0], self.own.window_seconds)
 
-    def whereabouts(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def location_columns(self, rows: pl.DataFrame) -> list[pl.Series]:
         """The antenna that heard each tag best."""
         import numpy as np
         import polars as pl
