@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.tables import land, signals, table_stream
 from benchmarks.timing import Cost, cost, in_fresh_process
-from fdesl_tasks.model.host import usable_cpus
+from fdesl_tasks.model.runtime import usable_cpus
 from fdesl_tasks.night.score import score
 from fdesl_tasks.registry.days import part_key
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from fdesl_tasks.learning import devices, inference, tuning
+from fdesl_tasks.learning import devices, tuning
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import encode_problem
 from fdesl_tasks.learning.edm.theory import Trace
@@ -19,7 +19,8 @@ from fdesl_tasks.learning.self_training.committee import HeldOutEvidence
 from fdesl_tasks.learning.self_training.labelling import PseudoLabels, pseudo_label
 from fdesl_tasks.learning.self_training.survivors import weigh_survivors
 from fdesl_tasks.learning.stages import StageReadings, with_late_columns
-from fdesl_tasks.model.blueprint import Expert, Indices, Mixture
+from fdesl_tasks.model import forward
+from fdesl_tasks.model.blueprint import Indices, Mixture, Network
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Adaptation:
     """The model of the new space, its `teacher` g in the old space, and what is known of their quality."""
 
     mixture: Mixture
-    teacher: Expert
+    teacher: Network
     survivors_share: float
     novelty: float
     evidence: HeldOutEvidence
@@ -47,13 +48,16 @@ def adapt(
     guidance = torch.tensor(labels.evolving, device=device), torch.tensor(labels.current, device=device)
     g, student, checkpoints = train(problem, guidance if recipe.guidance else None, recipe, generator)
 
-    h = Expert(problem.new.encoding, student.layers())
-    latest = inference.encode(h.blocks, stages.latest)
+    h = Network(problem.new.encoding, student.layers())
+    with torch.no_grad():
+        scores = student(problem.new.target if len(stages.current) else problem.new.source)[0].numpy(
+            force=True
+        )
     if recipe.guidance:  # Training's input noise leaves h too unsure, most of all of a rare class.
         targets = labels.current if len(labels.current) else labels.evolving
-        last, _ = calibrated(h.layers[-1], inference.logits(h, latest)[0], targets)
+        last, scores = calibrated(h.layers[-1], scores, targets)
         h = replace(h, layers=(*h.layers[:-1], last))
-    adapted = inference.logits(h, latest)[0].argmax(axis=1)
+    adapted = scores.argmax(axis=1)
     expected, judges, share = _expected_accuracy(labels, adapted), labels.judges, 0.0
     mixture: Mixture = (h,)
     if recipe.survivors and len(stages.survivors):
@@ -66,18 +70,18 @@ def adapt(
 
     novel = novelty(*(thinned(rows).cpu().numpy() for rows in (problem.new.source, problem.new.target)))
     interval = accuracy.without_labels(expected, len(stages.evolving_new), (1 - share) * novel)
-    inputs = inference.encode(judges.blocks, stages.latest)
-    final = inference.probabilities(mixture, stages.latest)
+    inputs = forward.encode(judges.blocks, stages.latest)
+    final = forward.probabilities(mixture, stages.latest)
     support = accuracy.support(judges.votes(inputs), final)
     mix = (np.bincount(stages.codes) / len(stages.codes)).astype(np.float32)
     on_overlap, on_current = (
-        torch.tensor(inference.probabilities(mixture, thinned(rows)), device=device)
+        torch.tensor(forward.probabilities(mixture, thinned(rows)), device=device)
         for rows in (stages.evolving_new, stages.current)
     )
     seen = inputs[rng.permutation(len(inputs))[: tuning.KNOWN_ROWS]]
     return Adaptation(
         mixture=mixture,
-        teacher=Expert(problem.old.encoding, g.layers()),
+        teacher=Network(problem.old.encoding, g.layers()),
         survivors_share=share,
         novelty=novel,
         evidence=labels.evidence,

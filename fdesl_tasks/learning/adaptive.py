@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import ModelError, TrainingError
-from fdesl_tasks.learning import archive, devices, frames, inference, tuning
+from fdesl_tasks.learning import archive, devices, frames, tuning
 from fdesl_tasks.learning.adaptation import adapt
 from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.edm.recipes import Recipe, recipe_of
@@ -22,7 +22,8 @@ from fdesl_tasks.learning.padding import with_all_classes
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.learning.supervised import SupervisedClassifier
 from fdesl_tasks.learning.teacher import Teacher, ask_teacher, assess_teacher, stated_accuracy
-from fdesl_tasks.model.blueprint import Expert, Indices
+from fdesl_tasks.model import forward
+from fdesl_tasks.model.blueprint import Indices, Network
 
 ROWS_IN_A_CHUNK = 10_000
 
@@ -236,13 +237,13 @@ class EDMClassifier(Model):
         return self._trace
 
 
-def _classify(teacher: Expert, evolving: pd.DataFrame, old: Columns) -> Indices:
+def _classify(teacher: Network, evolving: pd.DataFrame, old: Columns) -> Indices:
     """Labels the whole overlap a chunk at a time, as training may have seen only a sample of it."""
     chunks = (
         evolving.iloc[start : start + ROWS_IN_A_CHUNK] for start in range(0, len(evolving), ROWS_IN_A_CHUNK)
     )
     readings = (old.readings(chunk, "evolving") for chunk in chunks)
-    return np.concatenate([inference.probabilities((teacher,), part).argmax(axis=1) for part in readings])
+    return np.concatenate([forward.probabilities((teacher,), part).argmax(axis=1) for part in readings])
 
 
 def load_model(blob: bytes) -> EDMClassifier | SupervisedClassifier:

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.learning.refinement.records import Clusters, Correction, Metric, Regression
-from fdesl_tasks.model.blueprint import Block, Corrector, Expert, Forest, Layer, Mixture, Words
+from fdesl_tasks.model.blueprint import Block, Corrector, Forest, Layer, Mixture, Network, Words
 
 FORMAT_VERSION = 4
 """Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`. All are still read."""
-RECORDS = (Block, Clusters, Correction, Corrector, Expert, Forest, Layer, Metric, Regression, Words)
+RECORDS = (Block, Clusters, Correction, Corrector, Network, Forest, Layer, Metric, Regression, Words)
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -64,7 +64,7 @@ def unpack(blob: bytes, records: Sequence[type] = ()) -> Archive:
             f"The saved model has format {index['format_version']}, and this fdesl reads {FORMAT_VERSION}. "
             "Run the same version on every worker."
         )
-    known = {record.__name__: record for record in (*RECORDS, *records)}
+    known = {record.__name__: record for record in (*RECORDS, *records)} | {"Expert": Network}
     extras = {name: _rebuild(entry, arrays, known) for name, entry in index["extras"].items()}
     return Archive(_rebuild(index["mixture"], arrays, known), index["facts"], extras)
 
@@ -78,7 +78,7 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
         return [_flatten(item, arrays) for item in value]
     if is_dataclass(value):
         content = {field.name: _flatten(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"record": type(value).__name__, "fields": content}
+        return {"record": type(value).__name__.replace("Network", "Expert"), "fields": content}
     return value
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fdesl_tasks.errors import FdeslError, TrainingError
-from fdesl_tasks.learning import frames, inference, tuning
+from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Floats, Indices, Words
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class Columns:
 
     def readings(self, frame: pd.DataFrame, what: str, error: type[FdeslError] = TrainingError) -> Floats:
         """Gives the rows as the learners take them."""
-        return inference.with_indicators(self.words, self.coded(frame, what, error))
+        return forward.with_indicators(self.words, self.coded(frame, what, error))
 
     def facts(self) -> dict[str, dict[str, int]]:
         """How many words it knows of each column, for the summary."""

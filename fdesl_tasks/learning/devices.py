@@ -2,13 +2,16 @@
 
 import copy
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped,unused-ignore]
+from sklearn import config_context
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
 
 from fdesl_tasks.errors import DeviceError
 
@@ -54,7 +57,7 @@ def train_on(
     work: Callable[[np.random.Generator, torch.device], T],
 ) -> tuple[T, torch.device]:
     """Gives the result and the device that made it. Under "auto", the CPU redoes what fails on the GPU."""
-    with one_thread():
+    with one_thread(), config_context(skip_parameter_validation=True):
         if device.type == "cuda":
             try:
                 return work(copy.deepcopy(rng), device), device
@@ -86,7 +89,13 @@ def one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(module_count: int) -> Any:
+    """Searching the loaded libraries is slow, so that is done again only after an import."""
+    return ThreadpoolController()

@@ -13,10 +13,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.inference import encode
-from fdesl_tasks.model.blueprint import Block, Floats, Indices
-
-Encoding = tuple[Block, ...]
+from fdesl_tasks.model.blueprint import Block, Encoding, Floats, Indices
+from fdesl_tasks.model.forward import encode
 
 
 def fit_encoding(

@@ -11,15 +11,16 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from fdesl_tasks.common.progress import track
-from fdesl_tasks.learning import devices, inference, learners, tuning
-from fdesl_tasks.learning.encoding import Encoding, fit_encoding
+from fdesl_tasks.learning import devices, learners, tuning
+from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.estimation.accuracy import Baseline, from_held_out, support
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.judging import fit_judges
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, lengthened, tapered, with_noise
 from fdesl_tasks.learning.trees import as_forest
-from fdesl_tasks.model.blueprint import Expert, Floats, Forest, Indices, Mixture
+from fdesl_tasks.model import forward
+from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Mixture, Network
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,15 @@ def fit_supervised(
 ) -> SupervisedFit:
     """Trains on `columns`. Every member leaves out one fold, so that validation costs no second run."""
     encoding = fit_encoding(readings, codes, unlabelled, columns, rng)
-    inputs, class_count = inference.encode(encoding, readings), int(codes.max()) + 1
+    inputs, class_count = forward.encode(encoding, readings), int(codes.max()) + 1
     damaged, origins = _outages(readings, columns, rng)
     judges, votes = fit_judges(encoding, inputs, codes, class_count, rng)
-    pool = np.vstack([inputs, _wandered(inference.encode(encoding, damaged), judges.relevance, rng)])
+    pool = np.vstack([inputs, _wandered(forward.encode(encoding, damaged), judges.relevance, rng)])
     smooth, held_out = _networks(encoding, pool, codes, origins, devices.spawn_generator(rng, device))
     # The simpler model bears drift better, so the networks have to win by about a standard error.
     is_linear = _log_loss(votes[0], codes) < _log_loss(held_out, codes) + len(codes) ** -0.5
     if is_linear and len(unlabelled) and len(codes) <= tuning.MOST_LINEAR_ROWS:
-        smooth, held_out = Expert(encoding, (judges.linear,)), votes[0]
+        smooth, held_out = Network(encoding, (judges.linear,)), votes[0]
 
     mixture: Mixture = (smooth,)
     dense = [block.columns for block in encoding if not block.unit_rows]
@@ -62,13 +63,13 @@ def fit_supervised(
         if share := float(np.interp(deficit, tuning.FOREST_DEFICIT, (tuning.FOREST_SHARE, 0))):
             mixture = replace(smooth, share=1 - share), replace(forest, share=share)
             held_out = (1 - share) * held_out + share * by_forest
-    agreed = support(judges.votes(thinned(inputs)), inference.probabilities(mixture, thinned(readings)))
+    agreed = support(judges.votes(thinned(inputs)), forward.probabilities(mixture, thinned(readings)))
     return SupervisedFit(mixture, held_out, judges, from_held_out(held_out, codes, agreed))
 
 
 def _networks(
     encoding: Encoding, pool: Floats, codes: Indices, origins: Indices, generator: torch.Generator
-) -> tuple[Expert, Floats]:
+) -> tuple[Network, Floats]:
     """Trains on `pool`: the encoded rows, followed by damaged copies of the rows `origins`."""
     fold, rows = learners.folds_of(codes), len(codes)
     # Rare classes are drawn more often than their share, and that is taken back out of the logits.
@@ -89,10 +90,10 @@ def _networks(
         logits = network(with_noise(inputs[batch], noise, generator)) + boosted
         descend(optimiser, cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, steps))
 
-    hidden, last = layers = network.layers()
-    held_out = inference.logits(Expert(encoding, layers), pool[:rows])[fold, np.arange(rows)]
+    hidden, last = network.layers()
+    held_out = network.logits(pool[:rows])[fold, np.arange(rows)]
     last, probabilities = learners.calibrated(last, held_out, learners.one_hot(codes, len(boost)))
-    return Expert(encoding, (hidden, last)), probabilities
+    return Network(encoding, (hidden, last)), probabilities
 
 
 def _forest(

@@ -3,10 +3,9 @@
 import numpy as np
 
 from fdesl_tasks.learning import learners, tuning
-from fdesl_tasks.learning.encoding import Encoding
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.trees import as_forest
-from fdesl_tasks.model.blueprint import Floats, Indices
+from fdesl_tasks.model.blueprint import Encoding, Floats, Indices
 
 
 def fit_judges(

@@ -62,6 +62,7 @@ def fit_forest(
     width, trees = values.shape[1], []
     held_out = np.zeros((len(codes), class_count), np.float32)
     boost = np.bincount(codes)[codes] ** -0.5  # Rare classes are drawn more often, and then weigh less.
+    has_gaps = bool(np.isnan(values).any())  # Its check of the input is slow, but is also what finds these.
     for number in track(range(tuning.TREES), "growing trees"):
         held = fold == number % tuning.MEMBERS
         kept = np.flatnonzero(~held)
@@ -81,9 +82,11 @@ def fit_forest(
             values[np.append(drawn, [drawn[0]] * class_count)],
             np.append(codes[drawn], range(class_count)),
             np.append(counts / boost[drawn], [0] * class_count),
+            check_input=has_gaps,
         )
         if held.any():
-            held_out[held] += tree.predict_proba(values[held]) * (tuning.MEMBERS / tuning.TREES)
+            votes = tree.predict_proba(values[held], check_input=False)
+            held_out[held] += votes * (tuning.MEMBERS / tuning.TREES)
         trees.append(tree)
     return trees, held_out
 

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.learning import archive, devices, frames, inference
+from fdesl_tasks.learning import archive, devices, frames
 from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.estimation import Estimate
 from fdesl_tasks.learning.estimation.accuracy import Baseline
@@ -27,8 +27,8 @@ from fdesl_tasks.learning.refinement.labelled import LabelledRows, pooled, read_
 from fdesl_tasks.learning.refinement.records import Correction
 from fdesl_tasks.learning.refinement.refining import Carried, refine
 from fdesl_tasks.learning.refinement.selection import choose_rows
-from fdesl_tasks.model import export
-from fdesl_tasks.model.blueprint import Corrector, Expert, Floats, Indices, Mixture
+from fdesl_tasks.model import export, forward
+from fdesl_tasks.model.blueprint import Corrector, Floats, Indices, Mixture, Network
 
 
 class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -183,8 +183,9 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
 
     def _probabilities(self, readings: Floats) -> Floats:
-        carried = inference.probabilities(self._mixture, readings)
-        return carried if self._correction is None else corrected(self._correction, readings, carried)
+        if isinstance(self._correction, Correction):
+            return corrected(self._correction, readings, forward.probabilities(self._mixture, readings))
+        return forward.probabilities(self._mixture, readings, self._correction)
 
     def _labelled(self) -> LabelledRows | None:
         if self._correction is None:
@@ -236,7 +237,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _common_facts(
         self, method: str, classes: NDArray[Any], mixture: Mixture, estimate: Baseline, device: torch.device
     ) -> dict[str, Any]:
-        layers = [layer for part in mixture if isinstance(part, Expert) for layer in part.layers]
+        layers = [layer for part in mixture if isinstance(part, Network) for layer in part.layers]
         return {
             "method": method,
             "random_state": None if self.random_state is None else int(self.random_state),

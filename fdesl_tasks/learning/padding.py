@@ -7,7 +7,7 @@ import numpy as np
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.adaptation import Adaptation
 from fdesl_tasks.learning.learners import UNSEEN_LOGIT
-from fdesl_tasks.model.blueprint import Expert, Floats, Forest, Indices, Layer
+from fdesl_tasks.model.blueprint import Floats, Forest, Indices, Layer, Network
 
 
 def with_all_classes(adapted: Adaptation, places: Indices, class_count: int) -> Adaptation:
@@ -21,7 +21,7 @@ def with_all_classes(adapted: Adaptation, places: Indices, class_count: int) -> 
     def layer(last: Layer) -> Layer:
         return Layer(spread(last.weight, 0), spread(last.bias, 1e3 * UNSEEN_LOGIT))
 
-    def expert(part: Expert) -> Expert:
+    def expert(part: Network) -> Network:
         return replace(part, layers=(*part.layers[:-1], layer(part.layers[-1])))
 
     def forest(part: Forest) -> Forest:
@@ -30,7 +30,9 @@ def with_all_classes(adapted: Adaptation, places: Indices, class_count: int) -> 
     judges, baseline = adapted.judges, adapted.baseline
     return replace(
         adapted,
-        mixture=tuple(expert(part) if isinstance(part, Expert) else forest(part) for part in adapted.mixture),
+        mixture=tuple(
+            expert(part) if isinstance(part, Network) else forest(part) for part in adapted.mixture
+        ),
         teacher=expert(adapted.teacher),
         judges=replace(judges, linear=layer(judges.linear), forest=forest(judges.forest)),
         baseline=replace(baseline, mix=spread(baseline.mix, tuning.RAREST_CLASS)),

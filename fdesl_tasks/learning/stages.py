@@ -12,8 +12,8 @@ from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.columns import Columns, fit_columns, word_columns
 from fdesl_tasks.learning.encoding import dense_encoding
-from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.model.blueprint import Floats, Indices
+from fdesl_tasks.model.forward import encode
 
 Mask = NDArray[np.bool_]
 

@@ -11,13 +11,14 @@ import pandas as pd
 
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.learning import frames, inference, tuning
+from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.columns import fit_columns, word_columns
 from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.estimation import AccuracyEstimator, Estimate
 from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, check_label_accuracy
 from fdesl_tasks.learning.judging import fit_judges
 from fdesl_tasks.learning.teacher_gaps import filled, without_unlearnt_gaps
+from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Floats, Indices
 
 
@@ -170,5 +171,5 @@ def _copied_share(rows: pd.DataFrame, codes: Indices) -> float:
     if not len(observed := frames.by_name(frames.observed(readings), columns.sort_keys)):
         return float(np.bincount(codes).max() / len(codes))
     encoding = fit_encoding(readings, codes, readings[:0], observed, rng)
-    _, votes = fit_judges(encoding, inference.encode(encoding, readings), codes, int(codes.max()) + 1, rng)
+    _, votes = fit_judges(encoding, forward.encode(encoding, readings), codes, int(codes.max()) + 1, rng)
     return float(np.mean(votes.argmax(axis=2) == codes))

@@ -1,4 +1,4 @@
-"""A fitted model as plain arrays. numpy and ONNX both compute from these records."""
+"""A fitted model as plain arrays. `graph` turns these records into ONNX nodes."""
 
 from dataclasses import dataclass
 
@@ -61,6 +61,10 @@ class Block:
         return len(self.columns) if self.projection is None else int(self.projection.shape[1])
 
 
+Encoding = tuple[Block, ...]
+"""Blocks whose inputs stand side by side."""
+
+
 @dataclass(frozen=True)
 class Layer:
     """One layer of every member of an ensemble: `weight` [members, in, out], `bias` [members, 1, out]."""
@@ -70,10 +74,10 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Expert:
+class Network:
     """An ensemble of ReLU networks on the joined blocks. It gives the mean of its members' probabilities."""
 
-    blocks: tuple[Block, ...]
+    blocks: Encoding
     layers: tuple[Layer, ...]
     share: float = 1.0
 
@@ -102,7 +106,7 @@ class Forest:
     share: float = 1.0
 
 
-Mixture = tuple[Expert | Forest, ...]
+Mixture = tuple[Network | Forest, ...]
 """A whole model: its members' probabilities, weighted by shares that sum to one."""
 
 
@@ -128,7 +132,7 @@ class Corrector:
             like the labelled ones, which the gate recognises.
     """
 
-    blocks: tuple[Block, ...]
+    blocks: Encoding
     placement: Floats
     hidden: Floats
     hidden_bias: Floats

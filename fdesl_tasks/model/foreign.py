@@ -1,4 +1,4 @@
-"""Reads a classifier that another tool wrote as ONNX: its inputs, its classes and its probabilities."""
+"""Reads another tool's ONNX classifier: its inputs, classes, probabilities and usual readings."""
 
 import json
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ NUMBERS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 WHOLE_NUMBERS = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
 _PREFIX = "imported/"
 _TEXT_OPERATORS = {"Tokenizer", "TfIdfVectorizer", "StringSplit"}
+_KEEPS_READINGS = ("Cast", "Identity", "Imputer")
 _CONVERT = "Convert the classifier with skl2onnx.to_onnx or onnxmltools.convert_lightgbm."
 
 
@@ -185,3 +186,30 @@ def _listed(text: str) -> tuple[str, ...]:
 
 def _spelled(name: object) -> str:
     return str(int(name) if isinstance(name, float) and name.is_integer() else name)
+
+
+def centres(model: ForeignModel) -> dict[int, float]:
+    """A usual reading of each column that a scaler, a tree or a support vector machine reads as it is."""
+    starts = np.cumsum([0, *(each.width for each in model.inputs)]).tolist()
+    spans = {each.value: (start, each.width) for each, start in zip(model.inputs, starts, strict=False)}
+    found: dict[int, float] = {}
+    for node in model.proto.graph.node:
+        if node.input and (span := spans.get(node.input[0])):
+            if node.op_type in _KEEPS_READINGS:
+                spans[node.output[0]] = span
+            else:
+                found |= {span[0] + place: value for place, value in _shown_by(node, span[1]).items()}
+    return found
+
+
+def _shown_by(node: NodeProto, width: int) -> dict[int, float]:
+    given = {each.name: np.array(helper.get_attribute_value(each)) for each in node.attribute}
+    if node.op_type == "Scaler" and given.get("offset", np.zeros(1)).any():
+        return dict(enumerate(given["offset"].tolist()))
+    if "support_vectors" in given:
+        return dict(enumerate(np.median(given["support_vectors"].reshape(-1, width), axis=0).tolist()))
+    if "nodes_values" not in given:
+        return {}
+    is_split = (given["nodes_modes"] != b"LEAF") & np.isfinite(given["nodes_values"])
+    columns, limits = given["nodes_featureids"][is_split], given["nodes_values"][is_split]
+    return {int(column): float(np.median(limits[columns == column])) for column in np.unique(columns)}

@@ -1,16 +1,19 @@
 """Scores rows with an exported model. This needs numpy and onnxruntime, and never loads torch."""
 
+import ctypes
 import json
 import logging
+import math
 import os
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fdesl_tasks.errors import DeviceError, ModelError
-from fdesl_tasks.model import host
 from fdesl_tasks.model.blueprint import Floats
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,6 +28,7 @@ CELLS_IN_A_CHUNK = {"cpu": 2**20, "cuda": 2**24}
 """On a CPU a chunk should stay in the cache. On a GPU it should fill the device."""
 NARROWEST_CHUNK = 256
 """Hidden layers are at least about this wide, however few columns a model reads."""
+CGROUP = Path("/sys/fs/cgroup")
 _FEWEST_ROWS = 64
 # How onnxruntime's arena, CUDA, cuBLAS, cuDNN and C++ say it.
 _OUT_OF_MEMORY = re.compile("failed to allocate|out of memory|alloc_failed|bad.alloc", re.IGNORECASE)
@@ -48,7 +52,7 @@ class Scorer:
         if device not in ("auto", "cuda", "cpu"):
             raise DeviceError(f"Unknown device {device!r}. Use auto, cuda or cpu.")
         self._model, self._wanted = model, device
-        try_cuda = device != "cpu" and host.has_gpu()
+        try_cuda = device != "cpu" and has_gpu()
         try:
             self._open(try_cuda=try_cuda)
         except (ModelError, MemoryError) as error:
@@ -71,7 +75,7 @@ class Scorer:
             raise ModelError(f"The model reads rows of {columns} columns, but got shape {features.shape}.")
         result = np.empty((len(features), len(self.classes)), np.float32)
         # A chunk for each core keeps them busier than one chunk that onnxruntime shares out.
-        threads = min(host.usable_cpus(), len(features) // self._height) if self.device == "cpu" else 1
+        threads = min(usable_cpus(), len(features) // self._height) if self.device == "cpu" else 1
         if threads < 2:
             self._fill(features, result)
             return result
@@ -129,7 +133,7 @@ class Scorer:
 
 def open_session(model: bytes, try_cuda: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = host.usable_cpus() if try_cuda else 1
+    options.intra_op_num_threads = usable_cpus() if try_cuda else 1
     options.log_severity_level = 3
     providers: list[str | tuple[str, dict[str, str]]] = [CPU]
     if try_cuda and CUDA in onnxruntime.get_available_providers():
@@ -161,3 +165,32 @@ def _read_metadata(session: onnxruntime.InferenceSession) -> tuple[list[str], li
     if inputs != {"features": [len(names)]} or outputs.get("probabilities") != [len(classes)]:
         raise ModelError("The model's graph does not fit its feature names and classes. Export it again.")
     return names, classes, recipe
+
+
+def usable_cpus(cgroup: Path = CGROUP) -> int:
+    """Counts the cores this process may use. onnxruntime alone would size its pool to the whole host."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    quota = _cpu_quota(cgroup)
+    return cores if quota is None else max(1, min(cores, math.floor(quota)))
+
+
+def _cpu_quota(cgroup: Path) -> float | None:
+    """Reads the container's limit in cores from cgroup v2 or v1, or None where there is none."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = (int(word) for name in files for word in (cgroup / name).read_text().split())
+        except (OSError, ValueError):
+            continue
+        if quota > 0 and period > 0:
+            return quota / period
+    return None
+
+
+def has_gpu() -> bool:
+    """Asks the NVIDIA driver whether it sees a GPU. onnxruntime lists CUDA as available even without one."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int(0)
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0

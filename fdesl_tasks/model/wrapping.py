@@ -15,10 +15,10 @@ from onnx import TensorProto, helper, numpy_helper
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.categories import word_code
-from fdesl_tasks.model.export import TREE_DOMAIN, Graph, assemble
+from fdesl_tasks.model.export import TOLERANCE, assemble
 from fdesl_tasks.model.foreign import NUMBERS, ForeignModel, Input, ancestors
 from fdesl_tasks.model.foreign_gaps import allowed_gaps, tested_values
-from fdesl_tasks.model.parity import TOLERANCE
+from fdesl_tasks.model.graph import TREE_DOMAIN, Graph
 from fdesl_tasks.model.runtime import Scorer, open_session
 
 _OLDEST = {"": 9, TREE_DOMAIN: 1}
@@ -166,7 +166,7 @@ def _check_classifier(onnx_bytes: bytes, rows: Floats, class_count: int) -> None
 
 
 def _joined(model: ForeignModel, interface: Interface, words: dict[int, bytes], fill: Floats) -> bytes:
-    proto, graph = model.proto, Graph()
+    proto, graph = model.proto, Graph(len(interface.features))
     readings = graph.node("Sub", "features", graph.node("Sub", "features", "features"))  # infinities to NaN
     readings, start = graph.node("Where", graph.node("IsNaN", readings), graph.constant(fill), readings), 0
     for each in model.inputs:
@@ -182,7 +182,7 @@ def _joined(model: ForeignModel, interface: Interface, words: dict[int, bytes], 
         domain = "" if opset.domain == "ai.onnx" else opset.domain
         opsets[domain] = max(opsets.get(domain, 0), opset.version)
     return assemble(
-        graph, opsets, interface.features, interface.classes, interface.row_recipe, interface.categories
+        graph, interface.features, interface.classes, interface.row_recipe, interface.categories, opsets
     )
 
 

@@ -7,8 +7,7 @@ from datetime import date
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.ingest.landing import Listing, SourceFile, fetch
-from fdesl_tasks.model.foreign import ForeignModel, read_foreign
-from fdesl_tasks.model.foreign_centres import centres
+from fdesl_tasks.model.foreign import ForeignModel, centres, read_foreign
 from fdesl_tasks.model.quality import balanced_accuracy, named
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.model.wrapping import Interface, wrap

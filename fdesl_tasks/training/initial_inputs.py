@@ -11,8 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.kinds import Kind
-from fdesl_tasks.model.foreign import ForeignModel
-from fdesl_tasks.model.foreign_centres import centres
+from fdesl_tasks.model.foreign import ForeignModel, centres
 from fdesl_tasks.rows.tables import Rows, feature_names, matrix
 
 # Numbers that name things are seldom larger, and a word's code nearly always is.

@@ -13,7 +13,7 @@ from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.learning import EDMClassifier, Estimate, SupervisedClassifier, load_model
 from fdesl_tasks.model.batch import Classes
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from fdesl_tasks.model.quality import balanced_accuracy, measure, named
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Metrics

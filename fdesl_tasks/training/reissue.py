@@ -29,7 +29,7 @@ def reissue(stream: Stream, ledger: Ledger, day: date) -> None:
     wanted = corrections(stream, ledger.accepted()[day].faults, card.features)
     if (wanted == card.corrections and not card.holds_rows) or not is_whole(store, ledger, live):
         return
-    from fdesl_tasks.model.recipe import recipe_of, with_recipe  # most nights need no onnx
+    from fdesl_tasks.model.export import recipe_of, with_recipe  # most nights need no onnx
 
     published = read_onnx(store, card)
     onnx = with_recipe(published, {key: wanted.get(key) for key in CORRECTIONS})

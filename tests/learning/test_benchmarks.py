@@ -5,7 +5,7 @@ import pytest
 from benchmarks.accuracy import baselines, comparison, simulated
 from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 
 
 def test_every_baseline_solves_an_evolution_without_shift():

@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from fdesl_tasks.errors import DeviceError, InputError, ModelError
 from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier, load_model
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import BRIEF, CLASSES, NEW, accuracy, draw, evolution
 
 

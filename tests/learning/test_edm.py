@@ -7,7 +7,7 @@ import pytest
 from benchmarks.accuracy import simulated
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import PRESETS, EDMClassifier, SupervisedClassifier, load_model
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import BRIEF, CLASSES, NEW, OLD, accuracy, carried, documents, draw, evolution
 
 

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import EDMClassifier, load_model
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import BRIEF, CLASSES, NEW, OLD, accuracy, draw, evolution
 
 STAGES, TRUTH = evolution()

@@ -11,7 +11,7 @@ import pytest
 
 from fdesl_tasks.learning import load_model
 from fdesl_tasks.model.categories import word_code
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from fdesl_tasks.model.runtime import Scorer
 
 SAVED = Path(__file__).parents[1] / "fixtures" / "models-v1"

@@ -4,7 +4,7 @@ import pytest
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import SupervisedClassifier, load_model
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import NEW, OLD, accuracy, documents, draw
 
 

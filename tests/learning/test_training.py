@@ -15,7 +15,7 @@ from fdesl_tasks.learning.edm.spaces import encode_problem, importance
 from fdesl_tasks.learning.edm.training import train
 from fdesl_tasks.learning.self_training.labelling import pseudo_label
 from fdesl_tasks.learning.stages import read_stages
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import BRIEF, accuracy, carried, evolution
 
 WAITS_FOR_THE_DEVICE = {"_local_scalar_dense", "nonzero", "masked_select", "bincount", "equal"}

@@ -3,10 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from fdesl_tasks.learning import inference
 from fdesl_tasks.learning.trees import as_forest
-from fdesl_tasks.model.export import to_onnx_bytes
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model import forward
+from fdesl_tasks.model.export import check_parity, to_onnx_bytes
 
 
 @pytest.mark.parametrize("width", [3, 40])
@@ -23,6 +22,6 @@ def test_every_runtime_takes_the_same_branches_on_thresholds_and_gaps(width, cla
     expected = fitted.predict_proba(rows[:, columns])
     rows[::2][np.isnan(rows[::2])] = np.inf
 
-    np.testing.assert_allclose(inference.probabilities((forest,), rows), expected, atol=1e-6)
+    np.testing.assert_allclose(forward.probabilities((forest,), rows), expected, atol=1e-6)
     onnx = to_onnx_bytes((forest,), [str(column) for column in range(width)], range(classes))
     assert check_parity(onnx, pd.DataFrame(rows), expected) < 1e-6

@@ -12,7 +12,7 @@ from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import SupervisedClassifier, load_model
 from fdesl_tasks.learning.estimation import load_estimator
 from fdesl_tasks.model.categories import word_code
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import NEW, OLD, accuracy, carried, draw
 from tests.packaging.examples import example
 

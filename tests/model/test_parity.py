@@ -4,7 +4,7 @@ import pytest
 from scipy.special import softmax
 
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 
 ROWS = pd.DataFrame({"right": [0.0, 2.0], "id": ["x", "y"], "left": [1.0, -1.0]})
 EXPECTED = softmax(ROWS[["left", "right"]].to_numpy(), axis=1)

@@ -9,10 +9,10 @@ import pytest
 from scipy.special import softmax
 
 from fdesl_tasks.errors import DeviceError, ModelError
-from fdesl_tasks.model import host, runtime
+from fdesl_tasks.model import runtime
 from fdesl_tasks.model.runtime import Scorer
 
-without_gpu = pytest.mark.skipif(host.has_gpu(), reason="needs a machine without a GPU")
+without_gpu = pytest.mark.skipif(runtime.has_gpu(), reason="needs a machine without a GPU")
 
 
 @pytest.mark.parametrize("rows", [0, 1, 2500, 20_001])
@@ -49,7 +49,7 @@ def test_auto_takes_the_cpu_quietly(onnx_bytes, capfd):
 @pytest.mark.filterwarnings("ignore:Specified provider")
 @pytest.mark.parametrize("driver_sees_a_gpu", [False, True])
 def test_cuda_is_judged_by_the_loaded_session(onnx_bytes, monkeypatch, driver_sees_a_gpu):
-    monkeypatch.setattr(host, "has_gpu", lambda: driver_sees_a_gpu)
+    monkeypatch.setattr(runtime, "has_gpu", lambda: driver_sees_a_gpu)
     with pytest.raises(DeviceError, match="loaded the model on the CPU"):
         Scorer(onnx_bytes, "cuda")
 
@@ -105,7 +105,7 @@ def test_threads_follow_the_containers_quota(tmp_path, monkeypatch, files, threa
     (tmp_path / "cpu").mkdir()
     for name, content in files.items():
         (tmp_path / name).write_text(content)
-    assert host.usable_cpus(tmp_path) == threads
+    assert runtime.usable_cpus(tmp_path) == threads
 
 
 FULL = (
@@ -136,7 +136,7 @@ def gpu(monkeypatch):
             raise RuntimeError(state.on_run)
         real(scorer, chunk, result)
 
-    monkeypatch.setattr(host, "has_gpu", lambda: True)
+    monkeypatch.setattr(runtime, "has_gpu", lambda: True)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [runtime.CUDA])
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda **_: None)
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)

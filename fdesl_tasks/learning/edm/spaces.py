@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from torch import Tensor
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.encoding import Encoding, fit_encoding
-from fdesl_tasks.learning.inference import encode
+from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.stages import StageReadings
-from fdesl_tasks.model.blueprint import Floats
+from fdesl_tasks.model.blueprint import Encoding, Floats
+from fdesl_tasks.model.forward import encode
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,12 @@ import numpy as np
 from scipy.optimize import brentq
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.learning import inference, tuning
+from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.estimation.accuracy import Baseline, support
 from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.estimation.vouching import Vouching
+from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Floats, Indices, Words
 
 
@@ -57,9 +58,9 @@ class AccuracyEstimator:
         probabilities = probabilities[taken]
         predicted, base = probabilities.argmax(axis=1), self.baseline
         accuracy, novelty, likely, votes = base.accuracy, 0.0, probabilities, None
-        sample = inference.with_indicators(self.words, np.asarray(readings[taken], np.float32))
+        sample = forward.with_indicators(self.words, np.asarray(readings[taken], np.float32))
         if self.judges is not None:
-            inputs = inference.encode(self.judges.blocks, sample)
+            inputs = forward.encode(self.judges.blocks, sample)
             novelty, votes = self.judges.novelty(inputs), self.judges.votes(inputs)
         if self.vouching is not None:
             accuracy, low, high = self.vouching.assess(sample, probabilities, votes, count, novelty)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from fdesl_tasks.learning import inference, tuning
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Block, Floats, Forest, Layer
 
 
@@ -26,7 +27,7 @@ class Judges:
 
     def votes(self, inputs: Floats) -> Floats:
         """Maps encoded rows [rows, width] to each judge's probabilities [judges, rows, classes]."""
-        return np.stack([self.linear_vote(inputs), inference.vote(self.forest, inputs)])
+        return np.stack([self.linear_vote(inputs), forward.probabilities((self.forest,), inputs)])
 
     def linear_vote(self, inputs: Floats) -> Floats:
         """The linear model's probabilities alone [rows, classes]."""
@@ -40,7 +41,7 @@ class Judges:
 
     def knowing(self, readings: Floats) -> "Judges":
         """Gives judges to whom rows like these are no longer novel."""
-        inputs = inference.encode(self.blocks, readings[:: len(readings) // tuning.PROBE_ROWS + 1])
+        inputs = forward.encode(self.blocks, readings[:: len(readings) // tuning.PROBE_ROWS + 1])
         return replace(self, known=np.vstack([self.known, inputs]))
 
 

@@ -5,13 +5,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from fdesl_tasks.learning import archive, inference, tuning
+from fdesl_tasks.learning import archive, tuning
 from fdesl_tasks.learning.estimation.accuracy import Baseline, without_labels
 from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.estimator import AccuracyEstimator
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.estimation.vicinity import Vicinity
 from fdesl_tasks.learning.estimation.vouching import Vouching
+from fdesl_tasks.model import forward
 
 
 def load_estimator(blob: bytes) -> AccuracyEstimator:
@@ -55,7 +56,7 @@ def carried_baseline(extras: Mapping[str, Any]) -> Baseline:
 def _vouching(saved: archive.Archive) -> Vouching:
     extras, facts = saved.extras, saved.facts["summary"]["refinement"]
     correction, carried, readings = extras["correction"], carried_baseline(extras), extras["labelled"][0]
-    labelled = inference.encode(correction.blocks, readings[:: len(readings) // (tuning.PROBE_ROWS + 1) + 1])
+    labelled = forward.encode(correction.blocks, readings[:: len(readings) // (tuning.PROBE_ROWS + 1) + 1])
     vicinity = Vicinity(labelled, extras.get("relevance", np.ones(labelled.shape[1], np.float32)))
     credit = extras.get("credit", min(1.0, facts["accuracy_before"] / max(carried.accuracy, 1e-6)))
     return Vouching(

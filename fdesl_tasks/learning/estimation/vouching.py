@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fdesl_tasks.learning import inference, tuning
+from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, support
 from fdesl_tasks.learning.estimation.audit import Audit
 from fdesl_tasks.learning.estimation.vicinity import Vicinity
+from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Block, Floats, Mixture
 
 
@@ -39,8 +40,8 @@ class Vouching:
         self, readings: Floats, probabilities: Floats, votes: Floats | None, rows: int, novelty: float
     ) -> LabelAccuracy:
         """Gives the accuracy on a batch of `rows` with its interval, from a sample and the judges' votes."""
-        like = self.vicinity.likeness(inference.encode(self.blocks, readings), tuning.VOUCHED_REACH)
-        carried = inference.probabilities(self.mixture, readings)
+        like = self.vicinity.likeness(forward.encode(self.blocks, readings), tuning.VOUCHED_REACH)
+        carried = forward.probabilities(self.mixture, readings)
         accuracy = float(np.average(self.audit.chances(probabilities), weights=like + 1e-6))
         if votes is not None:
             # The judges know only the carried model, so they count where its answer still stands.

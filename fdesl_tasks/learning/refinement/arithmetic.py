@@ -1,34 +1,22 @@
 """What a `Corrector` and its teacher compute, in numpy. `serving.export` writes the former as ONNX."""
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from fdesl_tasks.learning.estimation.judges import squared_distances
-from fdesl_tasks.learning.inference import ROWS_IN_A_CHUNK, encode
 from fdesl_tasks.learning.refinement.records import LEAST_SCORE, Correction, Metric, Regression
-from fdesl_tasks.model.blueprint import LEAST_PROBABILITY, Corrector, Floats
+from fdesl_tasks.model.blueprint import Floats
+from fdesl_tasks.model.forward import ROWS_IN_A_CHUNK, encode
 
 
-def corrected(correction: Corrector | Correction, readings: Floats, carried: Floats) -> Floats:
+def corrected(correction: Correction, readings: Floats, carried: Floats) -> Floats:
     """Maps readings [rows, columns], and the carried model's probabilities for them, to refined ones."""
     result = carried @ correction.placement
     for start in range(0, len(readings), ROWS_IN_A_CHUNK):
         chunk = slice(start, start + ROWS_IN_A_CHUNK)
         inputs = encode(correction.blocks, readings[chunk])
-        if isinstance(correction, Corrector):
-            result[chunk] = by_network(correction, inputs, result[chunk])
-        else:
-            result[chunk] += correction.trust * (by_kernel(correction, inputs, result[chunk]) - result[chunk])
+        result[chunk] += correction.trust * (by_kernel(correction, inputs, result[chunk]) - result[chunk])
     return result
-
-
-def by_network(corrector: Corrector, inputs: Floats, carried: Floats) -> Floats:
-    """Gives the refined probabilities of encoded rows."""
-    logs = np.log(carried + LEAST_PROBABILITY)
-    units = np.maximum(np.hstack([inputs, logs]) @ corrector.hidden + corrector.hidden_bias, 0)
-    learnt = softmax(np.hstack([units, logs]) @ corrector.output + corrector.output_bias, axis=1)
-    near = expit(units @ corrector.gate + corrector.gate_bias)
-    return redistributed(carried, learnt, corrector.everywhere + corrector.nearby * near)
 
 
 def redistributed(carried: Floats, learnt: Floats, shares: Floats) -> Floats:

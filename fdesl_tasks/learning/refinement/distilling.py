@@ -10,14 +10,21 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.encoding import Encoding
-from fdesl_tasks.learning.inference import ROWS_IN_A_CHUNK, encode, probabilities
 from fdesl_tasks.learning.refinement.arithmetic import corrected
 from fdesl_tasks.learning.refinement.geometry import fingerprints
 from fdesl_tasks.learning.refinement.records import Correction
 from fdesl_tasks.learning.refinement.regression import Examples
 from fdesl_tasks.learning.refinement.scope import Scope
-from fdesl_tasks.model.blueprint import LEAST_PROBABILITY, LIMIT, Corrector, Expert, Floats, Mixture
+from fdesl_tasks.model.blueprint import (
+    LEAST_PROBABILITY,
+    LIMIT,
+    Corrector,
+    Encoding,
+    Floats,
+    Mixture,
+    Network,
+)
+from fdesl_tasks.model.forward import ROWS_IN_A_CHUNK, encode, probabilities
 
 Learnt = Callable[[Floats, Floats], Floats]
 """Maps encoded rows and their carried probabilities to those that the labels lead to."""
@@ -31,7 +38,7 @@ def nameless_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> E
     axes = sum(block.width for block in fitted if block.projection is not None)
     if len(np.unique(fingerprints(readings))) >= max(tuning.FEWEST_PAIRS, 2 * axes):
         return fitted
-    return next(part.blocks for part in mixture if isinstance(part, Expert))
+    return next(part.blocks for part in mixture if isinstance(part, Network))
 
 
 def distil(

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdesl_tasks.learning import frames, tuning
-from fdesl_tasks.learning.encoding import Encoding, fit_encoding
+from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.refinement.records import Metric
-from fdesl_tasks.model.blueprint import Floats
+from fdesl_tasks.model.blueprint import Encoding, Floats
 
 
 @dataclass(frozen=True)

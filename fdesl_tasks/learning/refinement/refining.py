@@ -9,14 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.learning import frames, inference, tuning
-from fdesl_tasks.learning.encoding import Encoding
+from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, support
 from fdesl_tasks.learning.estimation.audit import fit_audit
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.estimation.vicinity import Vicinity
 from fdesl_tasks.learning.estimation.vouching import Vouching, unaided
-from fdesl_tasks.learning.refinement.arithmetic import by_network, normalised, redistributed, regressed
+from fdesl_tasks.learning.refinement.arithmetic import normalised, redistributed, regressed
 from fdesl_tasks.learning.refinement.clusters import with_clusters
 from fdesl_tasks.learning.refinement.distilling import Learnt, distil, nameless_encoding
 from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of, relevance
@@ -25,7 +24,8 @@ from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
 from fdesl_tasks.learning.refinement.scope import coverage, coverage_of_training, scope_of
 from fdesl_tasks.learning.refinement.surplus import surplus
 from fdesl_tasks.learning.refinement.trust import earned_trust
-from fdesl_tasks.model.blueprint import Corrector, Floats, Indices, Mixture
+from fdesl_tasks.model import forward
+from fdesl_tasks.model.blueprint import Corrector, Encoding, Floats, Indices, Mixture
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,9 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
             "Pass unlabelled rows as `current`, or label some rows of the other classes too."
         )
     size, readings = len(labelled.codes), np.vstack([labelled.readings, current])
-    carried = inference.probabilities(model.mixture, readings) @ placement
+    carried = forward.probabilities(model.mixture, readings) @ placement
     blocks = nameless_encoding(encoding_of(readings, carried), readings, model.mixture)
-    both = Examples(inference.encode(blocks, readings), carried, carried.argmax(axis=1))
+    both = Examples(forward.encode(blocks, readings), carried, carried.argmax(axis=1))
     examples = replace(both[:size], codes=labelled.codes)
     unlabelled, readings = (both[size:], current) if len(current) else (both, readings)
     geometry = geometry_of(both.inputs, carried)
@@ -109,7 +109,7 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     samples = [frames.thinned(rows) for rows in (current, drawn_from) if len(rows)]
     fairness = _fairness(model, blocks, vicinity, frames.thinned(labelled.readings), samples)
     scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
-    origins = [inference.probabilities(model.mixture, rows) @ placement for rows in samples]
+    origins = [forward.probabilities(model.mixture, rows) @ placement for rows in samples]
     teaching = ~surplus(examples, model.baseline.mix @ placement, origins)
     held_out = _held_out(fit, examples, folds, teaching)
     trust, without_each = earned_trust(
@@ -122,7 +122,7 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
 
     shares = others_trust * scope.shares(examples.inputs)
     held_out = redistributed(examples.carried, held_out, shares)
-    refined = by_network(corrector, unlabelled.inputs, unlabelled.carried)
+    refined = forward.probabilities(model.mixture, readings, corrector)
     vouching, before, after = _audited(
         model, corrector, vicinity, examples, held_out, readings, refined, fairness
     )
@@ -139,11 +139,10 @@ def _fairness(
     """Rates from 0 to 1 how well the labelled readings cover one of their `origins`, or training's rows."""
 
     def classes(readings: Floats) -> Indices:
-        return np.asarray(inference.probabilities(model.mixture, readings).argmax(axis=1))
+        return np.asarray(forward.probabilities(model.mixture, readings).argmax(axis=1))
 
     found = [
-        coverage(vicinity, classes(labelled), inference.encode(blocks, rows), classes(rows))
-        for rows in origins
+        coverage(vicinity, classes(labelled), forward.encode(blocks, rows), classes(rows)) for rows in origins
     ]
     if model.judges is not None:
         found.append(coverage_of_training(model.judges, labelled))
@@ -191,9 +190,9 @@ def _audited(
     rows whose class has changed, and a carried model that is sure and wrong is seen to be.
     """
     judges, placement = model.judges, corrector.placement
-    carried = inference.probabilities(model.mixture, readings)
-    votes = judges.votes(inference.encode(judges.blocks, readings)) if judges else None
-    like = vicinity.likeness(inference.encode(corrector.blocks, readings), tuning.VOUCHED_REACH)
+    carried = forward.probabilities(model.mixture, readings)
+    votes = judges.votes(forward.encode(judges.blocks, readings)) if judges else None
+    like = vicinity.likeness(forward.encode(corrector.blocks, readings), tuning.VOUCHED_REACH)
     alike, expected = like >= like.max() / 2, unaided(model.baseline, votes, carried, like)
 
     confidence, in_carried = (

@@ -12,9 +12,9 @@ import numpy as np
 from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.estimation.judges import Judges
 from fdesl_tasks.learning.estimation.vicinity import Vicinity
-from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.refinement.regression import Examples
 from fdesl_tasks.model.blueprint import Floats, Indices
+from fdesl_tasks.model.forward import encode
 
 
 @dataclass(frozen=True)

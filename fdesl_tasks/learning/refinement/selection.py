@@ -14,10 +14,10 @@ from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.columns import Columns
 from fdesl_tasks.learning.estimation.judges import squared_distances
-from fdesl_tasks.learning.inference import encode
 from fdesl_tasks.learning.refinement.arithmetic import coordinates, softened
 from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of
 from fdesl_tasks.model.blueprint import Floats, Indices
+from fdesl_tasks.model.forward import encode
 
 Predictor = Callable[[Floats], Floats]
 """Maps readings [rows, columns] to probabilities [rows, classes]."""

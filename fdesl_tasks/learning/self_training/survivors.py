@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fdesl_tasks.learning import inference, tuning
+from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.estimation.accuracy import ceiling
 from fdesl_tasks.learning.experts import SupervisedFit, fit_supervised
 from fdesl_tasks.learning.self_training.committee import HeldOutEvidence
 from fdesl_tasks.learning.stages import StageReadings
+from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Indices
 
 
@@ -36,7 +37,7 @@ def weigh_survivors(
     """Trains on the survivors alone. `adapted` is the adapted model's classes on the latest stage."""
     trained = fit_supervised(stages.previous_new, stages.codes, stages.survivors, stages.latest, rng, device)
     held_out = trained.held_out.argmax(axis=1)
-    latest = inference.probabilities(trained.mixture, stages.latest).argmax(axis=1)
+    latest = forward.probabilities(trained.mixture, stages.latest).argmax(axis=1)
 
     # The two models would differ somewhat in any case. Differences beyond that count against the adapted
     # model where the overlap lacked the class, and otherwise against the survivors, as drift.
