@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from fdesl_tasks.learning import devices, tuning
+from fdesl_tasks.learning import accuracy, devices, tuning
+from fdesl_tasks.learning.accuracy import ceiling
+from fdesl_tasks.learning.arrays import thinned
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import encode_problem
 from fdesl_tasks.learning.edm.theory import Trace
 from fdesl_tasks.learning.edm.training import train
-from fdesl_tasks.learning.estimation import accuracy
-from fdesl_tasks.learning.estimation.judges import Judges
-from fdesl_tasks.learning.estimation.novelty import novelty
-from fdesl_tasks.learning.frames import thinned
-from fdesl_tasks.learning.learners import calibrated
+from fdesl_tasks.learning.learners import UNSEEN_LOGIT, calibrated
+from fdesl_tasks.learning.novelty import novelty
+from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.learning.self_training.committee import HeldOutEvidence
 from fdesl_tasks.learning.self_training.labelling import PseudoLabels, pseudo_label
-from fdesl_tasks.learning.self_training.survivors import weigh_survivors
 from fdesl_tasks.learning.stages import StageReadings, with_late_columns
+from fdesl_tasks.learning.supervised import SupervisedFit, fit_supervised
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blueprint import Indices, Mixture, Network
+from fdesl_tasks.model.blueprint import Floats, Forest, Indices, Layer, Mixture, Network
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Adaptation:
     survivors_share: float
     novelty: float
     evidence: HeldOutEvidence
-    judges: Judges
+    references: ReferenceModels
     baseline: accuracy.Baseline
     trace: Trace
 
@@ -58,7 +58,7 @@ def adapt(
         last, scores = calibrated(h.layers[-1], scores, targets)
         h = replace(h, layers=(*h.layers[:-1], last))
     adapted = scores.argmax(axis=1)
-    expected, judges, share = _expected_accuracy(labels, adapted), labels.judges, 0.0
+    expected, references, share = _expected_accuracy(labels, adapted), labels.references, 0.0
     mixture: Mixture = (h,)
     if recipe.survivors and len(stages.survivors):
         survivors = weigh_survivors(stages, labels.evidence, adapted, rng, device)
@@ -66,13 +66,13 @@ def adapt(
         scaled = (replace(part, share=share * part.share) for part in survivors.fit.mixture)
         mixture = tuple(part for part in (replace(h, share=1 - share), *scaled) if part.share)
         expected += share * (survivors.accuracy - expected)
-        judges = survivors.fit.judges if share > 0.5 else judges
+        references = survivors.fit.references if share > 0.5 else references
 
     novel = novelty(*(thinned(rows).cpu().numpy() for rows in (problem.new.source, problem.new.target)))
     interval = accuracy.without_labels(expected, len(stages.evolving_new), (1 - share) * novel)
-    inputs = forward.encode(judges.blocks, stages.latest)
+    inputs = forward.encode(references.blocks, stages.latest)
     final = forward.probabilities(mixture, stages.latest)
-    support = accuracy.support(judges.votes(inputs), final)
+    support = accuracy.support(references.votes(inputs), final)
     mix = (np.bincount(stages.codes) / len(stages.codes)).astype(np.float32)
     on_overlap, on_current = (
         torch.tensor(forward.probabilities(mixture, thinned(rows)), device=device)
@@ -85,7 +85,7 @@ def adapt(
         survivors_share=share,
         novelty=novel,
         evidence=labels.evidence,
-        judges=replace(judges, known=np.vstack([judges.known, seen])),
+        references=replace(references, known=np.vstack([references.known, seen])),
         baseline=accuracy.Baseline(expected, *interval, support, mix),
         trace=Trace(problem, recipe, checkpoints, (on_overlap, on_current), int(rng.integers(2**62))),
     )
@@ -104,4 +104,83 @@ def _expected_accuracy(labels: PseudoLabels, adapted: Indices) -> float:
         float(np.prod(np.power(steps, tuning.STEP_POWERS))),
         evidence.previous_accuracy + tuning.LABEL_SLACK,
         accuracy.ceiling(evidence.agreement, evidence.chance),
+    )
+
+
+@dataclass(frozen=True)
+class Survivors:
+    """The model on the surviving columns, the accuracy expected of it, and the share it has earned."""
+
+    fit: SupervisedFit
+    accuracy: float
+    share: float
+
+
+def weigh_survivors(
+    stages: StageReadings,
+    evidence: HeldOutEvidence,
+    adapted: Indices,
+    rng: np.random.Generator,
+    device: torch.device,
+) -> Survivors:
+    """Trains on the survivors alone. `adapted` is the adapted model's classes on the latest stage.
+
+    A model on the survivors learns from true labels but does not adapt. The adapted model adapts, but loses
+    something at each step from labels to new features. Held-out rows say which is likelier to be right.
+    """
+    trained = fit_supervised(stages.previous_new, stages.codes, stages.survivors, stages.latest, rng, device)
+    held_out = trained.held_out.argmax(axis=1)
+    latest = forward.probabilities(trained.mixture, stages.latest).argmax(axis=1)
+
+    # The two models would differ somewhat in any case. Differences beyond that count against the adapted
+    # model where the overlap lacked the class, and otherwise against the survivors, as drift.
+    unbridged = (evidence.overlap_mix < 0.15 * np.bincount(stages.codes) / len(stages.codes))[latest]
+    differs = latest != adapted
+    usual = np.mean(held_out != evidence.previous_classes) + 1 - evidence.agreement + tuning.USUAL_DIFFERENCE
+    drift = max(0.0, float(np.mean(differs & ~unbridged) - usual))
+    expected = max(0.0, float(np.mean(held_out == stages.codes)) - drift)
+    of_adapted = evidence.previous_accuracy - tuning.DISAGREEMENT_COST * (1 - evidence.agreement)
+    of_adapted = min(of_adapted, ceiling(evidence.agreement, evidence.chance)) - float(
+        np.mean(differs & unbridged)
+    )
+    # While the overlap lasts, the adapted model has no such way to go, and it reads the new columns too.
+    of_adapted += -tuning.HANDICAP if len(stages.current) else tuning.HANDICAP
+    share = float(np.interp(expected - of_adapted, tuning.LEADS, (0, 1)))
+    # Among uneven classes, a model that only ever names the common one is accurate, and of no use.
+    counts = np.bincount(stages.codes)
+    balanced, chance = (np.bincount(stages.codes, held_out == stages.codes) / counts).mean(), 1 / len(counts)
+    if counts.max() > tuning.UNEVEN_CLASSES * counts.sum():
+        share *= float(np.interp((balanced - chance) / (1 - chance), tuning.RARE_RECALLS, (0, 1)))
+    return Survivors(trained, expected, share)
+
+
+def with_all_classes(adapted: Adaptation, places: Indices, class_count: int) -> Adaptation:
+    """Adds outputs for classes that the model never saw, and never predicts.
+
+    `places` has the position of each of its own classes among all.
+    """
+
+    def spread(values: Floats, others: float) -> Floats:
+        result = np.full((*values.shape[:-1], class_count), others, np.float32)
+        result[..., places] = values
+        return result
+
+    def layer(last: Layer) -> Layer:
+        return Layer(spread(last.weight, 0), spread(last.bias, 1e3 * UNSEEN_LOGIT))
+
+    def network(part: Network) -> Network:
+        return replace(part, layers=(*part.layers[:-1], layer(part.layers[-1])))
+
+    def forest(part: Forest) -> Forest:
+        return replace(part, values=spread(part.values, 0))
+
+    references, baseline = adapted.references, adapted.baseline
+    return replace(
+        adapted,
+        mixture=tuple(
+            network(part) if isinstance(part, Network) else forest(part) for part in adapted.mixture
+        ),
+        teacher=network(adapted.teacher),
+        references=replace(references, linear=layer(references.linear), forest=forest(references.forest)),
+        baseline=replace(baseline, mix=spread(baseline.mix, tuning.RAREST_CLASS)),
     )

@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import ModelError, TrainingError
-from fdesl_tasks.learning import archive, devices, frames, tuning
-from fdesl_tasks.learning.adaptation import adapt
-from fdesl_tasks.learning.columns import Columns
+from fdesl_tasks.learning import devices, frames, tuning
+from fdesl_tasks.learning.accuracy import LabelAccuracy, check_label_accuracy
+from fdesl_tasks.learning.adaptation import adapt, with_all_classes
+from fdesl_tasks.learning.columns import ModelColumns
 from fdesl_tasks.learning.edm.recipes import Recipe, recipe_of
 from fdesl_tasks.learning.edm.theory import Theory, Trace, evaluate, training_curves
-from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy, check_label_accuracy
-from fdesl_tasks.learning.estimation.loading import unpack
+from fdesl_tasks.learning.fitted import FittedModel, OverlapLabels
 from fdesl_tasks.learning.model import Model
-from fdesl_tasks.learning.padding import with_all_classes
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.learning.supervised import SupervisedClassifier
 from fdesl_tasks.learning.teacher import Teacher, ask_teacher, assess_teacher, stated_accuracy
+from fdesl_tasks.learning.upgrades import read_model
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Indices, Network
 
@@ -44,6 +44,8 @@ class EDMClassifier(Model):
         overlap_held_out_: The positions in `evolving` of rows that training never saw. A short overlap
             has none to spare.
     """
+
+    _trace: Trace | None = None
 
     def __init__(
         self,
@@ -113,7 +115,7 @@ class EDMClassifier(Model):
             accuracy = stated or assess_teacher(answers.rows, answers.probabilities)
         classes = frames.class_array(frames.label_codes(answers.classes, len(answers.classes))[0])
         self._fit(answers.rows, answers.labels, evolving, current, accuracy, classes)
-        self._summary["teacher"] = {
+        self._fitted.summary["teacher"] = {
             "kind": type(model).__name__,
             "rows": len(answers.rows),
             "estimated_accuracy": accuracy[0],
@@ -148,15 +150,19 @@ class EDMClassifier(Model):
         with devices.one_thread():
             overlap_codes = _classify(adapted.teacher, evolving, stages.old)
 
-        baseline = adapted.baseline.given_labels(label_accuracy)
-        summary = self._common_facts("edm", classes, adapted.mixture, baseline, device) | {
+        baseline, mixture, columns = (
+            adapted.baseline.given_labels(label_accuracy),
+            adapted.mixture,
+            stages.new,
+        )
+        rows = {
+            "previous": len(previous),
+            "evolving": len(evolving),
+            "current": 0 if current is None else len(current),
+        }
+        summary = self._common_summary("edm", classes, columns, mixture, baseline, device.type, rows) | {
             "preset": self.preset if isinstance(self.preset, str) else "custom",
             "recipe": asdict(recipe),
-            "rows": {
-                "previous": len(previous),
-                "evolving": len(evolving),
-                "current": 0 if current is None else len(current),
-            },
             "columns": {
                 "old": len(set(stages.old.sources[stages.old_columns])),
                 "new": len(set(stages.new.sources[stages.new_columns])),
@@ -169,15 +175,12 @@ class EDMClassifier(Model):
             "survivors_share": adapted.survivors_share,
             "strangeness": adapted.novelty,
         }
-        extras = {
-            "baseline": baseline,
-            "judges": adapted.judges,
-            "overlap_codes": overlap_codes,
-            "overlap_held_out": stages.held_out,
-        }
-        self._adopt(adapted.mixture, stages.new, summary, extras, device.type)
-        self._adopt_overlap()
-        self._trace: Trace | None = adapted.trace
+        overlap = OverlapLabels(overlap_codes, stages.held_out)
+        fitted = FittedModel(
+            mixture, columns.names, columns.words, summary, baseline, adapted.references, overlap
+        )
+        self._adopt(fitted, device.type)
+        self._trace = adapted.trace
         self._trained_classes = stages.classes
         return self
 
@@ -207,28 +210,23 @@ class EDMClassifier(Model):
     def summary(self) -> dict[str, Any]:
         """Describes the model in plain JSON. The first call computes "theory" and "curves"."""
         check_is_fitted(self)
-        if "theory" not in self._summary:
-            self._summary |= {"theory": asdict(self.theory()), "curves": self.curves()}
+        if "theory" not in self._fitted.summary:
+            self._fitted.summary.update({"theory": asdict(self.theory()), "curves": self.curves()})
         return super().summary()
-
-    @classmethod
-    def from_archive(cls, saved: archive.Archive) -> Self:
-        """Rebuilds a fitted model on the CPU."""
-        model = super().from_archive(saved)
-        if model._summary["preset"] == "custom":
-            model.preset = Recipe(**model._summary["recipe"])
-        model._adopt_overlap()
-        model._trace = None
-        return model
 
     def _saved_parameters(self) -> dict[str, Any]:
         half_life = None if self.half_life is None else float(self.half_life)
-        return super()._saved_parameters() | {"preset": self._summary["preset"], "half_life": half_life}
+        return super()._saved_parameters() | {
+            "preset": self._fitted.summary["preset"],
+            "half_life": half_life,
+        }
 
-    def _adopt_overlap(self) -> None:
-        self.overlap_labels_ = self._mixture_classes[self._extras["overlap_codes"]]
-        self.overlap_held_out_: Indices = self._extras.get("overlap_held_out", np.zeros(0, np.int64))
-        self.overlap_agreement_: float = self._summary["overlap_agreement"]
+    def _adopt(self, fitted: FittedModel, device: str) -> None:
+        super()._adopt(fitted, device)
+        assert fitted.overlap is not None
+        self.overlap_labels_ = frames.class_array(fitted.carried.classes)[fitted.overlap.overlap_codes]
+        self.overlap_held_out_ = fitted.overlap.overlap_held_out
+        self.overlap_agreement_ = fitted.summary["overlap_agreement"]
 
     def _require_trace(self) -> Trace:
         check_is_fitted(self)
@@ -237,7 +235,7 @@ class EDMClassifier(Model):
         return self._trace
 
 
-def _classify(teacher: Network, evolving: pd.DataFrame, old: Columns) -> Indices:
+def _classify(teacher: Network, evolving: pd.DataFrame, old: ModelColumns) -> Indices:
     """Labels the whole overlap a chunk at a time, as training may have seen only a sample of it."""
     chunks = (
         evolving.iloc[start : start + ROWS_IN_A_CHUNK] for start in range(0, len(evolving), ROWS_IN_A_CHUNK)
@@ -252,7 +250,11 @@ def load_model(blob: bytes) -> EDMClassifier | SupervisedClassifier:
     Raises:
         ModelError: If the blob is damaged, or was not written by `to_bytes`.
     """
-    saved = unpack(blob)
-    if saved.facts["summary"]["method"] == "edm":
-        return EDMClassifier.from_archive(saved)
-    return SupervisedClassifier.from_archive(saved)
+    fitted = read_model(blob)
+    model = (EDMClassifier if fitted.summary["method"] == "edm" else SupervisedClassifier)(
+        **fitted.parameters
+    )
+    if fitted.summary.get("preset") == "custom":
+        model.set_params(preset=Recipe(**fitted.summary["recipe"]))
+    model._adopt(fitted, "cpu")
+    return model

@@ -1,8 +1,8 @@
-"""Packs a fitted model into one safetensors blob, and unpacks it. Nothing is pickled."""
+"""Packs records of arrays into one safetensors blob, and unpacks it. Nothing is pickled."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -11,32 +11,32 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.learning.refinement.records import Clusters, Correction, Metric, Regression
-from fdesl_tasks.model.blueprint import Block, Corrector, Forest, Layer, Mixture, Network, Words
 
 FORMAT_VERSION = 4
-"""Format 1 had no forests and no judges, 2 no columns of words, and 3 no `Corrector`. All are still read."""
-RECORDS = (Block, Clusters, Correction, Corrector, Network, Forest, Layer, Metric, Regression, Words)
+"""`upgrades` says what the earlier ones lacked."""
 
 Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Archive:
-    """What a saved model holds: its weights, facts in plain JSON, and further named arrays or records."""
+    """A model as it is stored: its weights, facts in plain JSON, and further named arrays or records."""
 
-    mixture: Mixture
+    mixture: tuple[Any, ...]
     facts: dict[str, Any]
     extras: dict[str, Any]
 
 
-def pack(archive: Archive) -> bytes:
-    """Stores arrays as tensors, and everything else as a JSON tensor that refers to them."""
+def pack(archive: Archive, names: Mapping[type, str]) -> bytes:
+    """Stores arrays as tensors, and everything else as a JSON tensor that refers to them.
+
+    `names` has the name under which each type of record is stored.
+    """
     arrays: Arrays = {}
     index = {
         "format_version": FORMAT_VERSION,
-        "mixture": _flatten(archive.mixture, arrays),
-        "extras": {name: _flatten(extra, arrays) for name, extra in archive.extras.items()},
+        "mixture": _flatten(archive.mixture, arrays, names),
+        "extras": {name: _flatten(extra, arrays, names) for name, extra in archive.extras.items()},
         "facts": archive.facts,
     }
     arrays["index"] = np.frombuffer(json.dumps(index, allow_nan=False).encode(), np.uint8)
@@ -55,8 +55,8 @@ def checked_arrays(blob: bytes) -> Arrays:
     return arrays
 
 
-def unpack(blob: bytes, records: Sequence[type] = ()) -> Archive:
-    """Reverses `pack`, given the `records` among the extras."""
+def unpack(blob: bytes, names: Mapping[type, str]) -> Archive:
+    """Reverses `pack`."""
     arrays = checked_arrays(blob)
     index = json.loads(arrays["index"].tobytes())
     if index["format_version"] > FORMAT_VERSION:
@@ -64,21 +64,21 @@ def unpack(blob: bytes, records: Sequence[type] = ()) -> Archive:
             f"The saved model has format {index['format_version']}, and this fdesl reads {FORMAT_VERSION}. "
             "Run the same version on every worker."
         )
-    known = {record.__name__: record for record in (*RECORDS, *records)} | {"Expert": Network}
+    known = {name: record for record, name in names.items()}
     extras = {name: _rebuild(entry, arrays, known) for name, entry in index["extras"].items()}
     return Archive(_rebuild(index["mixture"], arrays, known), index["facts"], extras)
 
 
-def _flatten(value: Any, arrays: Arrays) -> Any:
+def _flatten(value: Any, arrays: Arrays, names: Mapping[type, str]) -> Any:
     if isinstance(value, np.ndarray):
         name = f"array_{len(arrays)}"
         arrays[name] = np.ascontiguousarray(value)
         return {"array": name}
     if isinstance(value, tuple):
-        return [_flatten(item, arrays) for item in value]
+        return [_flatten(item, arrays, names) for item in value]
     if is_dataclass(value):
-        content = {field.name: _flatten(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"record": type(value).__name__.replace("Network", "Expert"), "fields": content}
+        content = {field.name: _flatten(getattr(value, field.name), arrays, names) for field in fields(value)}
+        return {"record": names[type(value)], "fields": content}
     return value
 
 

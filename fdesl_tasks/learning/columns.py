@@ -18,7 +18,7 @@ _A_NUMBER = r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*"
 
 
 @dataclass(frozen=True)
-class Columns:
+class ModelColumns:
     """The caller's columns. The learners see them followed by an indicator for each known word."""
 
     names: list[str]
@@ -48,12 +48,10 @@ class Columns:
         """Gives the rows as the learners take them."""
         return forward.with_indicators(self.words, self.coded(frame, what, error))
 
-    def facts(self) -> dict[str, dict[str, int]]:
-        """How many words it knows of each column, for the summary."""
-        if self.words is None:
-            return {}
-        counts = np.bincount(self.words.columns, minlength=len(self.names))
-        return {"known_words": {self.names[at]: int(counts[at]) for at in self.words.categories}}
+    def known_words(self) -> dict[str, int]:
+        """How many words it knows of each column of words."""
+        sizes = np.bincount(self.sources)
+        return {name: int(sizes[self.names.index(name)]) - 1 for name in self.categories}
 
 
 def word_columns(stages: Mapping[str, pd.DataFrame], names: Collection[str]) -> set[str]:
@@ -91,14 +89,16 @@ def _refuse_measurements(column: pd.Series, what: str) -> None:
         )
 
 
-def fit_columns(names: list[str], categories: Collection[str], *stages: Sequence[pd.DataFrame]) -> Columns:
+def fit_columns(
+    names: list[str], categories: Collection[str], *stages: Sequence[pd.DataFrame]
+) -> ModelColumns:
     """Learns each column's common words, from the first group of frames in `stages` that has any of them."""
     positions = [at for at, name in enumerate(names) if name in categories]
     if not positions:
-        return Columns(names)
+        return ModelColumns(names)
     known = [_common_words(names[at], stages) for at in positions]
     columns = np.repeat(positions, [len(codes) for codes in known])
-    return Columns(names, Words(np.array(positions), columns, np.concatenate(known)))
+    return ModelColumns(names, Words(np.array(positions), columns, np.concatenate(known)))
 
 
 def _common_words(name: str, stages: Sequence[Sequence[pd.DataFrame]]) -> Floats:

@@ -13,6 +13,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.arrays import has_readings
 from fdesl_tasks.model.blueprint import Block, Encoding, Floats, Indices
 from fdesl_tasks.model.forward import encode
 
@@ -135,3 +136,12 @@ def _weighted(encoding: Encoding, weight: float) -> Encoding:
         return replace(block, projection=block.projection * weight, offset=block.offset * weight)
 
     return tuple(scaled(block) for block in encoding if weight)
+
+
+def encoding_of(readings: Floats, probabilities: Floats) -> Encoding:
+    """Fits an encoding to rows with at least one reading. The model's classes stand in for labels."""
+    columns = np.flatnonzero(has_readings(readings))
+    codes = probabilities.argmax(axis=1)
+    # An encoding is chosen by leave-one-out error, which needs two rows.
+    twice = np.arange(max(2, len(readings))) % len(readings)
+    return fit_encoding(readings[twice], codes[twice], readings[:0], columns, np.random.default_rng(0))

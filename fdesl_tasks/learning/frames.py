@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,8 @@ from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.categories import word_code
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    pass
 
-Thinnable = TypeVar("Thinnable", "Tensor", Floats)
 Labels = Sequence[Any] | NDArray[Any] | pd.Series
 
 
@@ -48,11 +47,6 @@ def column_names(frame: pd.DataFrame, what: str, error: type[FdeslError] = Train
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise error(f"{what} has more than one column named {repeated[0]!r}. Give each its own name.")
     return names
-
-
-def observed(values: Floats) -> NDArray[np.bool_]:
-    """Finds the columns that have at least one reading."""
-    return np.asarray(np.isfinite(values).any(axis=0))
 
 
 def by_name(chosen: NDArray[np.bool_], names: Sequence[str]) -> Indices:
@@ -165,8 +159,3 @@ def bounded_sample(
         ):
             chosen = np.append(chosen, np.flatnonzero(codes == code)[-tuning.ROWS_KEPT_OF_A_CLASS :])
     return np.unique(chosen)
-
-
-def thinned(rows: Thinnable) -> Thinnable:
-    """Takes at most `PROBE_ROWS` evenly spaced rows, the same ones at every call."""
-    return rows[:: len(rows) // (tuning.PROBE_ROWS + 1) + 1]

@@ -10,18 +10,15 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
 from fdesl_tasks.common.progress import track
-from fdesl_tasks.learning import tuning
-from fdesl_tasks.model.blueprint import Floats, Indices, Layer
+from fdesl_tasks.learning import learners, tuning
+from fdesl_tasks.learning.arrays import one_hot
+from fdesl_tasks.learning.references import ReferenceModels
+from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Layer
 
 UNSEEN_LOGIT = -30.0
-
-
-def one_hot(codes: Indices, class_count: int) -> Floats:
-    """Maps classes [rows] to [rows, classes]."""
-    return np.eye(class_count, dtype=np.float32)[codes]
 
 
 def folds_of(codes: Indices, folds: int = tuning.MEMBERS) -> Indices:
@@ -110,3 +107,49 @@ def calibrated(layer: Layer, logits: Floats, targets: Floats) -> tuple[Layer, Fl
     change = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x.astype(np.float32)
     scale, shift = 1 + change[0], change[1:]
     return Layer(scale * layer.weight, scale * layer.bias + shift), softmax(scale * logits + shift, axis=1)
+
+
+def as_forest(trees: Sequence[BaseDecisionTree], columns: Indices) -> Forest:
+    """Joins trees that were fitted on `columns` of the readings.
+
+    Classifiers must all know every class. Regressors need one output for each class.
+    """
+    parts = [tree.tree_ for tree in trees]
+    sizes = [part.node_count for part in parts]
+    roots = np.cumsum([0, *sizes[:-1]])
+
+    def joined(field: str) -> np.ndarray:
+        return np.concatenate([getattr(part, field) for part in parts])
+
+    children = np.column_stack([joined("children_left"), joined("children_right")])
+    is_leaf, nodes = children[:, :1] < 0, np.arange(len(children))[:, None]
+    # scikit-learn compares float32 readings with float64 thresholds. Rounding down keeps every branch.
+    exact = joined("threshold")
+    thresholds = exact.astype(np.float32)
+    thresholds = np.where(thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
+    return Forest(
+        roots=roots,
+        columns=columns[joined("feature").clip(0)],
+        thresholds=thresholds,
+        missing_left=joined("missing_go_to_left").astype(bool),
+        children=np.where(is_leaf, nodes, children + np.repeat(roots, sizes)[:, None]),
+        values=(joined("value").reshape(len(nodes), -1) * is_leaf).astype(np.float32),
+    )
+
+
+def fit_references(
+    encoding: Encoding, inputs: Floats, codes: Indices, class_count: int, rng: np.random.Generator
+) -> tuple[ReferenceModels, Floats]:
+    """Gives reference models of encoded rows, and their held-out probabilities [2, rows, classes]."""
+    layer, logits = learners.fit_linear(inputs, codes, class_count)
+    layer, by_linear = learners.calibrated(layer, logits, one_hot(codes, class_count))
+    trees, by_forest = learners.fit_forest(inputs, codes, class_count, learners.folds_of(codes), rng)
+    relevance = np.mean([tree.feature_importances_ for tree in trees], axis=0) + 1e-6
+    references = ReferenceModels(
+        blocks=encoding,
+        linear=layer,
+        forest=as_forest(trees, np.arange(inputs.shape[1])),
+        relevance=relevance.astype(np.float32),
+        known=inputs[rng.permutation(len(inputs))[: tuning.KNOWN_ROWS]],
+    )
+    return references, np.stack([by_linear, by_forest])

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -9,26 +10,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.learning import archive, devices, frames
-from fdesl_tasks.learning.columns import Columns
-from fdesl_tasks.learning.estimation import Estimate
-from fdesl_tasks.learning.estimation.accuracy import Baseline
-from fdesl_tasks.learning.estimation.estimator import estimated_rows
-from fdesl_tasks.learning.estimation.loading import carried_baseline, estimator_of
-from fdesl_tasks.learning.refinement.arithmetic import corrected
-from fdesl_tasks.learning.refinement.distilling import without_rows
+from fdesl_tasks.learning import devices, frames
+from fdesl_tasks.learning.accuracy import Baseline
+from fdesl_tasks.learning.arrays import estimated_rows
+from fdesl_tasks.learning.columns import ModelColumns
+from fdesl_tasks.learning.estimation import Estimate, estimator_of
+from fdesl_tasks.learning.fitted import FittedModel, ModelSummary
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, pooled, read_current, read_labelled
-from fdesl_tasks.learning.refinement.records import Correction
-from fdesl_tasks.learning.refinement.refining import Carried, refine
+from fdesl_tasks.learning.refinement.refining import refine
 from fdesl_tasks.learning.refinement.selection import choose_rows
-from fdesl_tasks.model import export, forward
-from fdesl_tasks.model.blueprint import Corrector, Floats, Indices, Mixture, Network
+from fdesl_tasks.model.blueprint import Floats, Indices, Mixture, Network
 
 
 class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -46,7 +42,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, rows: frames.Frame) -> Floats:
         """Gives [rows, classes]. Columns match by name: extras are ignored, absent ones are no reading."""
         rows = self._checked(rows)
-        return self._probabilities(self._columns.readings(rows, "rows", InputError))
+        return self._fitted.predict_proba(self._columns.coded(rows, "rows", InputError))
 
     def predict(self, rows: frames.Frame) -> NDArray[Any]:
         """Gives the most probable class of each row."""
@@ -60,10 +56,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             InputError: If there are no rows, or they have none of the model's columns.
         """
         rows = self._checked(rows)
-        sample = rows.iloc[estimated_rows(len(rows))]
-        return self._estimator.estimate(
-            self._columns.coded(sample, "rows", InputError), self.predict_proba(sample)
-        )
+        coded = self._columns.coded(rows.iloc[estimated_rows(len(rows))], "rows", InputError)
+        return estimator_of(self._fitted).estimate(coded, self._fitted.predict_proba(coded))
 
     def rows_to_label(
         self, rows: frames.Frame, count: int = 50, *, labelled: frames.Frame | None = None
@@ -87,7 +81,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if earlier := self._labelled():
             known.append(earlier.readings)
         with devices.one_thread():
-            return choose_rows(self._probabilities, columns, rows, count, np.vstack(known))
+            return choose_rows(self._fitted.probabilities, columns, rows, count, np.vstack(known))
 
     def refine(
         self,
@@ -119,40 +113,21 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             labelled = pooled(earlier, labelled)
         unlabelled = read_current(current, self._columns, "current")
         origin = read_current(drawn_from, self._columns, "drawn_from")
-        baseline = carried_baseline(self._extras) if self._correction else self._estimator.baseline
-        carried = Carried(self._mixture, self._mixture_classes.tolist(), baseline, self._extras.get("judges"))
-        with devices.one_thread():
-            refinement = refine(carried, labelled, unlabelled, origin)
-
-        vouching = refinement.vouching
-        extras = {name: extra for name, extra in self._extras.items() if name != "carried_accuracy"} | {
-            "correction": refinement.corrector,
-            "audit": vouching.audit,
-            "baseline": vouching.vouched,
-            "carried_baseline": baseline,
-            "credit": vouching.credit,
-            "relevance": vouching.vicinity.relevance,
-            "labelled": (labelled.readings, labelled.codes),
-        }
         refined = copy.copy(self)
-        summary = self._summary | refinement.facts()
-        refined._adopt(self._mixture, self._columns, summary, extras, self.device_)
+        with devices.one_thread():
+            refined._adopt(refine(self._fitted.carried, labelled, unlabelled, origin), self.device_)
         return refined
 
     def summary(self) -> dict[str, Any]:
         """Describes the model and its training in plain JSON, for the model card."""
         check_is_fitted(self)
-        return copy.deepcopy(self._summary)
+        return copy.deepcopy(dict(self._fitted.summary))
 
     def to_onnx_bytes(self, row_recipe: Mapping[str, Any] | None = None) -> bytes:
         """Gives the model as one ONNX file, with filling, scaling and projection inside. It holds no row."""
         check_is_fitted(self)
-        names, classes = self.feature_names_in_.tolist(), self.classes_.tolist()
-        corrector = self._correction
-        if isinstance(corrector, Correction):
-            with devices.one_thread():
-                corrector = without_rows(corrector, self._mixture, self._extras["labelled"][0])
-        return export.to_onnx_bytes(self._mixture, names, classes, row_recipe, corrector, self._columns.words)
+        with devices.one_thread():
+            return self._fitted.to_onnx_bytes(row_recipe)
 
     def to_onnx(self, path: str | PathLike[str], row_recipe: Mapping[str, Any] | None = None) -> None:
         """Writes `to_onnx_bytes` to a file."""
@@ -160,40 +135,18 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def to_bytes(self) -> bytes:
         """Gives one safetensors blob, which `load_model` reads."""
-        facts = {
-            "summary": self.summary(),
-            "parameters": self._saved_parameters(),
-            "feature_names": self.feature_names_in_.tolist(),
-        }
-        return archive.pack(archive.Archive(self._mixture, facts, self._extras))
-
-    @classmethod
-    def from_archive(cls, saved: archive.Archive) -> Self:
-        """Rebuilds a fitted model on the CPU."""
-        model = cls(**saved.facts["parameters"])
-        columns = Columns(saved.facts["feature_names"], saved.extras.get("words"))
-        model._adopt(saved.mixture, columns, saved.facts["summary"], saved.extras, "cpu")
-        return model
+        self.summary()  # which completes it
+        return replace(self._fitted, parameters=self._saved_parameters()).to_bytes()
 
     def _saved_parameters(self) -> dict[str, Any]:
-        return {
-            "random_state": self._summary["random_state"],
-            "device": self.device,
-            "max_rows": int(self.max_rows),
-        }
-
-    def _probabilities(self, readings: Floats) -> Floats:
-        if isinstance(self._correction, Correction):
-            return corrected(self._correction, readings, forward.probabilities(self._mixture, readings))
-        return forward.probabilities(self._mixture, readings, self._correction)
+        seed = self._fitted.summary["random_state"]
+        return {"random_state": seed, "device": self.device, "max_rows": int(self.max_rows)}
 
     def _labelled(self) -> LabelledRows | None:
-        if self._correction is None:
+        if (refinement := self._fitted.refinement) is None:
             return None
-        readings, codes = self._extras["labelled"]
-        return LabelledRows(
-            readings, codes, tuple(self._summary["classes"]), self._summary["refinement"]["labels"]
-        )
+        count = self._fitted.summary["refinement"]["labels"]
+        return LabelledRows(*refinement.labelled, tuple(self._fitted.classes), count)
 
     def _checked(self, rows: frames.Frame) -> pd.DataFrame:
         check_is_fitted(self)
@@ -202,48 +155,40 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"The rows have none of the model's {len(names)} columns, such as {names[0]!r}.")
         return rows
 
-    def _adopt(
-        self,
-        mixture: Mixture,
-        columns: Columns,
-        summary: dict[str, Any],
-        extras: dict[str, Any],
-        device: str,
-    ) -> None:
+    def _adopt(self, fitted: FittedModel, device: str) -> None:
         """Sets the fitted state, after training and after loading alike."""
-        names = columns.names
-        if columns.words is not None:
-            summary, extras = summary | columns.facts(), extras | {"words": columns.words}
-        self._mixture = mixture
-        self._columns = columns
-        self._summary = summary
-        self._extras = extras
-        self._estimator = estimator_of(
-            archive.Archive(mixture, {"summary": summary, "feature_names": names}, extras)
-        )
-        self.feature_names_in_ = np.array(names, dtype=object)
-        self.categories_ = columns.categories
-        self.n_features_in_ = len(names)
-        self.classes_ = frames.class_array(summary["classes"])
-        self._correction: Corrector | Correction | None = extras.get("correction")
-        self._mixture_classes = self.classes_
-        if self._correction is not None:
-            self._mixture_classes = self.classes_[self._correction.placement.argmax(axis=1)]
-        self.estimated_accuracy_: float = summary["estimated_accuracy"]
-        low, high = summary["accuracy_interval"]
-        self.accuracy_interval_: tuple[float, float] = (low, high)
+        self._fitted = fitted
+        self._columns = ModelColumns(fitted.feature_names, fitted.words)
+        self.feature_names_in_ = np.array(fitted.feature_names, dtype=object)
+        self.categories_ = self._columns.categories
+        self.n_features_in_ = len(fitted.feature_names)
+        self.classes_ = frames.class_array(fitted.classes)
+        self.estimated_accuracy_ = fitted.summary["estimated_accuracy"]
+        low, high = fitted.summary["accuracy_interval"]
+        self.accuracy_interval_ = low, high
         self.device_ = device
 
-    def _common_facts(
-        self, method: str, classes: NDArray[Any], mixture: Mixture, estimate: Baseline, device: torch.device
-    ) -> dict[str, Any]:
+    def _common_summary(
+        self,
+        method: str,
+        classes: NDArray[Any],
+        columns: ModelColumns,
+        mixture: Mixture,
+        baseline: Baseline,
+        device: str,
+        rows: dict[str, int],
+    ) -> ModelSummary:
         layers = [layer for part in mixture if isinstance(part, Network) for layer in part.layers]
-        return {
+        summary: ModelSummary = {
             "method": method,
             "random_state": None if self.random_state is None else int(self.random_state),
-            "device": device.type,
+            "device": device,
             "classes": classes.tolist(),
             "parameters": sum(layer.weight.size + layer.bias.size for layer in layers),
-            "estimated_accuracy": estimate.accuracy,
-            "accuracy_interval": [estimate.low, estimate.high],
+            "estimated_accuracy": baseline.accuracy,
+            "accuracy_interval": [baseline.low, baseline.high],
+            "rows": rows,
         }
+        if columns.categories:
+            summary["known_words"] = columns.known_words()
+        return summary

@@ -10,7 +10,8 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
-from fdesl_tasks.learning.columns import Columns, fit_columns, word_columns
+from fdesl_tasks.learning.arrays import has_readings
+from fdesl_tasks.learning.columns import ModelColumns, fit_columns, word_columns
 from fdesl_tasks.learning.encoding import dense_encoding
 from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.forward import encode
@@ -33,8 +34,8 @@ class StageReadings:
 
     classes: NDArray[Any]
     codes: Indices
-    old: Columns
-    new: Columns
+    old: ModelColumns
+    new: ModelColumns
     previous: Floats
     evolving_old: Floats
     evolving_new: Floats
@@ -89,17 +90,17 @@ def read_stages(
     pair_old, pair_new = (space.readings(evolving, "evolving") for space in (old_space, new_space))
     after = new_space.readings(current, "current")
 
-    old = frames.observed(before) & ~_mostly_missing(pair_old, before)
+    old = has_readings(before) & ~_mostly_missing(pair_old, before)
     late = _mostly_missing(pair_new, after)
-    new = (frames.observed(pair_new) | frames.observed(after)) & ~late & ~_mostly_missing(after, pair_new)
+    new = (has_readings(pair_new) | has_readings(after)) & ~late & ~_mostly_missing(after, pair_new)
     blank_old, blank_new = _blank(pair_old[:, old]), _blank(pair_new[:, new])
     _require_pairs(int((~blank_old & ~blank_new).sum()), len(classes))
     paired = ~_unpaired(blank_old, _blank(before[:, old])) & ~_unpaired(blank_new, _blank(after[:, new]))
     pair_old, pair_new = pair_old[paired], pair_new[paired]
-    new &= frames.observed(pair_new) | frames.observed(after)
+    new &= has_readings(pair_new) | has_readings(after)
 
     latest = after if len(after) else pair_new
-    surviving = frames.observed(before_new) & frames.observed(latest) & ~_mostly_missing(latest, before_new)
+    surviving = has_readings(before_new) & has_readings(latest) & ~_mostly_missing(latest, before_new)
     surviving &= ~_mostly_missing(before_new, latest)
     surviving[len(new_names) :] &= (before_new[:, len(new_names) :] == 1).any(axis=0)  # labelled words only
     return StageReadings(

@@ -1,16 +1,37 @@
-"""Plain supervised training, for a stream's first model and for nights that bring labels."""
+"""Learns from labels: for `SupervisedClassifier`, and for the columns that survive a change.
 
+Networks draw smooth boundaries through many columns, but follow a weak column far out of its range.
+Trees do neither. So the two vote together, unless held-out rows show the trees to be clearly worse.
+"""
+
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
 
+from fdesl_tasks.common.progress import track
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.learning import devices, frames, tuning
+from fdesl_tasks.learning import devices, frames, learners, tuning
+from fdesl_tasks.learning.accuracy import (
+    Baseline,
+    LabelAccuracy,
+    check_label_accuracy,
+    from_held_out,
+    support,
+)
+from fdesl_tasks.learning.arrays import has_readings, one_hot, thinned
 from fdesl_tasks.learning.columns import fit_columns, word_columns
-from fdesl_tasks.learning.estimation.accuracy import LabelAccuracy, check_label_accuracy
-from fdesl_tasks.learning.experts import fit_supervised
+from fdesl_tasks.learning.encoding import fit_encoding
+from fdesl_tasks.learning.fitted import FittedModel
+from fdesl_tasks.learning.learners import as_forest, fit_references
 from fdesl_tasks.learning.model import Model
+from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, lengthened, tapered, with_noise
+from fdesl_tasks.learning.references import ReferenceModels
+from fdesl_tasks.model import forward
+from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Mixture, Network
 
 
 class SupervisedClassifier(Model):
@@ -53,7 +74,7 @@ class SupervisedClassifier(Model):
         sample = rows.iloc[taken]
         columns = fit_columns(names, word_columns({"rows": sample}, names), [sample])
         readings, codes = columns.readings(sample, "rows"), codes[taken]
-        observed = frames.by_name(frames.observed(readings), columns.sort_keys)
+        observed = frames.by_name(has_readings(readings), columns.sort_keys)
         if not len(observed):
             raise TrainingError(
                 "The labelled rows hold no readings. Features must be numbers, or words that repeat."
@@ -62,9 +83,122 @@ class SupervisedClassifier(Model):
         fit = partial(fit_supervised, readings, codes, observed, readings[:0])
         fitted, device = devices.train_on(device, self.device, rng, fit)
         baseline = fitted.baseline.given_labels(label_accuracy)
-        summary = self._common_facts("supervised", classes, fitted.mixture, baseline, device)
-        summary["rows"] = {"labelled": len(rows), "used": len(codes)}
-        self._adopt(
-            fitted.mixture, columns, summary, {"baseline": baseline, "judges": fitted.judges}, device.type
+        counts = {"labelled": len(rows), "used": len(codes)}
+        summary = self._common_summary(
+            "supervised", classes, columns, fitted.mixture, baseline, device.type, counts
         )
+        model = FittedModel(fitted.mixture, names, columns.words, summary, baseline, fitted.references)
+        self._adopt(model, device.type)
         return self
+
+
+@dataclass(frozen=True)
+class SupervisedFit:
+    """A model, and each training row's probabilities [rows, classes] from the members that never saw it."""
+
+    mixture: Mixture
+    held_out: Floats
+    references: ReferenceModels
+    baseline: Baseline
+
+
+def fit_supervised(
+    readings: Floats,
+    codes: Indices,
+    columns: Indices,
+    unlabelled: Floats,
+    rng: np.random.Generator,
+    device: torch.device,
+) -> SupervisedFit:
+    """Trains on `columns`. Every member leaves out one fold, so that validation costs no second run."""
+    encoding = fit_encoding(readings, codes, unlabelled, columns, rng)
+    inputs, class_count = forward.encode(encoding, readings), int(codes.max()) + 1
+    damaged, origins = _outages(readings, columns, rng)
+    references, votes = fit_references(encoding, inputs, codes, class_count, rng)
+    pool = np.vstack([inputs, _wandered(forward.encode(encoding, damaged), references.relevance, rng)])
+    smooth, held_out = _networks(encoding, pool, codes, origins, devices.spawn_generator(rng, device))
+    # The simpler model bears drift better, so the networks have to win by about a standard error.
+    is_linear = _log_loss(votes[0], codes) < _log_loss(held_out, codes) + len(codes) ** -0.5
+    if is_linear and len(unlabelled) and len(codes) <= tuning.MOST_LINEAR_ROWS:
+        smooth, held_out = Network(encoding, (references.linear,)), votes[0]
+
+    mixture: Mixture = (smooth,)
+    dense = [block.columns for block in encoding if not block.unit_rows]
+    if dense:
+        forest, by_forest = _forest(readings, codes, np.concatenate(dense), damaged, origins, rng)
+        lost = (held_out.argmax(axis=1) == codes).astype(float) - (by_forest.argmax(axis=1) == codes)
+        # Trees need more rows than networks to find a rare class. Its recall is noisy, so it counts half.
+        deficit = max(lost.mean(), (np.bincount(codes, lost) / np.bincount(codes)).mean() / 2)
+        if share := float(np.interp(deficit, tuning.FOREST_DEFICIT, (tuning.FOREST_SHARE, 0))):
+            mixture = replace(smooth, share=1 - share), replace(forest, share=share)
+            held_out = (1 - share) * held_out + share * by_forest
+    agreed = support(references.votes(thinned(inputs)), forward.probabilities(mixture, thinned(readings)))
+    return SupervisedFit(mixture, held_out, references, from_held_out(held_out, codes, agreed))
+
+
+def _networks(
+    encoding: Encoding, pool: Floats, codes: Indices, origins: Indices, generator: torch.Generator
+) -> tuple[Network, Floats]:
+    """Trains on `pool`: the encoded rows, followed by damaged copies of the rows `origins`."""
+    fold, rows = learners.folds_of(codes), len(codes)
+    # Rare classes are drawn more often than their share, and that is taken back out of the logits.
+    boost = np.bincount(codes).astype(np.float32) ** -0.5
+    odds = boost[codes] * (fold != np.arange(tuning.MEMBERS)[:, None])
+    outage_odds = odds[:, origins] * rows / len(origins)
+    odds = np.hstack([(1 - tuning.OUTAGE_SHARE) * odds, tuning.OUTAGE_SHARE * outage_odds])
+    inputs, labels, chances, boosted = (
+        torch.tensor(part, device=generator.device)
+        for part in (pool, np.append(codes, codes[origins]), odds, np.log(boost))
+    )
+    network = Ensemble([pool.shape[1], tuning.WIDTH, len(boost)], tuning.MEMBERS, generator)
+    optimiser = torch.optim.AdamW(network.parameters(), tuning.RATE, weight_decay=0.3, fused=True)
+    steps, size = lengthened(tuning.STEPS, tuning.BATCH, rows)
+    noise = min(0.5, 2 * rows**-0.4)
+    batches = draw_batches(chances, steps, size, generator)
+    for step, batch in zip(track(range(1, steps + 1), "training networks"), batches, strict=True):
+        logits = network(with_noise(inputs[batch], noise, generator)) + boosted
+        descend(optimiser, cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, steps))
+
+    hidden, last = network.layers()
+    held_out = network.logits(pool[:rows])[fold, np.arange(rows)]
+    last, probabilities = learners.calibrated(last, held_out, one_hot(codes, len(boost)))
+    return Network(encoding, (hidden, last)), probabilities
+
+
+def _forest(
+    readings: Floats,
+    codes: Indices,
+    columns: Indices,
+    damaged: Floats,
+    origins: Indices,
+    rng: np.random.Generator,
+) -> tuple[Forest, Floats]:
+    """Trains on raw readings, some of them damaged, so that each split learns where a gap should go."""
+    extra = rng.permutation(len(origins))[: int(tuning.OUTAGE_SHARE * len(codes))]
+    rows = np.append(np.arange(len(codes)), origins[extra])
+    values = np.vstack([readings[:, columns], damaged[extra][:, columns]])
+    trees, held_out = learners.fit_forest(
+        values, codes[rows], int(codes.max()) + 1, learners.folds_of(codes)[rows], rng
+    )
+    return as_forest(trees, columns), held_out[: len(codes)]
+
+
+def _outages(readings: Floats, columns: Indices, rng: np.random.Generator) -> tuple[Floats, Indices]:
+    """Gives copies of rows with up to 60% of `columns` hidden, and the row each came from."""
+    count = min(tuning.OUTAGE_ROWS, max(len(readings), tuning.OUTAGE_CELLS // readings.shape[1]))
+    origins = np.arange(count) * len(readings) // count
+    chance = rng.random((count, len(columns) + 1), np.float32)
+    damaged = readings[origins]
+    damaged[:, columns] = np.where(chance[:, 1:] < 0.6 * chance[:, :1], np.nan, damaged[:, columns])
+    return damaged, origins
+
+
+def _wandered(inputs: Floats, relevance: Floats, rng: np.random.Generator) -> Floats:
+    """Moves some inputs far out of their range, the more so the less they matter to the classes."""
+    reach = tuning.WANDER * np.maximum(1 - relevance / (0.5 * relevance.max()), 0)
+    wanders = rng.random(inputs.shape, np.float32) < min(0.5, tuning.WANDERING_INPUTS / inputs.shape[1])
+    return np.asarray(inputs + wanders * reach * rng.standard_normal(inputs.shape, np.float32), np.float32)
+
+
+def _log_loss(probabilities: Floats, codes: Indices) -> float:
+    return float(-np.log(probabilities[np.arange(len(codes)), codes] + 1e-6).mean())

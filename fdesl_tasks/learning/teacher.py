@@ -12,11 +12,12 @@ import pandas as pd
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
+from fdesl_tasks.learning.accuracy import Baseline, LabelAccuracy, check_label_accuracy
+from fdesl_tasks.learning.arrays import has_readings
 from fdesl_tasks.learning.columns import fit_columns, word_columns
 from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.estimation import AccuracyEstimator, Estimate
-from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, check_label_accuracy
-from fdesl_tasks.learning.judging import fit_judges
+from fdesl_tasks.learning.learners import fit_references
 from fdesl_tasks.learning.teacher_gaps import filled, without_unlearnt_gaps
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Floats, Indices
@@ -155,7 +156,7 @@ def estimate_teacher(
     rows = pd.DataFrame(coded, columns=list(names)).astype(dict.fromkeys(categories, "category"))
     even = np.full(len(classes), 1 / len(classes), np.float32)
     baseline = Baseline(*assess_teacher(rows, probabilities), support=1.0, mix=even)
-    return AccuracyEstimator(classes, len(names), baseline, judges=None).estimate(coded, probabilities)
+    return AccuracyEstimator(classes, len(names), baseline, references=None).estimate(coded, probabilities)
 
 
 def _around(accuracy: float, below: float, above: float, per_error: float) -> LabelAccuracy:
@@ -168,8 +169,8 @@ def _copied_share(rows: pd.DataFrame, codes: Indices) -> float:
     names, rng = frames.column_names(rows, "evolving"), np.random.default_rng(0)
     columns = fit_columns(names, word_columns({"evolving": rows}, names), [rows])
     readings = columns.readings(rows, "evolving")
-    if not len(observed := frames.by_name(frames.observed(readings), columns.sort_keys)):
+    if not len(observed := frames.by_name(has_readings(readings), columns.sort_keys)):
         return float(np.bincount(codes).max() / len(codes))
     encoding = fit_encoding(readings, codes, readings[:0], observed, rng)
-    _, votes = fit_judges(encoding, forward.encode(encoding, readings), codes, int(codes.max()) + 1, rng)
+    _, votes = fit_references(encoding, forward.encode(encoding, readings), codes, int(codes.max()) + 1, rng)
     return float(np.mean(votes.argmax(axis=2) == codes))

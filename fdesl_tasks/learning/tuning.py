@@ -94,9 +94,12 @@ USUAL_DISTANCE = 0.95  # A row is novel when it lies further out than this share
 ESTIMATED_ROWS = 5000  # More would move an estimate by under a point.
 KNOWN_ROWS = 300  # Of each stage, saved to tell novel rows by.
 NOVEL_DISTANCE = 0.5  # A novel row's squared distance to any known one, over that of two at random.
-MOST_NOVELTY = 0.5  # When most rows are novel, no judge has grounds for its opinion.
+MOST_NOVELTY = 0.5  # When most rows are novel, no reference model has grounds for its opinion.
 WIDEST_REACH = 0.4  # An interval that reaches this far down says little, as after an overlap that misleads.
-DAILY_REACH = (0.03, 0.4)  # Fixed, and by error. Days differ by this much in ways that no judge sees.
+DAILY_REACH = (
+    0.03,
+    0.4,
+)  # Fixed, and by error. Days differ by this much in ways that no reference model sees.
 BALANCED_MARGIN = 0.05  # Of a model of two classes, this asks that it finds a tenth of the rare one.
 UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.
 
@@ -126,13 +129,13 @@ LIFTED_LABELS = 60  # A class with this many labels is lifted twice as high as o
 SPACED_SHARE = 0.9  # Of labelled rows have another within the spacing. The rest are strays.
 SPACED_LABELS = 64  # A request's worth, with room for a second look.
 CORRECTED_REACH = (1.0, 2.0)  # In squared spacings. Few rows of the labels' own day lie further.
-VOUCHED_REACH = (2.0, 4.0)  # The same, with room for the drift of some days.
+ASSESSED_REACH = (2.0, 4.0)  # The same, with room for the drift of some days.
 FAIR_COVERAGE = (0.7, 0.85)  # Lists of mistakes cover less than the first, and random rows about the second.
 CONFIRMED_SHARES = (0.1, 0.5)  # Of the labelled rows given a class. Lists of mistakes confirm next to none.
 REFUTING_HITS = (0.4, 0.6)  # A model with fewer labels right is no safer than the correction, even far off.
 LABELS_OF_A_CLASS = 10  # So many show where a class lies.
 VARIED_SHARE = 0.2  # Of a few labels must be of other classes than the commonest, to draw a border.
-SURPLUS_MISTAKES = 0.4  # Of labels, beyond a class's usual share. Requests hold fewer of its mistakes.
+OVERSAMPLED_MISTAKES = 0.4  # Of labels, beyond a class's usual share. Requests hold fewer of its mistakes.
 SAMPLE_MIX = 0.3  # Total variation between the labels' predictions and the day's. Lists lie further.
 
 # The corrector

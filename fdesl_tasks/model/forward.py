@@ -42,14 +42,21 @@ def probabilities(mixture: Mixture, readings: Floats, corrector: Corrector | Non
     return _run(graph, add_probabilities(graph, mixture, corrector), readings)
 
 
+def chunks(rows: Floats) -> list[Floats]:
+    """Cuts rows into pieces that bound the memory of a pass."""
+    return np.split(rows, range(ROWS_IN_A_CHUNK, len(rows), ROWS_IN_A_CHUNK))
+
+
 def _run(graph: Graph, output: str, rows: Floats) -> Floats:
     if not len(rows):  # Not every operator takes an empty batch.
         return _run(graph, output, np.zeros((1, rows.shape[1]), np.float32))[:0]
     model = graph.model([helper.make_tensor_value_info(output, TensorProto.FLOAT, None)])
     session = open_session(model.SerializeToString(), try_cuda=False)
-    chunks = np.split(rows, range(ROWS_IN_A_CHUNK, len(rows), ROWS_IN_A_CHUNK))
     return np.concatenate(
-        [session.run(None, {"features": np.ascontiguousarray(chunk, np.float32)})[0] for chunk in chunks]
+        [
+            session.run(None, {"features": np.ascontiguousarray(chunk, np.float32)})[0]
+            for chunk in chunks(rows)
+        ]
     )
 
 

@@ -19,7 +19,7 @@ from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.sensor_health import DAYS
 from fdesl_tasks.labels.stored import labelled_rows
 from fdesl_tasks.learning.estimation import ClassEstimate, Estimate
-from fdesl_tasks.learning.estimation.vicinity import Vicinity
+from fdesl_tasks.learning.novelty import Vicinity
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.quality import balanced_accuracy, measure
 from fdesl_tasks.model.runtime import Scorer

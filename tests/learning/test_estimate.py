@@ -9,8 +9,8 @@ import pytest
 
 from fdesl_tasks.errors import InputError, TrainingError
 from fdesl_tasks.learning import SupervisedClassifier
+from fdesl_tasks.learning.accuracy import Baseline
 from fdesl_tasks.learning.estimation import load_estimator
-from fdesl_tasks.learning.estimation.accuracy import Baseline
 from tests.learning.streams import NEW, OLD, accuracy, carried, draw, evolution
 
 RARE = (60, 36, 4)

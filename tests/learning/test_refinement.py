@@ -8,7 +8,7 @@ import pytest
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import SupervisedClassifier, load_model, tuning
-from fdesl_tasks.learning.estimation.loading import load_estimator
+from fdesl_tasks.learning.estimation import load_estimator
 from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import CLASSES, NEW, accuracy, carried, draw, evolution
 

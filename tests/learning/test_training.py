@@ -10,9 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.edm import objective
-from fdesl_tasks.learning.edm.branches import reverse_gradient
 from fdesl_tasks.learning.edm.spaces import encode_problem, importance
 from fdesl_tasks.learning.edm.training import train
+from fdesl_tasks.learning.networks import reverse_gradient
 from fdesl_tasks.learning.self_training.labelling import pseudo_label
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.model.export import check_parity

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from fdesl_tasks.learning.trees import as_forest
+from fdesl_tasks.learning.learners import as_forest
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.export import check_parity, to_onnx_bytes
 

@@ -95,8 +95,8 @@ def importance(source: Floats, target: Floats, rng: np.random.Generator) -> Floa
         return np.ones(len(source), np.float32)
     parts = [part[rng.permutation(len(part))[: tuning.SAMPLE_ROWS]] for part in (source, target)]
     stage = np.repeat([0, 1], [len(part) for part in parts])
-    judge = LogisticRegression(C=0.5 / source.shape[1], class_weight="balanced", max_iter=500)
-    log_odds = judge.fit(np.vstack(parts), stage).decision_function(source)
+    discriminator = LogisticRegression(C=0.5 / source.shape[1], class_weight="balanced", max_iter=500)
+    log_odds = discriminator.fit(np.vstack(parts), stage).decision_function(source)
     bound = np.log(tuning.WEIGHT_BOUND)
     ratio: Floats = np.exp(np.clip((log_odds - np.median(log_odds)) / 2, -bound, bound))
     return ratio

@@ -17,11 +17,11 @@ from torch.nn.functional import one_hot
 
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.arrays import thinned
 from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Space, TrainingProblem
 from fdesl_tasks.learning.edm.training import Checkpoint, Outputs
-from fdesl_tasks.learning.frames import thinned
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered
 
 EPSILON = 0.1

@@ -13,12 +13,11 @@ from torch.nn.functional import cross_entropy
 
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.arrays import thinned
 from fdesl_tasks.learning.edm import objective
-from fdesl_tasks.learning.edm.branches import Branch
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Space, TrainingProblem
-from fdesl_tasks.learning.frames import thinned
-from fdesl_tasks.learning.networks import descend, draw_batches, tapered, with_noise
+from fdesl_tasks.learning.networks import Branch, descend, draw_batches, tapered, with_noise
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.refinement.arithmetic import corrected
-from fdesl_tasks.learning.refinement.geometry import fingerprints
-from fdesl_tasks.learning.refinement.records import Correction
+from fdesl_tasks.learning.arrays import fingerprints
 from fdesl_tasks.learning.refinement.regression import Examples
 from fdesl_tasks.learning.refinement.scope import Scope
 from fdesl_tasks.model.blueprint import (
@@ -24,13 +22,13 @@ from fdesl_tasks.model.blueprint import (
     Mixture,
     Network,
 )
-from fdesl_tasks.model.forward import ROWS_IN_A_CHUNK, encode, probabilities
+from fdesl_tasks.model.forward import chunks
 
 Learnt = Callable[[Floats, Floats], Floats]
 """Maps encoded rows and their carried probabilities to those that the labels lead to."""
 
 
-def nameless_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> Encoding:
+def anonymous_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> Encoding:
     """Gives `fitted`, unless its means and axes come from so few `readings` that they would spell them out.
 
     The carried model's own encoding then serves, which is exported anyway.
@@ -46,29 +44,12 @@ def distil(
 ) -> Corrector:
     """Gives a corrector that answers as `teacher` does, within `scope`, on rows like those of `sources`."""
     inputs, carried = _copies(sources, np.random.default_rng(0))
-    chunks = [slice(at, at + ROWS_IN_A_CHUNK) for at in range(0, len(inputs), ROWS_IN_A_CHUNK)]
-    learnt = np.vstack([teacher(inputs[at], carried[at]) for at in chunks])
-    shares = np.vstack([scope.shares(inputs[at]) for at in chunks])
-    return _student(inputs, carried, learnt, shares, blocks, placement)
+    learnt = np.vstack(list(map(teacher, chunks(inputs), chunks(carried))))
+    shares = np.vstack(list(map(scope.shares, chunks(inputs))))
+    return fit_corrector(inputs, carried, learnt, shares, blocks, placement)
 
 
-def without_rows(correction: Correction, mixture: Mixture, labelled: Floats) -> Corrector:
-    """Distils what a model of format 2 or 3 holds. Its labelled readings are the only rows at hand."""
-    rng = np.random.default_rng(0)
-    count = min(tuning.COPIES, tuning.MOST_CELLS // labelled.shape[1])
-    first, second, third = (labelled[rng.integers(len(labelled), size=count)] for _ in range(3))
-    readings = first + np.nan_to_num(second - third) * rng.random(first.shape, np.float32) ** 2 / 2
-    carried = probabilities(mixture, readings)
-    learnt, placement = corrected(correction, readings, carried), correction.placement
-    blocks = nameless_encoding(correction.blocks, labelled, mixture)
-    carried = carried @ placement
-    # The copies say nothing of a class that the model gives to none of them, so that class keeps its rows.
-    given = np.bincount(carried.argmax(axis=1), minlength=placement.shape[1])
-    shares = np.tile(np.minimum(1, given / tuning.CORRECTOR_BATCH).astype(np.float32), (count, 1))
-    return _student(encode(blocks, readings), carried, learnt, shares, blocks, placement)
-
-
-def _student(
+def fit_corrector(
     inputs: Floats, carried: Floats, learnt: Floats, shares: Floats, blocks: Encoding, placement: Floats
 ) -> Corrector:
     """Each class's least and greatest share are kept exactly, and the gate learns what lies between."""

@@ -9,9 +9,8 @@ import pandas as pd
 
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
-from fdesl_tasks.learning.columns import Columns
-from fdesl_tasks.learning.estimation.estimator import estimated_rows
-from fdesl_tasks.learning.refinement.geometry import fingerprints
+from fdesl_tasks.learning.arrays import estimated_rows, fingerprints, has_readings
+from fdesl_tasks.learning.columns import ModelColumns
 from fdesl_tasks.model.blueprint import Floats, Indices
 
 
@@ -26,7 +25,7 @@ class LabelledRows:
 
 
 def read_labelled(
-    rows: pd.DataFrame, labels: frames.Labels, columns: Columns, classes: Sequence[Any]
+    rows: pd.DataFrame, labels: frames.Labels, columns: ModelColumns, classes: Sequence[Any]
 ) -> LabelledRows:
     """Checks rows and labels against a model's columns and classes. Labels may name further classes."""
     named, codes = frames.label_codes(labels, len(rows))
@@ -45,7 +44,7 @@ def read_labelled(
         )
     taken = frames.bounded_sample(rows, np.random.default_rng(0), codes)
     readings = columns.readings(rows.iloc[taken], "rows")
-    if not frames.observed(readings).any():
+    if not has_readings(readings).any():
         raise TrainingError(
             f"The labelled rows hold no readings of the model's columns, such as {columns.names[0]!r}."
         )
@@ -53,7 +52,7 @@ def read_labelled(
     return LabelledRows(readings, places(named, merged)[codes[taken]], merged, len(rows))
 
 
-def read_current(current: frames.Frame | None, columns: Columns, what: str) -> Floats:
+def read_current(current: frames.Frame | None, columns: ModelColumns, what: str) -> Floats:
     """Gives a bounded sample of the unlabelled rows, which may be none."""
     if current is None:
         return np.zeros((0, len(columns.sources)), np.float32)

@@ -1,79 +1,50 @@
 """The whole way from a model and some labels to a corrector, and to what that corrector is worth."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.learning import frames, tuning
-from fdesl_tasks.learning.estimation.accuracy import Baseline, LabelAccuracy, support
-from fdesl_tasks.learning.estimation.audit import fit_audit
-from fdesl_tasks.learning.estimation.judges import Judges
-from fdesl_tasks.learning.estimation.vicinity import Vicinity
-from fdesl_tasks.learning.estimation.vouching import Vouching, unaided
-from fdesl_tasks.learning.refinement.arithmetic import normalised, redistributed, regressed
-from fdesl_tasks.learning.refinement.clusters import with_clusters
-from fdesl_tasks.learning.refinement.distilling import Learnt, distil, nameless_encoding
-from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of, relevance
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.accuracy import (
+    Baseline,
+    LabelAccuracy,
+    RefinedAccuracy,
+    fit_confidence_curve,
+    support,
+    without_refining,
+)
+from fdesl_tasks.learning.arrays import fingerprints, normalised, thinned
+from fdesl_tasks.learning.encoding import encoding_of
+from fdesl_tasks.learning.fitted import FittedModel, Refinement
+from fdesl_tasks.learning.novelty import Vicinity
+from fdesl_tasks.learning.refinement.distilling import Learnt, anonymous_encoding, distil
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, places
-from fdesl_tasks.learning.refinement.regression import Examples, fit_regression
-from fdesl_tasks.learning.refinement.scope import coverage, coverage_of_training, scope_of
-from fdesl_tasks.learning.refinement.surplus import surplus
-from fdesl_tasks.learning.refinement.trust import earned_trust
+from fdesl_tasks.learning.refinement.regression import (
+    Examples,
+    fit_regression,
+    geometry_of,
+    regressed,
+    relevance,
+    with_clusters,
+)
+from fdesl_tasks.learning.refinement.scope import (
+    coverage,
+    coverage_of_training,
+    earned_trust,
+    oversampled_mistakes,
+    redistributed,
+    scope_of,
+)
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blueprint import Corrector, Encoding, Floats, Indices, Mixture
+from fdesl_tasks.model.blueprint import Corrector, Encoding, Floats, Indices
 
 
-@dataclass(frozen=True)
-class Carried:
-    """The model that labels correct, as it was before any did."""
-
-    mixture: Mixture
-    classes: list[Any]
-    baseline: Baseline
-    judges: Judges | None
-
-
-@dataclass(frozen=True)
-class Refinement:
-    """A corrector, and the accuracy on the current rows `before` and `after` it."""
-
-    corrector: Corrector
-    labelled: LabelledRows
-    vouching: Vouching
-    trust: float
-    before: float
-    after: LabelAccuracy
-    more_would_help: bool
-
-    def facts(self) -> dict[str, Any]:
-        """Gives the entries of a model's summary that refining adds or changes."""
-        classes = np.array(self.labelled.classes, dtype=object)
-        released = self.corrector.everywhere + self.corrector.nearby
-        is_new = ~self.corrector.placement.any(axis=0)
-        return {
-            "classes": classes.tolist(),
-            "estimated_accuracy": self.after[0],
-            "accuracy_interval": list(self.after[1:]),
-            "refinement": {
-                "labels": self.labelled.count,
-                "accuracy_before": self.before,
-                "accuracy_after": self.after[0],
-                "more_would_help": self.more_would_help,
-                "trust": self.trust,
-                "new_classes": classes[is_new].tolist(),
-                "untouched_classes": classes[(released < self.trust / 2) & ~is_new].tolist(),
-                "distilled": True,
-            },
-        }
-
-
-def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: Floats) -> Refinement:
-    """Corrects the carried model, and judges the correction on labels that it did not see.
+def refine(model: FittedModel, labelled: LabelledRows, current: Floats, drawn_from: Floats) -> FittedModel:
+    """Corrects a carried model, and tests the correction on labels that it did not see.
 
     Args:
         current: Readings like those to be scored. Without any, the labelled rows stand in.
@@ -88,7 +59,7 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
         )
     size, readings = len(labelled.codes), np.vstack([labelled.readings, current])
     carried = forward.probabilities(model.mixture, readings) @ placement
-    blocks = nameless_encoding(encoding_of(readings, carried), readings, model.mixture)
+    blocks = anonymous_encoding(encoding_of(readings, carried), readings, model.mixture)
     both = Examples(forward.encode(blocks, readings), carried, carried.argmax(axis=1))
     examples = replace(both[:size], codes=labelled.codes)
     unlabelled, readings = (both[size:], current) if len(current) else (both, readings)
@@ -103,14 +74,12 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
         return lambda inputs, carried: normalised(lift * regressed(regression, inputs, carried))
 
     telling = relevance(examples.inputs, np.eye(carried.shape[1], dtype=np.float32)[examples.codes])
-    vicinity = Vicinity(
-        frames.thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE
-    )
-    samples = [frames.thinned(rows) for rows in (current, drawn_from) if len(rows)]
-    fairness = _fairness(model, blocks, vicinity, frames.thinned(labelled.readings), samples)
+    vicinity = Vicinity(thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE)
+    samples = [thinned(rows) for rows in (current, drawn_from) if len(rows)]
+    fairness = _fairness(model, blocks, vicinity, thinned(labelled.readings), samples)
     scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
     origins = [forward.probabilities(model.mixture, rows) @ placement for rows in samples]
-    teaching = ~surplus(examples, model.baseline.mix @ placement, origins)
+    teaching = ~oversampled_mistakes(examples, model.baseline.mix @ placement, origins)
     held_out = _held_out(fit, examples, folds, teaching)
     trust, without_each = earned_trust(
         examples.carried[teaching], held_out[teaching], examples.codes[teaching]
@@ -123,18 +92,35 @@ def refine(model: Carried, labelled: LabelledRows, current: Floats, drawn_from: 
     shares = others_trust * scope.shares(examples.inputs)
     held_out = redistributed(examples.carried, held_out, shares)
     refined = forward.probabilities(model.mixture, readings, corrector)
-    vouching, before, after = _audited(
+    shown, before, after = _assessed(
         model, corrector, vicinity, examples, held_out, readings, refined, fairness
     )
     more_would_help = after[2] - after[1] > tuning.LOOSE_INTERVAL
     if not more_would_help:
         from_half = redistributed(examples.carried, _held_out(fit, examples, folds, teaching, step=2), shares)
         more_would_help = float(_of(held_out - from_half, examples.codes).mean()) > tuning.WORTHWHILE_GAIN
-    return Refinement(corrector, labelled, vouching, trust, before, after, more_would_help)
+
+    classes, summary = np.array(labelled.classes, dtype=object), model.summary.copy()
+    is_new, is_untouched = ~placement.any(axis=0), corrector.everywhere + corrector.nearby < trust / 2
+    summary["classes"] = classes.tolist()
+    summary["estimated_accuracy"], summary["accuracy_interval"] = after[0], list(after[1:])
+    summary["refinement"] = {
+        "labels": labelled.count,
+        "accuracy_before": before,
+        "accuracy_after": after[0],
+        "more_would_help": more_would_help,
+        "trust": trust,
+        "new_classes": classes[is_new].tolist(),
+        "untouched_classes": classes[is_untouched & ~is_new].tolist(),
+        "distilled": True,
+    }
+    rows = labelled.readings, labelled.codes
+    refinement = Refinement(corrector, shown.curve, model.baseline, shown.credit, vicinity.relevance, rows)
+    return replace(model, summary=summary, baseline=shown.near_labels, refinement=refinement)
 
 
 def _fairness(
-    model: Carried, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]
+    model: FittedModel, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]
 ) -> float:
     """Rates from 0 to 1 how well the labelled readings cover one of their `origins`, or training's rows."""
 
@@ -144,8 +130,8 @@ def _fairness(
     found = [
         coverage(vicinity, classes(labelled), forward.encode(blocks, rows), classes(rows)) for rows in origins
     ]
-    if model.judges is not None:
-        found.append(coverage_of_training(model.judges, labelled))
+    if model.references is not None:
+        found.append(coverage_of_training(model.references, labelled))
     return float(np.interp(max(found, default=1), tuning.FAIR_COVERAGE, (0, 1)))
 
 
@@ -169,13 +155,13 @@ def _held_out(
     result = examples.carried.copy()
     for fold in np.unique(folds):
         if len(others := np.flatnonzero(teaching & (folds != fold))[::step]):
-            judged = examples[folds == fold]
-            result[folds == fold] = fit(examples[others])(judged.inputs, judged.carried)
+            held = examples[folds == fold]
+            result[folds == fold] = fit(examples[others])(held.inputs, held.carried)
     return result
 
 
-def _audited(
-    model: Carried,
+def _assessed(
+    model: FittedModel,
     corrector: Corrector,
     vicinity: Vicinity,
     examples: Examples,
@@ -183,17 +169,17 @@ def _audited(
     readings: Floats,
     refined: Floats,
     fairness: float,
-) -> tuple[Vouching, float, LabelAccuracy]:
+) -> tuple[RefinedAccuracy, float, LabelAccuracy]:
     """Gives what the labels show, and the accuracy on `readings` before and after refining.
 
     Both models' predictions are rated by the refined probabilities. So the two figures differ only through
     rows whose class has changed, and a carried model that is sure and wrong is seen to be.
     """
-    judges, placement = model.judges, corrector.placement
+    references, placement = model.references, corrector.placement
     carried = forward.probabilities(model.mixture, readings)
-    votes = judges.votes(forward.encode(judges.blocks, readings)) if judges else None
-    like = vicinity.likeness(forward.encode(corrector.blocks, readings), tuning.VOUCHED_REACH)
-    alike, expected = like >= like.max() / 2, unaided(model.baseline, votes, carried, like)
+    votes = references.votes(forward.encode(references.blocks, readings)) if references else None
+    like = vicinity.likeness(forward.encode(corrector.blocks, readings), tuning.ASSESSED_REACH)
+    alike, expected = like >= like.max() / 2, without_refining(model.baseline, votes, carried, like)
 
     confidence, in_carried = (
         refined.max(axis=1)[alike],
@@ -201,25 +187,27 @@ def _audited(
     )
     gain = float((confidence - in_carried).mean())
     hoped = min(expected + gain, max(expected, float(confidence.mean())))
-    audit, after = fit_audit(
+    curve, after = fit_confidence_curve(
         held_out.max(axis=1), held_out.argmax(axis=1) == examples.codes, confidence, hoped
     )
     # Labels that are no fair sample may be a list of mistakes, which does not rule out what was hoped.
     _, high = model.baseline.interval_at(hoped, len(like), 0)
     after = after[0], after[1], after[2] + (1 - fairness) * max(0.0, high - after[2])
     predicted = examples.carried.argmax(axis=1)
-    _, before = fit_audit(_of(held_out, predicted), predicted == examples.codes, in_carried, hoped - gain)
+    _, before = fit_confidence_curve(
+        _of(held_out, predicted), predicted == examples.codes, in_carried, hoped - gain
+    )
 
     named = np.bincount(examples.codes, minlength=placement.shape[1]) / len(examples)
     mix = np.where(placement.any(axis=0), model.baseline.mix @ placement, named).astype(np.float32)
     agreed = 1.0 if votes is None else support(votes, carried, like)
-    vouched, credit = Baseline(*after, agreed, mix / mix.sum()), min(1.0, before[0] / max(expected, 1e-6))
-    vouching = Vouching(
-        model.mixture, placement, corrector.blocks, vicinity, audit, vouched, model.baseline, credit
+    near_labels, credit = Baseline(*after, agreed, mix / mix.sum()), min(1.0, before[0] / max(expected, 1e-6))
+    shown = RefinedAccuracy(
+        model.mixture, placement, corrector.blocks, vicinity, curve, near_labels, model.baseline, credit
     )
-    others = unaided(model.baseline, votes, carried, 1 - like)
-    before, after = (vouching.overall(figures, like, others, len(like), 0) for figures in (before, after))
-    return vouching, before[0], after
+    others = without_refining(model.baseline, votes, carried, 1 - like)
+    before, after = (shown.overall(figures, like, others, len(like), 0) for figures in (before, after))
+    return shown, before[0], after
 
 
 def _of(probabilities: Floats, codes: Indices) -> Floats:

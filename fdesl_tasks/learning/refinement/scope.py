@@ -1,17 +1,21 @@
-"""Where labels may move the model: in the classes that they cover, and in rows like theirs.
+"""Where labels may move the model, and how far: in the classes that they cover, and in rows like theirs.
 
 A correction harms the rows that the model had right. So a class gives up rows only if such rows had their
 chance of being labelled: either the labels confirm the class, or they are a fair sample. A list of the
 model's mistakes is neither, and nor are the labels of a stretch with one class.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logsumexp
 
-from fdesl_tasks.learning import frames, tuning
-from fdesl_tasks.learning.estimation.judges import Judges
-from fdesl_tasks.learning.estimation.vicinity import Vicinity
+from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.arrays import normalised, thinned
+from fdesl_tasks.learning.novelty import Vicinity
+from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.learning.refinement.regression import Examples
 from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.forward import encode
@@ -43,7 +47,7 @@ def _nearness(vicinity: Vicinity, inputs: Floats) -> Floats:
 
 
 def scope_of(examples: Examples, vicinity: Vicinity, fairness: float, novel: Indices) -> Scope:
-    """Judges the labels.
+    """Finds how far these labels reach.
 
     Args:
         fairness: From 0 to 1, how far the labels' `coverage` shows them to be a fair sample of some rows.
@@ -61,7 +65,7 @@ def scope_of(examples: Examples, vicinity: Vicinity, fairness: float, novel: Ind
     nearby = np.maximum(confirmed, variety * fairness).astype(np.float32)
     refuted = np.interp(hits.sum() / len(examples), tuning.REFUTING_HITS, (1, 0))
     everywhere = (refuted * nearby * np.minimum(1, named / enough)).astype(np.float32)
-    unknown = frames.thinned(examples.inputs[np.isin(examples.codes, novel)])
+    unknown = thinned(examples.inputs[np.isin(examples.codes, novel)])
     return Scope(nearby, everywhere, vicinity, replace(vicinity, labelled=unknown) if len(unknown) else None)
 
 
@@ -74,8 +78,74 @@ def coverage(vicinity: Vicinity, classes: Indices, rows: Floats, their_classes: 
     return float(np.mean(distances.min(axis=1) <= vicinity.spacing()))
 
 
-def coverage_of_training(judges: Judges, readings: Floats) -> float:
-    """The same for the last rows that training saw, as its judges remember them."""
-    sides = encode(judges.blocks, readings), judges.known[-tuning.KNOWN_ROWS :]
-    classes, known_classes = (judges.votes(side).mean(axis=0).argmax(axis=1) for side in sides)
-    return coverage(Vicinity(sides[0], judges.relevance), classes, sides[1], known_classes)
+def coverage_of_training(references: ReferenceModels, readings: Floats) -> float:
+    """The same for the last rows that training saw, as its reference models remember them."""
+    sides = encode(references.blocks, readings), references.known[-tuning.KNOWN_ROWS :]
+    classes, known_classes = (references.votes(side).mean(axis=0).argmax(axis=1) for side in sides)
+    return coverage(Vicinity(sides[0], references.relevance), classes, sides[1], known_classes)
+
+
+def redistributed(carried: Floats, learnt: Floats, shares: Floats) -> Floats:
+    """Takes these shares of each class's probability, and deals them out as `learnt` does."""
+    moved = carried * shares
+    return np.asarray(carried - moved + moved.sum(axis=1, keepdims=True) * learnt)
+
+
+def oversampled_mistakes(examples: Examples, usual: Floats, origins: Sequence[Floats]) -> NDArray[np.bool_]:
+    """Marks the labels that a correction should not learn from. They still count in its accuracy.
+
+    A list of one class's mistakes among other labels would swell that class. A class that has really grown
+    gives as many mistakes. But labels that show that are a sample, and so have about the same mix of
+    predictions as the rows that they came from.
+
+    Args:
+        usual: Each class's share of the labels that the model was trained on, and 0 for a new class.
+        origins: The model's probabilities for each set of rows that the labels may have been drawn from.
+    """
+    is_wrong, marked = examples.carried.argmax(axis=1) != examples.codes, np.zeros(len(examples), bool)
+    missed = np.bincount(examples.codes[is_wrong], minlength=len(usual)) / len(examples)
+    excess = np.where(usual > 0, missed - usual, 0)
+    listed = np.flatnonzero(is_wrong & (examples.codes == excess.argmax()))
+    others = len(examples) - len(listed)
+    unlike = min((np.abs(_mix(examples.carried) - _mix(rows)).sum() / 2 for rows in origins), default=0)
+    is_picked = excess.max() > tuning.OVERSAMPLED_MISTAKES and unlike > tuning.SAMPLE_MIX
+    if is_picked and others >= tuning.LABELS_OF_A_CLASS:
+        kept = max(tuning.HALF_TRUST_LABELS, round(others * float(usual[excess.argmax()])))
+        marked[listed] = True
+        marked[listed[np.linspace(0, len(listed) - 1, kept).astype(int)]] = False
+    return marked
+
+
+def _mix(probabilities: Floats) -> Floats:
+    counts = np.bincount(probabilities.argmax(axis=1), minlength=probabilities.shape[1])
+    return np.asarray(counts / len(probabilities), np.float32)
+
+
+def earned_trust(carried: Floats, held_out: Floats, codes: Indices) -> tuple[float, Floats]:
+    """Gives the chance that the correction explains the labels better than the carried model does.
+
+    Each side may choose how confident it is, so that calibration alone earns nothing. The odds start in
+    proportion to the classes, as holding a row out costs more where its class has few other labels.
+
+    Returns:
+        That chance, less for very few labels, and for each row [rows, 1] what it would be without the row.
+    """
+    rows, classes = carried.shape
+    errors = np.array([_squared_errors(side, codes) for side in (carried, held_out)])
+
+    def trust(errors: Floats, rows: int) -> Floats:
+        before, after = logsumexp(-rows / 2 * np.log(errors + 1e-6), axis=1)
+        return np.asarray(
+            expit(after - before + np.log(classes - 1)) * rows / (rows + tuning.HALF_TRUST_LABELS)
+        )
+
+    totals = errors.sum(axis=2, keepdims=True)
+    return float(trust(totals, rows)[0]), trust(totals - errors, rows - 1)[:, None]
+
+
+def _squared_errors(probabilities: Floats, codes: Indices) -> Floats:
+    """Gives Brier scores [powers, rows]. They are bounded, so one wrong label proves little."""
+    targets = np.eye(probabilities.shape[1])[codes]
+    return np.array(
+        [((normalised(probabilities**power) - targets) ** 2).sum(axis=1) for power in tuning.POWERS]
+    )

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.columns import Columns
-from fdesl_tasks.learning.estimation.judges import squared_distances
-from fdesl_tasks.learning.refinement.arithmetic import coordinates, softened
-from fdesl_tasks.learning.refinement.geometry import encoding_of, fingerprints, geometry_of
+from fdesl_tasks.learning.arrays import fingerprints, squared_distances
+from fdesl_tasks.learning.columns import ModelColumns
+from fdesl_tasks.learning.encoding import encoding_of
+from fdesl_tasks.learning.refinement.regression import coordinates, geometry_of, softened
 from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.forward import encode
 
@@ -24,7 +24,7 @@ Predictor = Callable[[Floats], Floats]
 
 
 def choose_rows(
-    predict: Predictor, columns: Columns, rows: pd.DataFrame, count: int, known: Floats
+    predict: Predictor, columns: ModelColumns, rows: pd.DataFrame, count: int, known: Floats
 ) -> Indices:
     """Gives `count` positions in `rows`, best first. `known` has the readings of rows asked for before."""
     order = np.random.default_rng(0).permutation(len(rows))
@@ -36,7 +36,7 @@ def choose_rows(
         pool = slice(tuning.CANDIDATE_ROWS)
         readings = columns.readings(rows.iloc[distinct[pool]], "rows", InputError)
         known = known[:: len(known) // tuning.MOST_LANDMARKS + 1]
-        best = distinct[_most_telling(predict, readings, copies[pool], known, count)]
+        best = distinct[_most_informative(predict, readings, copies[pool], known, count)]
     return np.asarray(pd.unique(np.concatenate([best, distinct, repeats, order[:count]]))[:count], np.int64)
 
 
@@ -47,7 +47,7 @@ def doubt(probabilities: Floats) -> Floats:
 
 
 def _distinct(
-    rows: pd.DataFrame, columns: Columns, order: Indices, count: int, useless: NDArray[np.uint64]
+    rows: pd.DataFrame, columns: ModelColumns, order: Indices, count: int, useless: NDArray[np.uint64]
 ) -> tuple[Indices, Indices, Indices]:
     """Reads on in `order` until `count` rows differ, so that a long day costs no more than a short one.
 
@@ -65,7 +65,7 @@ def _distinct(
     return order[first[is_useful]], np.bincount(pd.factorize(marks)[0])[is_useful], order[first[~is_useful]]
 
 
-def _most_telling(
+def _most_informative(
     predict: Predictor, readings: Floats, copies: Indices, known: Floats, count: int
 ) -> Indices:
     """Ranks the best of distinct rows, each of which stands for `copies`."""

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.accuracy import support
+from fdesl_tasks.learning.arrays import one_hot
 from fdesl_tasks.learning.edm.spaces import TrainingProblem
-from fdesl_tasks.learning.estimation.accuracy import support
-from fdesl_tasks.learning.estimation.judges import Judges
-from fdesl_tasks.learning.learners import one_hot
+from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.learning.self_training.committee import Committee, HeldOutEvidence
 from fdesl_tasks.learning.self_training.plain import plain_vote
 from fdesl_tasks.model.blueprint import Floats, Indices
@@ -25,7 +25,7 @@ class PseudoLabels:
 
     Attributes:
         member_classes: Each committee member's classes before the vote, on the latest stage [members, rows].
-        judges: Plain learners of the new space, which have learnt nothing from the committee.
+        references: Plain learners of the new space, which have learnt nothing from the committee.
         teacher_support: How often such learners of the old space agree with the overlap's pseudo-labels.
     """
 
@@ -33,7 +33,7 @@ class PseudoLabels:
     current: Floats
     evidence: HeldOutEvidence
     member_classes: Indices
-    judges: Judges
+    references: ReferenceModels
     teacher_support: float
 
 
@@ -44,8 +44,8 @@ def pseudo_label(
     old, new, codes = problem.old, problem.new, problem.labels.cpu().numpy()
     mix = (np.bincount(codes) / len(codes)).astype(np.float32)
     on_overlap = plain_vote(old, one_hot(codes, len(mix)), mix, rng)
-    unaided = plain_vote(new, on_overlap.probabilities, mix, rng)
-    committee = Committee(problem, (on_overlap, unaided), generator)
+    from_plain = plain_vote(new, on_overlap.probabilities, mix, rng)
+    committee = Committee(problem, (on_overlap, from_plain), generator)
     evolving, current, member_classes = committee.vote()
     weight = 1 - committee.evidence.separation
     if len(current):
@@ -57,8 +57,8 @@ def pseudo_label(
         # These are all that h will learn. Both votes hold the prior, and counted twice it ends a rare class.
         evened = on_overlap.probabilities / mix ** np.interp(mix.max(), (tuning.UNEVEN_CLASSES, 1), (0, 1))
         evolving = _pooled(evolving, evened / evened.sum(axis=1, keepdims=True), weight)
-    agreed = support(on_overlap.judges.votes(old.target.cpu().numpy()), evolving)
-    return PseudoLabels(evolving, current, committee.evidence, member_classes, unaided.judges, agreed)
+    agreed = support(on_overlap.references.votes(old.target.cpu().numpy()), evolving)
+    return PseudoLabels(evolving, current, committee.evidence, member_classes, from_plain.references, agreed)
 
 
 def _pooled(self_trained: Floats, plain: Floats, weight: float) -> Floats:

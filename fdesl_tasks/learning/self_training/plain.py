@@ -12,11 +12,10 @@ import numpy as np
 from scipy.special import softmax
 
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.arrays import one_hot, squared_distances, thinned
 from fdesl_tasks.learning.edm.spaces import Space
-from fdesl_tasks.learning.estimation.judges import Judges, squared_distances
-from fdesl_tasks.learning.frames import thinned
-from fdesl_tasks.learning.judging import fit_judges
-from fdesl_tasks.learning.learners import one_hot
+from fdesl_tasks.learning.learners import fit_references
+from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.learning.self_training.shift import drift_weight, rbf_width
 from fdesl_tasks.model.blueprint import Floats, Indices
 
@@ -29,22 +28,22 @@ class PlainVote:
         probabilities: [rows, classes].
         drift: From 0 if only the mix of classes seems to have changed, to 1 if the readings drifted.
         mix: The share of each class to expect in the stage.
-        judges: The forest and the linear model.
+        references: The forest and the linear model.
     """
 
     probabilities: Floats
     drift: float
     mix: Floats
-    judges: Judges
+    references: ReferenceModels
 
 
 def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.Generator) -> PlainVote:
     """Learns the earlier stage's `targets` [rows, classes], and votes on the later one's rows, if any."""
     source, target = space.source.cpu().numpy(), space.target.cpu().numpy()
     codes = _assigned(targets)
-    judges, _ = fit_judges(space.encoding, source, codes, len(usual_mix), rng)
+    references, _ = fit_references(space.encoding, source, codes, len(usual_mix), rng)
     if not len(target):
-        return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, usual_mix, judges)
+        return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, usual_mix, references)
     classes = one_hot(codes, len(usual_mix))
     sample = rng.permutation(len(source))[: tuning.PROBE_ROWS]
     drift = drift_weight(source[sample], classes[sample], thinned(target), usual_mix)
@@ -52,15 +51,15 @@ def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.
         probabilities = _ridge_on_terms(space.terms[0][sample], targets[sample], space.terms[1], drift)
     else:
         means = classes.T @ source / np.maximum(classes.sum(axis=0), 1)[:, None]
-        offset = _offset(thinned(target), classes.mean(axis=0), means, judges.linear_vote)
+        offset = _offset(thinned(target), classes.mean(axis=0), means, references.linear_vote)
         kernel_vote = _kernel_ridge(source[sample], classes[sample])
         as_read, moved = (
-            (judges.votes(rows).sum(axis=0) + kernel_vote(rows)) / 3 for rows in (target, target - offset)
+            (references.votes(rows).sum(axis=0) + kernel_vote(rows)) / 3 for rows in (target, target - offset)
         )
         probabilities = (1 - drift) * as_read + drift * moved
     belief = max(drift, tuning.USUAL_MIX_WEIGHT)
     mix = belief * usual_mix + (1 - belief) * probabilities.mean(axis=0)
-    return PlainVote(probabilities, drift, mix, judges)
+    return PlainVote(probabilities, drift, mix, references)
 
 
 def _assigned(probabilities: Floats) -> Indices:

@@ -1,10 +1,12 @@
 """Estimates a model's accuracy on one batch of rows, from the rows and its probabilities alone.
 
-Training leaves a baseline: the accuracy to expect on some reference rows, and how often the judges agreed
-with the model there. A batch's accuracy moves from that baseline as their agreement does.
+Training leaves a baseline: the accuracy to expect on the rows that it last saw, and how often the reference
+models agreed with the model there. A batch's accuracy moves from that baseline as their agreement does.
+
+Nothing here imports torch or scikit-learn.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,26 +15,62 @@ from scipy.optimize import brentq
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.estimation.accuracy import Baseline, support
-from fdesl_tasks.learning.estimation.estimate import ClassEstimate, Estimate
-from fdesl_tasks.learning.estimation.judges import Judges
-from fdesl_tasks.learning.estimation.vouching import Vouching
+from fdesl_tasks.learning.accuracy import Baseline, RefinedAccuracy, support
+from fdesl_tasks.learning.arrays import estimated_rows, thinned
+from fdesl_tasks.learning.fitted import FittedModel
+from fdesl_tasks.learning.novelty import Vicinity
+from fdesl_tasks.learning.references import ReferenceModels
+from fdesl_tasks.learning.upgrades import read_model
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Floats, Indices, Words
+
+
+@dataclass(frozen=True)
+class ClassEstimate:
+    """One class among the rows. Each figure runs from 0 to 1.
+
+    Attributes:
+        share: Of the rows that truly are of this class.
+        recall: Of those, how many the model finds. None if the rows seem to hold none.
+        precision: Of the rows that the model gives this class, how many are right. None if it gives none.
+    """
+
+    share: float
+    recall: float | None
+    precision: float | None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The quality to expect of a model on some rows. Each figure runs from 0 to 1.
+
+    Attributes:
+        interval: The low and high ends of `accuracy`. It aims to hold the truth nine times in ten.
+        balanced_accuracy: The mean recall of the classes that the rows seem to hold.
+        novelty: The share of the rows that are unlike all that training saw.
+        doubts: Short sentences on why the predictions should not be relied on. Usually there are none.
+    """
+
+    accuracy: float
+    interval: tuple[float, float]
+    balanced_accuracy: float
+    per_class: Mapping[Any, ClassEstimate]
+    novelty: float
+    doubts: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class AccuracyEstimator:
     """All that a saved model needs to assess a batch.
 
-    The accuracy comes from a refined model's `vouching`, else from the judges, else from the baseline.
+    The accuracy comes from a refined model's labels, else from the reference models, else from the baseline.
     """
 
     classes: Sequence[Any]
     column_count: int
     baseline: Baseline
-    judges: Judges | None
-    vouching: Vouching | None = None
+    references: ReferenceModels | None
+    refined_accuracy: RefinedAccuracy | None = None
     words: Words | None = None
 
     def estimate(self, readings: Floats, probabilities: Floats) -> Estimate:
@@ -59,11 +97,11 @@ class AccuracyEstimator:
         predicted, base = probabilities.argmax(axis=1), self.baseline
         accuracy, novelty, likely, votes = base.accuracy, 0.0, probabilities, None
         sample = forward.with_indicators(self.words, np.asarray(readings[taken], np.float32))
-        if self.judges is not None:
-            inputs = forward.encode(self.judges.blocks, sample)
-            novelty, votes = self.judges.novelty(inputs), self.judges.votes(inputs)
-        if self.vouching is not None:
-            accuracy, low, high = self.vouching.assess(sample, probabilities, votes, count, novelty)
+        if self.references is not None:
+            inputs = forward.encode(self.references.blocks, sample)
+            novelty, votes = self.references.novelty(inputs), self.references.votes(inputs)
+        if self.refined_accuracy is not None:
+            accuracy, low, high = self.refined_accuracy.assess(sample, probabilities, votes, count, novelty)
         else:
             if votes is not None:
                 likely = (probabilities + votes.mean(axis=0)) / 2
@@ -107,9 +145,32 @@ class AccuracyEstimator:
         )
 
 
-def estimated_rows(count: int) -> Indices:
-    """Picks the rows that an estimate reads. Every nth row could fall in step with a table's order."""
-    return np.sort(np.random.default_rng(0).choice(count, min(count, tuning.ESTIMATED_ROWS), replace=False))
+def load_estimator(blob: bytes) -> AccuracyEstimator:
+    """Reads what a model's `to_bytes` wrote, without torch.
+
+    Raises:
+        ModelError: If the blob is damaged, or was not written by `to_bytes`.
+    """
+    return estimator_of(read_model(blob))
+
+
+def estimator_of(model: FittedModel) -> AccuracyEstimator:
+    references, refined = model.references, None
+    if (refinement := model.refinement) is not None:
+        corrector, (readings, _) = refinement.correction, refinement.labelled
+        references = references and references.knowing(readings)
+        refined = RefinedAccuracy(
+            mixture=model.mixture,
+            placement=corrector.placement,
+            blocks=corrector.blocks,
+            vicinity=Vicinity(forward.encode(corrector.blocks, thinned(readings)), refinement.relevance),
+            curve=refinement.audit,
+            near_labels=model.baseline,
+            carried=refinement.carried_baseline,
+            credit=refinement.credit,
+        )
+    width = len(model.feature_names)
+    return AccuracyEstimator(model.classes, width, model.baseline, references, refined, model.words)
 
 
 def _tilted(likely: Floats, predicted: Indices, accuracy: float) -> Floats:

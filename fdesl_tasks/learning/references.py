@@ -6,12 +6,13 @@ import numpy as np
 from scipy.special import softmax
 
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.arrays import squared_distances
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Block, Floats, Forest, Layer
 
 
 @dataclass(frozen=True)
-class Judges:
+class ReferenceModels:
     """A linear model and a forest on one encoding. They are saved with a model, but not exported.
 
     Attributes:
@@ -26,7 +27,7 @@ class Judges:
     known: Floats
 
     def votes(self, inputs: Floats) -> Floats:
-        """Maps encoded rows [rows, width] to each judge's probabilities [judges, rows, classes]."""
+        """Maps encoded rows [rows, width] to each one's probabilities [2, rows, classes]."""
         return np.stack([self.linear_vote(inputs), forward.probabilities((self.forest,), inputs)])
 
     def linear_vote(self, inputs: Floats) -> Floats:
@@ -39,13 +40,7 @@ class Judges:
         spread = 2 * known.var(axis=0).sum()
         return float(np.mean(squared_distances(rows, known).min(axis=1) > tuning.NOVEL_DISTANCE * spread))
 
-    def knowing(self, readings: Floats) -> "Judges":
-        """Gives judges to whom rows like these are no longer novel."""
+    def knowing(self, readings: Floats) -> "ReferenceModels":
+        """Gives the same models, to which rows like these are no longer novel."""
         inputs = forward.encode(self.blocks, readings[:: len(readings) // tuning.PROBE_ROWS + 1])
         return replace(self, known=np.vstack([self.known, inputs]))
-
-
-def squared_distances(rows: Floats, others: Floats) -> Floats:
-    """Gives [rows, others]."""
-    lengths = np.square(rows).sum(axis=1)[:, None] + np.square(others).sum(axis=1)
-    return np.asarray(np.maximum(lengths - 2 * rows @ others.T, 0))

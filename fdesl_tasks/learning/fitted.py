@@ -1,0 +1,197 @@
+"""All that a fitted estimator holds and saves, as typed records. Their fields' names are the stored ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar, NotRequired, Self, TypedDict
+
+from fdesl_tasks.learning.accuracy import Baseline, ConfidenceCurve
+from fdesl_tasks.learning.archive import Archive, pack
+from fdesl_tasks.learning.references import ReferenceModels
+from fdesl_tasks.model import export, forward
+from fdesl_tasks.model.blueprint import (
+    Block,
+    Corrector,
+    Floats,
+    Forest,
+    Indices,
+    Layer,
+    Mixture,
+    Network,
+    Words,
+)
+from fdesl_tasks.model.runtime import Scorer
+
+
+class TeacherSummary(TypedDict):
+    """Of the model that `fit_from` carried across."""
+
+    kind: str
+    rows: int
+    estimated_accuracy: float
+    accuracy_interval: list[float]
+    missing_classes: list[Any]
+
+
+class RefinementSummary(TypedDict):
+    """What labels have changed. Only a model of format 2 or 3 lacks `distilled`."""
+
+    labels: int
+    accuracy_before: float
+    accuracy_after: float
+    more_would_help: bool
+    trust: float
+    new_classes: list[Any]
+    untouched_classes: list[Any]
+    distilled: NotRequired[bool]
+
+
+class ModelSummary(TypedDict):
+    """What `Model.summary` gives, in plain JSON. The entries from `preset` on are EDM's."""
+
+    method: str
+    random_state: int | None
+    device: str
+    classes: list[Any]
+    parameters: int
+    estimated_accuracy: float
+    accuracy_interval: list[float]
+    rows: dict[str, int]
+    known_words: NotRequired[dict[str, int]]
+    refinement: NotRequired[RefinementSummary]
+    preset: NotRequired[str]
+    recipe: NotRequired[dict[str, Any]]
+    columns: NotRequired[dict[str, int]]
+    previous_accuracy: NotRequired[float]
+    overlap_agreement: NotRequired[float]
+    chance_agreement: NotRequired[float]
+    survivors_share: NotRequired[float]
+    strangeness: NotRequired[float]
+    teacher: NotRequired[TeacherSummary]
+    theory: NotRequired[dict[str, Any]]
+    curves: NotRequired[dict[str, list[float]]]
+
+
+@dataclass(frozen=True)
+class OverlapLabels:
+    """The old space's class for each overlap row, and the positions of those that training never saw."""
+
+    overlap_codes: Indices
+    overlap_held_out: Indices
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """What labels have added to a model.
+
+    Attributes:
+        audit: The chance that a prediction is right, by its confidence.
+        carried_baseline: The model's baseline from before any labels.
+        credit: The share of its estimated accuracy that the labels bore out.
+        relevance: How much each of the corrector's inputs counts in a distance.
+        labelled: The readings and the class codes of a bounded sample of the labelled rows.
+    """
+
+    correction: Corrector
+    audit: ConfidenceCurve
+    carried_baseline: Baseline
+    credit: float
+    relevance: Floats
+    labelled: tuple[Floats, Indices]
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """A model without its estimator, and so without torch.
+
+    Attributes:
+        references: A model of format 1 has none.
+        parameters: The arguments of the estimator that saved it.
+    """
+
+    STORED_NAMES: ClassVar[dict[type, str]] = {
+        **{record: record.__name__ for record in (Baseline, Block, Corrector, Forest, Layer, Words)},
+        ConfidenceCurve: "Audit",
+        Network: "Expert",
+        ReferenceModels: "Judges",
+    }
+
+    mixture: Mixture
+    feature_names: list[str]
+    words: Words | None
+    summary: ModelSummary
+    baseline: Baseline
+    references: ReferenceModels | None
+    overlap: OverlapLabels | None = None
+    refinement: Refinement | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.summary["classes"]
+
+    @property
+    def carried(self) -> "FittedModel":
+        """The model as it was before any labels refined it. Of its summary, only the classes go back."""
+        if (refinement := self.refinement) is None:
+            return self
+        summary = self.summary.copy()
+        summary["classes"] = [self.classes[at] for at in refinement.correction.placement.argmax(axis=1)]
+        baseline = refinement.carried_baseline
+        return FittedModel(
+            self.mixture, self.feature_names, self.words, summary, baseline, self.references, self.overlap
+        )
+
+    def predict_proba(self, coded: Floats) -> Floats:
+        """Runs the exported file on rows as its input takes them."""
+        return self._scorer.probabilities(coded)
+
+    def probabilities(self, readings: Floats) -> Floats:
+        """The same for rows as the learners take them, with their words' indicators."""
+        return forward.probabilities(self.mixture, readings, self._corrector())
+
+    def to_onnx_bytes(self, row_recipe: Mapping[str, Any] | None = None) -> bytes:
+        return export.to_onnx_bytes(
+            self.mixture, self.feature_names, self.classes, row_recipe, self._corrector(), self.words
+        )
+
+    def to_bytes(self) -> bytes:
+        """Gives the blob that `upgrades.read_model` reads."""
+        facts = {"summary": self.summary, "parameters": self.parameters, "feature_names": self.feature_names}
+        extras: dict[str, Any] = {"baseline": self.baseline, "judges": self.references, "words": self.words}
+        for part in filter(None, (self.overlap, self.refinement)):
+            extras |= vars(part)
+        extras = {name: extra for name, extra in extras.items() if extra is not None}
+        return pack(Archive(self.mixture, facts, extras), self.STORED_NAMES)
+
+    @classmethod
+    def from_archive(cls, saved: Archive) -> Self:
+        """Reverses `to_bytes`, for today's format."""
+        facts, extras = saved.facts, saved.extras
+
+        def part(record: type) -> Any:
+            names = [one.name for one in fields(record)]
+            return record(*(extras[name] for name in names)) if names[0] in extras else None
+
+        return cls(
+            mixture=saved.mixture,
+            words=extras.get("words"),
+            baseline=extras["baseline"],
+            references=extras.get("judges"),
+            overlap=part(OverlapLabels),
+            refinement=part(Refinement),
+            feature_names=facts["feature_names"],
+            summary=facts["summary"],
+            parameters=facts["parameters"],
+        )
+
+    def _corrector(self) -> Corrector | None:
+        return None if self.refinement is None else self.refinement.correction
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.to_onnx_bytes(), "cpu")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A session cannot be pickled or copied. The copy opens its own."""
+        return {name: value for name, value in vars(self).items() if name != "_scorer"}
