@@ -83,7 +83,8 @@ LEADS = (-0.03, 0.01)  # As the survivors' lead crosses this range, their vote g
 RARE_RECALLS = (0.2, 0.5)  # The same for their recall of rare classes, to which accuracy is blind.
 
 # The accuracy estimate
-STEP_POWERS = (0.1, 0.35, 0.27, 0.9)  # Below one, as the steps fail on the same rows. Fitted on 19 families.
+# Fitted with the twelve `plain` and `field` families of `benchmarks.accuracy` in view.
+STEP_POWERS = (0.1, 0.35, 0.27, 0.9)  # Below one, as the steps fail on the same rows.
 LABEL_SLACK = 0.05  # New features seldom lift a student further above its teacher's held-out accuracy.
 INHERITED_ERRORS = 3  # The norm that joins a teacher's error and its student's. 1 would add them up.
 AGREEMENT_SLACK = 0.15  # Self-training can end this much above the overlap's held-out agreement.
@@ -104,7 +105,8 @@ BALANCED_MARGIN = 0.05  # Of a model of two classes, this asks that it finds a t
 UNEVEN_CLASSES = 0.7  # With a class commoner than this, balanced accuracy is the fair test.
 
 # The user's own model
-TEACHER_CEILING = 0.94  # Some mistakes are made with confidence, and copied with ease. Fitted on 9 families.
+# Fitted on the nine `dense` families of `benchmarks.accuracy`.
+TEACHER_CEILING = 0.94  # Some mistakes are made with confidence, and copied with ease.
 TEACHER_REACH = (0.15, 0.07, 0.3)  # Below, above, and by error. Nothing shows how far it has drifted.
 
 # Refining with labels

@@ -94,9 +94,12 @@ def _train(features: Floats, learnt: Floats, gates: Floats, moved: Floats) -> li
     )
     start = [rng.normal(0, width**-0.5, (width, units)), rng.normal(0, 0.5, units)]
     start += [np.zeros((units, 2 * classes)), np.zeros(2 * classes), np.eye(classes) / 2]
-    weights = [part.astype(np.float32) for part in start]
-    hidden, hidden_bias, last, last_bias, skip = weights
-    means, squares = ([np.zeros_like(part) for part in weights] for _ in range(2))
+    # The parts are views of one array, so that Adam takes one step for them all.
+    weights = np.concatenate([part.ravel() for part in start], dtype=np.float32)
+    views = np.split(weights, np.cumsum([part.size for part in start[:-1]]))
+    parts = [view.reshape(part.shape) for view, part in zip(views, start, strict=True)]
+    hidden, hidden_bias, last, last_bias, skip = parts
+    mean, square = np.zeros_like(weights), np.zeros_like(weights)
     steps = tuning.CORRECTOR_STEPS
     for step, batch in enumerate(rng.integers(len(features), size=(steps, tuning.CORRECTOR_BATCH)), 1):
         rows = features[batch]
@@ -113,10 +116,10 @@ def _train(features: Floats, learnt: Floats, gates: Floats, moved: Floats) -> li
             logs.T @ errors[:, :classes],
         )
         rate = tuning.CORRECTOR_RATE * min(1, 2 * (1 - step / (steps + 1))) * (1 - 0.99**step) ** 0.5
-        for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            weight -= rate * mean / (np.sqrt(square) + 1e-4)
+        gradient = np.concatenate([part.ravel() for part in gradients])
+        mean += 0.1 * (gradient - mean)
+        square += 0.01 * (gradient**2 - square)
+        weights -= rate * mean / (np.sqrt(square) + 1e-4)
     hidden_bias -= center @ hidden
     last_bias[:classes] -= center[-classes:] @ skip
-    return weights
+    return parts

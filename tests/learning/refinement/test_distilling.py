@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from fdesl_tasks.learning import load_model
 
-SAVED = Path(__file__).parents[1] / "fixtures" / "models-v2"
+SAVED = Path(__file__).parents[2] / "fixtures" / "models-v2"
 ROWS = pd.read_csv(SAVED / "rows.csv")
 LABELLED = ROWS[:50]
 INVERSES = {"Add": np.subtract, "Sub": np.add, "Mul": np.divide}

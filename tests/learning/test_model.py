@@ -1,6 +1,8 @@
 """The checks that every estimator passes."""
 
+import copy
 import json
+import pickle
 import random
 
 import numpy as np
@@ -13,22 +15,22 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from fdesl_tasks.errors import DeviceError, InputError, ModelError
-from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier, load_model
+from fdesl_tasks.learning import EDMClassifier, load_model
 from fdesl_tasks.model.export import check_parity
-from tests.learning.streams import BRIEF, CLASSES, NEW, accuracy, draw, evolution
+from tests.learning.streams import CLASSES, NEW, accuracy, draw, evolution
 
 
-@pytest.fixture(scope="module", params=["edm", "supervised"])
-def case(request):
-    if request.param == "edm":
-        return EDMClassifier(preset=BRIEF, random_state=0), evolution()[0]
+@pytest.fixture(params=["adapted", "supervised"])
+def model(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def case(model):
+    """The estimator before its fit, and the arguments of that."""
     rows, labels = draw(1, 200, NEW)
-    return SupervisedClassifier(random_state=0), {"rows": rows, "labels": labels}
-
-
-@pytest.fixture(scope="module")
-def model(case):
-    return clone(case[0]).fit(**case[1])
+    is_edm = isinstance(model, EDMClassifier)
+    return clone(model), evolution()[0] if is_edm else {"rows": rows, "labels": labels}
 
 
 @pytest.fixture
@@ -64,11 +66,14 @@ def test_refitting_gives_the_same_model_and_disturbs_nothing(case, model):
     assert np.array_equal(np.random.get_state()[1], states[1])
     assert torch.equal(torch.get_rng_state(), states[2])
     assert torch.get_num_threads() == states[3]
-    assert all(pd.DataFrame(arguments[name]).equals(pd.DataFrame(copy)) for name, copy in copies.items())
+    assert all(pd.DataFrame(arguments[name]).equals(pd.DataFrame(kept)) for name, kept in copies.items())
 
 
-def test_another_seed_gives_another_model(case, model):
-    other = clone(case[0]).set_params(random_state=1).fit(**case[1])
+def test_a_second_fit_with_another_seed_replaces_the_model(case, model, rows):
+    other = copy.copy(model)
+    before = other.predict_proba(rows)
+    other.set_params(random_state=1).fit(**case[1])
+    assert not np.array_equal(other.predict_proba(rows), before)
     assert other.to_onnx_bytes() != model.to_onnx_bytes()
 
 
@@ -137,6 +142,12 @@ def test_a_loaded_model_is_the_saved_one(model, rows):
     assert loaded.accuracy_interval_ == model.accuracy_interval_
     assert loaded.to_onnx_bytes() == model.to_onnx_bytes()
     np.testing.assert_allclose(loaded.predict_proba(rows), model.predict_proba(rows), atol=1e-5)
+
+
+def test_a_model_that_has_predicted_can_be_pickled_and_copied(model, rows):
+    expected = model.predict_proba(rows)
+    for other in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+        assert np.array_equal(other.predict_proba(rows), expected)
 
 
 def test_a_damaged_blob_is_refused(model):

@@ -24,7 +24,11 @@ def test_the_default_carries_a_warehouse_across_uneven_class_mixes():
 def test_the_paper_preset_learns_through_the_alignment_term():
     stages, truth = evolution()
     narrow = replace(PRESETS["paper"], width=64, steps=150)
-    assert accuracy(carried(stages, narrow), stages["current"], truth) > 0.9
+    model = carried(stages, narrow)
+    assert accuracy(model, stages["current"], truth) > 0.9
+    # Nothing is mixed in or calibrated here, so the graph must answer as the torch network last did.
+    in_torch = model._trace.checkpoints[-1].new.target.cpu().numpy()
+    np.testing.assert_allclose(model.predict_proba(stages["current"]), in_torch, atol=1e-5)
     assert accuracy(carried(stages, replace(narrow, alignment_term=False)), stages["current"], truth) < 0.7
 
 
@@ -124,25 +128,28 @@ def test_a_weak_survivor_is_left_aside():
     assert accuracy(model, stages["current"], truth) > 0.95
 
 
+@pytest.fixture(scope="module")
+def unadapted():
+    return SupervisedClassifier(random_state=0).fit(*draw(1, 200, OLD))
+
+
 @pytest.mark.parametrize(("drift", "mix", "gain"), [(0.0, (8, 1, 1), -0.01), (1.3, (1, 1, 1), 0.03)])
-def test_plain_drift_is_followed_and_does_no_harm(drift, mix, gain):
+def test_plain_drift_is_followed_and_does_no_harm(unadapted, drift, mix, gain):
     previous, labels = draw(1, 200, OLD)
     evolving, _ = draw(2, 100, OLD, drift=drift / 2)
     current, truth = draw(3, 300, OLD, mix, drift)
-    unadapted = SupervisedClassifier(random_state=0).fit(previous, labels)
     model = carried({"previous": previous, "labels": labels, "evolving": evolving, "current": current})
     assert accuracy(model, current, truth) >= accuracy(unadapted, current, truth) + gain
 
 
-def test_two_replacements_need_no_labels_after_the_first():
+def test_two_replacements_need_no_labels_after_the_first(adapted):
     stages, _ = evolution()
-    first = carried(stages)
     newest = [f"newest_{number}" for number in range(6)]
     current, truth = draw(6, 200, newest, drift=0.6)
     second = carried(
         {
             "previous": stages["current"],
-            "labels": first.predict(stages["current"]),
+            "labels": adapted.predict(stages["current"]),
             "evolving": draw(5, 80, NEW + newest, drift=0.4)[0],
             "current": current,
         }
@@ -150,9 +157,8 @@ def test_two_replacements_need_no_labels_after_the_first():
     assert accuracy(second, current, truth) > 0.9
 
 
-def test_the_overlap_members_survive_saving():
-    stages, _ = evolution()
-    model = load_model(carried(stages).to_bytes())
+def test_the_overlap_members_survive_saving(adapted):
+    model = load_model(adapted.to_bytes())
     assert np.mean(model.overlap_labels_ == draw(2, 100, OLD + NEW)[1]) > 0.95
     assert model.overlap_agreement_ > 0.9
 

@@ -10,14 +10,9 @@ from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import SupervisedClassifier, load_model, tuning
 from fdesl_tasks.learning.estimation import load_estimator
 from fdesl_tasks.model.export import check_parity
-from tests.learning.streams import CLASSES, NEW, accuracy, carried, draw, evolution
+from tests.learning.streams import CLASSES, NEW, accuracy, draw
 
 SWAPPED = {"dock": "gate", "gate": "dock", "shelf": "shelf"}
-
-
-@pytest.fixture(scope="module")
-def sound():
-    return carried(evolution()[0])
 
 
 @pytest.fixture(scope="module")
@@ -67,45 +62,47 @@ def test_labels_correct_a_misled_model_and_say_what_they_bought(misled, day, lat
 
 
 @pytest.mark.parametrize("count", [1, 2, 5, 20, 400])
-def test_a_sound_model_comes_to_no_harm(sound, day, later, count):
-    refined = asked(sound, day, count)
+def test_a_sound_model_comes_to_no_harm(adapted, day, later, count):
+    refined = asked(adapted, day, count)
     assert list(refined.classes_) == list(CLASSES)
-    assert accuracy(refined, *later) >= accuracy(sound, *later) - 0.01
+    assert accuracy(refined, *later) >= accuracy(adapted, *later) - 0.01
 
 
-def test_one_wrong_label_changes_next_to_nothing(sound, day, later):
+def test_one_wrong_label_changes_next_to_nothing(adapted, day, later):
     rows, truth = day
     dock = rows[truth == "dock"][:1]
     for current in (rows, None):
-        refined = sound.refine(dock, ["gate"], current=current)
-        assert np.mean(refined.predict(later[0]) == sound.predict(later[0])) > 0.98
+        refined = adapted.refine(dock, ["gate"], current=current)
+        assert np.mean(refined.predict(later[0]) == adapted.predict(later[0])) > 0.98
 
 
-def test_a_tenth_of_wrong_labels_is_borne(sound, misled, day, later):
+def test_a_tenth_of_wrong_labels_is_borne(adapted, misled, day, later):
     rows, truth = day
     labels = truth[:50].copy()
     labels[::10] = np.where(labels[::10] == "shelf", "dock", "shelf")
-    assert accuracy(sound.refine(rows[:50], labels, current=rows), *later) >= accuracy(sound, *later) - 0.02
+    assert (
+        accuracy(adapted.refine(rows[:50], labels, current=rows), *later) >= accuracy(adapted, *later) - 0.02
+    )
     assert accuracy(misled.refine(rows[:50], labels, current=rows), *later) > 0.9
 
 
-def test_no_row_judges_itself(sound, day):
+def test_no_row_judges_itself(adapted, day):
     rows, _ = day
     noise = np.random.default_rng(0).choice(CLASSES, 60)
-    refined = sound.refine(pd.concat([rows[:60]] * 3), np.tile(noise, 3), current=rows)
+    refined = adapted.refine(pd.concat([rows[:60]] * 3), np.tile(noise, 3), current=rows)
     assert refined.estimated_accuracy_ < 0.5
 
 
 @pytest.mark.parametrize("named", [["dock"], ["dock", "gate"]])
 @pytest.mark.parametrize("with_current", [True, False])
-def test_classes_that_the_labels_leave_out_keep_their_rows(sound, day, later, named, with_current):
+def test_classes_that_the_labels_leave_out_keep_their_rows(adapted, day, later, named, with_current):
     rows, truth = day
     some = np.flatnonzero(np.isin(truth, named))[:40]
-    refined = sound.refine(rows.iloc[some], truth[some], current=rows if with_current else None)
+    refined = adapted.refine(rows.iloc[some], truth[some], current=rows if with_current else None)
 
     others = ~np.isin(later[1], named)
     left_out = later[0][others], later[1][others]
-    assert accuracy(refined, *left_out) >= accuracy(sound, *left_out)
+    assert accuracy(refined, *left_out) >= accuracy(adapted, *left_out)
     assert refined.summary()["refinement"]["untouched_classes"] == sorted(set(CLASSES) - set(named))
 
 
@@ -116,15 +113,15 @@ def test_a_class_that_is_predicted_but_gone_gives_up_its_rows(misled):
 
 
 @pytest.mark.parametrize("labelled", [slice(None, None, 8), slice(-12, None)], ids=["mixed", "only the new"])
-def test_a_new_class_is_learnt_beside_the_old_ones(sound, labelled):
+def test_a_new_class_is_learnt_beside_the_old_ones(adapted, labelled):
     rows, truth = with_a_ramp(23, 400)
-    refined = sound.refine(rows[labelled], truth[labelled], current=rows)
+    refined = adapted.refine(rows[labelled], truth[labelled], current=rows)
 
     assert list(refined.classes_) == ["a ramp", *CLASSES]
     assert refined.summary()["refinement"]["new_classes"] == ["a ramp"]
     rows, truth = with_a_ramp(25, 600)
     assert pd.Series(refined.predict(rows) == truth).groupby(truth).mean().min() > 0.9
-    np.testing.assert_array_equal(load_model(refined.to_bytes()).overlap_labels_, sound.overlap_labels_)
+    np.testing.assert_array_equal(load_model(refined.to_bytes()).overlap_labels_, adapted.overlap_labels_)
     assert check_parity(refined.to_onnx_bytes(), rows, refined.predict_proba(rows)) < 1e-4
 
 
@@ -141,14 +138,14 @@ def test_the_interval_holds_and_narrows_until_more_labels_are_not_worth_it(misle
     assert helps[::2] == [True, False]
 
 
-def test_hard_rows_are_not_taken_for_a_random_sample(sound):
+def test_hard_rows_are_not_taken_for_a_random_sample(adapted):
     rows, truth = draw(27, 3000, NEW)
     rows += np.random.default_rng(0).normal(scale=1.5, size=rows.shape)
-    hard = np.argsort(sound.predict_proba(rows).max(axis=1))[:1000:10]
-    refined = sound.refine(rows.iloc[hard], truth[hard], current=rows)
+    hard = np.argsort(adapted.predict_proba(rows).max(axis=1))[:1000:10]
+    refined = adapted.refine(rows.iloc[hard], truth[hard], current=rows)
 
-    actual = accuracy(sound, rows, truth)
-    counted = accuracy(sound, rows.iloc[hard], truth[hard])
+    actual = accuracy(adapted, rows, truth)
+    counted = accuracy(adapted, rows.iloc[hard], truth[hard])
     assert abs(refined.summary()["refinement"]["accuracy_before"] - actual) < (actual - counted) / 2
 
 
@@ -211,7 +208,7 @@ def test_numbers_stay_numbers(day):
         (lambda rows, labels: (rows[:2], ["a ramp"] * 2, None), "Every label names a new class"),
     ],
 )
-def test_unusable_labels_are_refused_with_the_cause(sound, day, spoil, message):
+def test_unusable_labels_are_refused_with_the_cause(adapted, day, spoil, message):
     rows, labels, current = spoil(*day)
     with pytest.raises(TrainingError, match=message):
-        sound.refine(rows, labels, current=current)
+        adapted.refine(rows, labels, current=current)

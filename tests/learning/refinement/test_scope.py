@@ -73,14 +73,13 @@ def test_a_quiet_day_s_labels_leave_the_other_classes_their_rows(fallible, day):
     assert accuracy(refined, *day) >= accuracy(fallible, *day) - 0.03
 
 
-def test_a_refined_model_doubts_what_the_carried_one_does():
-    carried = SupervisedClassifier(random_state=0).fit(*draw(3, 200, NEW))
+def test_a_refined_model_doubts_what_the_carried_one_does(supervised):
     rows, truth = draw(4, 400, NEW)
-    refined = carried.refine(rows[:50], truth[:50], current=rows)
+    refined = supervised.refine(rows[:50], truth[:50], current=rows)
     assert not refined.estimate(draw(5, 400, NEW)[0]).doubts
 
     shifted = [rows.assign(**{name: rows[name] + 4 * rows[name].std()}) for name in NEW]
-    doubted = [one for one in shifted if carried.estimate(one).doubts]
+    doubted = [one for one in shifted if supervised.estimate(one).doubts]
     assert doubted
     assert all(refined.estimate(one).doubts for one in doubted)
 

@@ -116,7 +116,7 @@ from fdesl_tasks.learning.estimation import load_estimator
 folder = pathlib.Path(sys.argv[1])
 estimator = load_estimator((folder / "weights").read_bytes())
 print(estimator.estimate(*numpy.load(folder / "day.npz").values()).accuracy)
-assert "torch" not in sys.modules
+assert not {"torch", "sklearn"} & set(sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path])
     assert float(printed) == pytest.approx(model.estimate(rows).accuracy, abs=1e-3)
