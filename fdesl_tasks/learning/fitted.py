@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NotRequired, Self, TypedDict
 from fdesl_tasks.learning.accuracy import Baseline, ConfidenceCurve
 from fdesl_tasks.learning.archive import Archive, pack
 from fdesl_tasks.learning.references import ReferenceModels
-from fdesl_tasks.model import export, forward
+from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import (
     Block,
     Corrector,
@@ -151,6 +151,8 @@ class FittedModel:
         return forward.probabilities(self.mixture, readings, self._corrector())
 
     def to_onnx_bytes(self, row_recipe: Mapping[str, Any] | None = None) -> bytes:
+        from fdesl_tasks.model import export  # Reading a model needs no onnx, which is slow to import.
+
         return export.to_onnx_bytes(
             self.mixture, self.feature_names, self.classes, row_recipe, self._corrector(), self.words
         )

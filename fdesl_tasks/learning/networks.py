@@ -70,8 +70,10 @@ def lengthened(steps: int, batch: int, rows: int) -> tuple[int, int]:
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
     """Takes one step at the given learning rate."""
-    optimiser.param_groups[0]["lr"] = rate
-    optimiser.zero_grad()
+    (group,) = optimiser.param_groups
+    group["lr"] = rate
+    for parameter in group["params"]:  # as `zero_grad`, without its profiling hooks
+        parameter.grad = None
     torch.autograd.backward(loss)
     optimiser.step()
 

@@ -1,15 +1,14 @@
 """Runs parts of a model in onnxruntime on the CPU, for the code that trains and assesses it.
 
 Each call builds its graph anew, in a few milliseconds. A whole model that scores often is a `Scorer`.
+Importing onnx takes most of a second, so only a process that builds a graph does it.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from onnx import TensorProto, helper
 
 from fdesl_tasks.model.blueprint import LIMIT, SHORTEST_ROW, Block, Corrector, Floats, Mixture, Words
-from fdesl_tasks.model.graph import Graph, add_indicators, add_probabilities
 from fdesl_tasks.model.runtime import open_session
 
 ROWS_IN_A_CHUNK = 4096
@@ -19,9 +18,11 @@ def with_indicators(words: Words | None, coded: Floats) -> Floats:
     """Maps rows of the ONNX input to the readings that the rest of a model takes."""
     if words is None:
         return coded
+    from fdesl_tasks.model.graph import Graph, add_indicators
+
     graph = Graph(coded.shape[1])
     add_indicators(graph, words)
-    readings = _run(graph, graph.node("Identity", graph.readings), coded)
+    readings = _run(graph.giving(graph.node("Identity", graph.readings)), coded)
     readings[:, words.categories] = np.nan
     return readings
 
@@ -38,8 +39,10 @@ def encode(blocks: Sequence[Block], readings: Floats) -> Floats:
 
 def probabilities(mixture: Mixture, readings: Floats, corrector: Corrector | None = None) -> Floats:
     """Maps readings [rows, columns] to probabilities [rows, classes]."""
+    from fdesl_tasks.model.graph import Graph, add_probabilities
+
     graph = Graph(readings.shape[1])
-    return _run(graph, add_probabilities(graph, mixture, corrector), readings)
+    return _run(graph.giving(add_probabilities(graph, mixture, corrector)), readings)
 
 
 def chunks(rows: Floats) -> list[Floats]:
@@ -47,11 +50,10 @@ def chunks(rows: Floats) -> list[Floats]:
     return np.split(rows, range(ROWS_IN_A_CHUNK, len(rows), ROWS_IN_A_CHUNK))
 
 
-def _run(graph: Graph, output: str, rows: Floats) -> Floats:
+def _run(model: bytes, rows: Floats) -> Floats:
     if not len(rows):  # Not every operator takes an empty batch.
-        return _run(graph, output, np.zeros((1, rows.shape[1]), np.float32))[:0]
-    model = graph.model([helper.make_tensor_value_info(output, TensorProto.FLOAT, None)])
-    session = open_session(model.SerializeToString(), try_cuda=False)
+        return _run(model, np.zeros((1, rows.shape[1]), np.float32))[:0]
+    session = open_session(model, try_cuda=False)
     return np.concatenate(
         [
             session.run(None, {"features": np.ascontiguousarray(chunk, np.float32)})[0]

@@ -75,6 +75,11 @@ class Graph:
             producer_name="fdesl",
         )
 
+    def giving(self, output: str) -> bytes:
+        """The bare model of one value, without a version's metadata."""
+        value = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
+        return bytes(self.model([value]).SerializeToString())
+
 
 def add_indicators(graph: Graph, words: Words) -> None:
     """Widens the graph's readings by an indicator for each known word."""

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pandas as pd
 
-from fdesl_tasks.learning import EDMClassifier, Recipe
+from fdesl_tasks.learning import EDMClassifier, Model, Recipe
 
 OLD = [f"old_{number}" for number in range(6)]
 NEW = [f"new_{number}" for number in range(5)]
@@ -34,6 +34,11 @@ def evolution(pairs=100, old=OLD, new=NEW):
 
 def carried(stages, preset=BRIEF, **options):
     return EDMClassifier(preset=preset, random_state=0, **options).fit(**stages)
+
+
+def facts(model):
+    """Its summary without the theory, whose adversaries take a third as long to train as the model."""
+    return Model.summary(model)
 
 
 def accuracy(model, rows, truth):

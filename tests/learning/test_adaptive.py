@@ -8,7 +8,18 @@ from benchmarks.accuracy import simulated
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import PRESETS, EDMClassifier, SupervisedClassifier, load_model
 from fdesl_tasks.model.export import check_parity
-from tests.learning.streams import BRIEF, CLASSES, NEW, OLD, accuracy, carried, documents, draw, evolution
+from tests.learning.streams import (
+    BRIEF,
+    CLASSES,
+    NEW,
+    OLD,
+    accuracy,
+    carried,
+    documents,
+    draw,
+    evolution,
+    facts,
+)
 
 
 def test_the_default_carries_a_warehouse_across_uneven_class_mixes():
@@ -105,11 +116,20 @@ def test_an_overlap_of_one_class_still_gives_finite_scores():
     assert accuracy(model, stages["current"][truth == "dock"], "dock") > 0.9
 
 
-def test_sparse_documents_cross_languages():
+def translated(current):
     previous, labels = documents(1, 200, ["en_"])
-    current, truth = documents(3, 200, ["fr_"])
     evolving, _ = documents(2, 60, ["en_", "fr_"])
-    model = carried({"previous": previous, "labels": labels, "evolving": evolving, "current": current})
+    return carried({"previous": previous, "labels": labels, "evolving": evolving, "current": current})
+
+
+@pytest.fixture(scope="module")
+def french():
+    current, truth = documents(3, 200, ["fr_"])
+    return translated(current), current, truth
+
+
+def test_sparse_documents_cross_languages(french):
+    model, current, truth = french
     assert accuracy(model, current, truth) > 0.95
     assert check_parity(model.to_onnx_bytes(), current, model.predict_proba(current)) < 1e-5
 
@@ -124,7 +144,7 @@ def test_survivors_take_over_when_the_overlap_is_useless():
 def test_a_weak_survivor_is_left_aside():
     stages, truth = evolution(new=[OLD[0], *NEW])
     model = carried(stages)
-    assert model.summary()["survivors_share"] == 0
+    assert facts(model)["survivors_share"] == 0
     assert accuracy(model, stages["current"], truth) > 0.95
 
 
@@ -170,23 +190,18 @@ def test_shuffled_pairs_agree_by_chance_and_the_estimate_knows():
         [evolving[OLD], evolving[NEW].sample(frac=1, random_state=0, ignore_index=True)], axis=1
     )
     model = carried(stages | {"evolving": shuffled})
-    assert model.overlap_agreement_ < model.summary()["chance_agreement"] + 0.07
+    assert model.overlap_agreement_ < facts(model)["chance_agreement"] + 0.07
     assert model.estimated_accuracy_ < 0.55
 
 
-def test_the_interval_does_not_vouch_for_documents_on_subjects_that_the_overlap_lacked():
-    previous, labels = documents(1, 300, ["en:"])
-    evolving, familiar = documents(2, 150, ["en:", "fr:"])[0], documents(3, 300, ["fr:"])[0]
-    rng = np.random.default_rng(4)
+def test_the_interval_is_wide_for_documents_on_subjects_that_the_overlap_lacked(french):
+    (same, familiar, _), rng = french, np.random.default_rng(4)
     subjects = rng.random((4, familiar.shape[1])) < 0.1
     strange = pd.DataFrame(rng.poisson(subjects[rng.integers(4, size=300)]), columns=familiar.columns)
-    same, other = (
-        carried({"previous": previous, "labels": labels, "evolving": evolving, "current": current})
-        for current in (familiar, strange.where(strange > 0))
-    )
-    assert same.summary()["strangeness"] < 0.05
+    other = translated(strange.where(strange > 0))
+    assert facts(same)["strangeness"] < 0.05
     assert same.accuracy_interval_[0] > 0.7
-    assert other.summary()["strangeness"] > 0.5
+    assert facts(other)["strangeness"] > 0.5
     assert other.accuracy_interval_[0] < 1 / 3
 
 

@@ -13,7 +13,7 @@ from fdesl_tasks.learning import SupervisedClassifier, load_model
 from fdesl_tasks.learning.estimation import load_estimator
 from fdesl_tasks.model.categories import word_code
 from fdesl_tasks.model.export import check_parity
-from tests.learning.streams import NEW, OLD, accuracy, carried, draw
+from tests.learning.streams import NEW, OLD, accuracy, carried, draw, facts
 from tests.packaging.examples import example
 
 MACHINES = np.array(["Press", "lathe", "Säge", "drill", "7", "none"], dtype=object)
@@ -134,7 +134,7 @@ def test_a_model_is_carried_from_words_to_numbers_and_back(side):
         }
     )
     assert accuracy(model, current, truth) > 0.93
-    assert model.summary()["columns"] == {"old": len(old), "new": len(new), "late": 0, "surviving": 0}
+    assert facts(model)["columns"] == {"old": len(old), "new": len(new), "late": 0, "surviving": 0}
     assert check_parity(model.to_onnx_bytes(), current, model.predict_proba(current)) < 1e-4
 
 

@@ -109,13 +109,18 @@ def test_unusable_rows_are_refused(model):
 def test_scoring_gets_the_same_estimate_without_torch(model, tmp_path):
     rows, _ = draw(2, 6000, OLD, RARE)
     (tmp_path / "weights").write_bytes(model.to_bytes())
-    np.savez(tmp_path / "day", rows.to_numpy(np.float32), model.predict_proba(rows))
+    model.to_onnx(tmp_path / "model.onnx")
+    np.save(tmp_path / "day", rows.to_numpy(np.float32))
     program = """
 import pathlib, sys, numpy
 from fdesl_tasks.learning.estimation import load_estimator
+from fdesl_tasks.model.runtime import Scorer
 folder = pathlib.Path(sys.argv[1])
 estimator = load_estimator((folder / "weights").read_bytes())
-print(estimator.estimate(*numpy.load(folder / "day.npz").values()).accuracy)
+rows = numpy.load(folder / "day.npy")
+probabilities = Scorer((folder / "model.onnx").read_bytes()).probabilities(rows)
+assert "onnx" not in sys.modules
+print(estimator.estimate(rows, probabilities).accuracy)
 assert not {"torch", "sklearn"} & set(sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path])

@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import EDMClassifier, load_model
 from fdesl_tasks.model.export import check_parity
-from tests.learning.streams import BRIEF, CLASSES, NEW, OLD, accuracy, draw, evolution
+from tests.learning.streams import BRIEF, CLASSES, NEW, OLD, accuracy, draw, evolution, facts
 
 STAGES, TRUTH = evolution()
 BOTH, CURRENT = STAGES["evolving"], STAGES["current"]
@@ -51,14 +51,6 @@ def test_the_teacher_is_not_taken_for_perfect():
     assert model.estimated_accuracy_ < 0.9
 
 
-def test_a_known_accuracy_of_the_teacher_is_used():
-    model = carry(LINEAR, teacher_accuracy=0.7)
-    assert 0.6 < model.estimated_accuracy_ <= 0.7
-    assert model.summary()["teacher"]["estimated_accuracy"] == 0.7
-    with pytest.raises(TrainingError, match="teacher_accuracy must be"):
-        carry(LINEAR, teacher_accuracy=85)
-
-
 def test_a_pipeline_that_reads_words_and_refuses_gaps_is_carried_from_polars_frames():
     def with_shift(rows):
         return rows.assign(shift=np.resize(["early", "late"], len(rows)))
@@ -75,13 +67,13 @@ def test_a_pipeline_that_reads_words_and_refuses_gaps_is_carried_from_polars_fra
 
     assert list(model.feature_names_in_) == NEW
     assert accuracy(model, CURRENT, TRUTH) > 0.9
-    assert model.summary()["teacher"]["rows"] == 90
+    assert facts(model)["teacher"]["rows"] == 90
 
 
 def test_a_class_that_the_overlap_lacks_keeps_its_column_and_labels_can_teach_it():
     model = carry(LINEAR, draw(2, 100, OLD + NEW, mix=(0, 1, 1))[0], CURRENT[TRUTH != "dock"])
     assert list(model.classes_) == list(CLASSES)
-    assert model.summary()["teacher"]["missing_classes"] == ["dock"]
+    assert facts(model)["teacher"]["missing_classes"] == ["dock"]
     assert accuracy(model, CURRENT[TRUTH != "dock"], TRUTH[TRUTH != "dock"]) > 0.95
     assert set(model.overlap_labels_) == set(model.staged_predictions().iloc[:, -1]) == {"gate", "shelf"}
     assert model.estimate(CURRENT[TRUTH != "dock"]).balanced_accuracy > 0.8
@@ -97,9 +89,20 @@ class Rule:
         return LINEAR.predict_proba(pd.DataFrame(rows.to_numpy(), columns=OLD)).tolist()
 
 
-def test_anything_with_the_two_attributes_will_do():
-    model = carry(Rule(), BOTH.rename(columns={"old_1": "old 1"}))
-    assert accuracy(model, CURRENT, np.searchsorted(CLASSES, TRUTH)) > 0.95
+@pytest.fixture(scope="module")
+def from_a_rule():
+    return carry(Rule(), BOTH.rename(columns={"old_1": "old 1"}), teacher_accuracy=0.7)
+
+
+def test_anything_with_the_two_attributes_will_do(from_a_rule):
+    assert accuracy(from_a_rule, CURRENT, np.searchsorted(CLASSES, TRUTH)) > 0.95
+
+
+def test_a_known_accuracy_of_the_teacher_is_used(from_a_rule):
+    assert 0.6 < from_a_rule.estimated_accuracy_ <= 0.7
+    assert facts(from_a_rule)["teacher"]["estimated_accuracy"] == 0.7
+    with pytest.raises(TrainingError, match="teacher_accuracy must be"):
+        carry(LINEAR, teacher_accuracy=85)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -77,15 +76,6 @@ def test_a_foreign_file_is_refused(onnx_bytes, metadata, message):
     onnx.helper.set_model_props(model, metadata)
     with pytest.raises(ModelError, match=message):
         Scorer(model.SerializeToString())
-
-
-def test_scoring_never_imports_torch(onnx_bytes):
-    script = (
-        "import sys, numpy; from fdesl_tasks.model.runtime import Scorer;"
-        "Scorer(sys.stdin.buffer.read()).probabilities(numpy.zeros((1, 2))); print('torch' in sys.modules)"
-    )
-    result = subprocess.run([sys.executable, "-c", script], input=onnx_bytes, capture_output=True, check=True)
-    assert result.stdout.strip() == b"False"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")

@@ -102,11 +102,12 @@ def _train(features: Floats, learnt: Floats, gates: Floats, moved: Floats) -> li
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     steps = tuning.CORRECTOR_STEPS
     for step, batch in enumerate(rng.integers(len(features), size=(steps, tuning.CORRECTOR_BATCH)), 1):
-        rows = features[batch]
+        rows, wanted, counted = (part.take(batch, axis=0) for part in (features, targets, counts))
         active = np.maximum(rows @ hidden + hidden_bias, 0)
         logits, logs = active @ last + last_bias, rows[:, -classes:]
-        answers = softmax(logits[:, :classes] + logs @ skip, axis=1), expit(logits[:, classes:])
-        errors = (np.hstack(answers) - targets[batch]) * counts[batch]
+        # A softmax over a short last axis is several times slower.
+        answers = softmax((logits[:, :classes] + logs @ skip).T.copy(), axis=0).T
+        errors = (np.hstack([answers, expit(logits[:, classes:])]) - wanted) * counted
         back = errors @ last.T * (active > 0)
         gradients = (
             rows.T @ back,

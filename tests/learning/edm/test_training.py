@@ -13,7 +13,6 @@ from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.spaces import encode_problem, importance
 from fdesl_tasks.learning.edm.training import train
 from fdesl_tasks.learning.networks import reverse_gradient
-from fdesl_tasks.learning.self_training.labelling import pseudo_label
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import BRIEF, accuracy, carried, evolution
@@ -68,8 +67,7 @@ def test_a_million_rows_are_sampled_and_a_rare_class_is_kept():
 def test_steps_use_the_fused_optimiser_and_never_read_a_value_back():
     rng = np.random.default_rng(0)
     problem = encode_problem(read_stages(**evolution()[0], rng=rng), False, rng, torch.device("cpu"))
-    guidance = pseudo_label(problem, rng, torch.Generator())
-    soft = torch.tensor(guidance.evolving), torch.tensor(guidance.current)
+    soft = tuple(torch.full((len(stage), 3), 1 / 3) for stage in (problem.new.source, problem.new.target))
     with Operators() as operators:
         train(problem, soft, replace(BRIEF, steps=5), torch.Generator())
     assert operators.names.count("_fused_adamw_") == 5

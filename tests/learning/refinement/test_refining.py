@@ -1,6 +1,7 @@
 """What labels do to a fitted model."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import CLASSES, NEW, accuracy, draw
 
 SWAPPED = {"dock": "gate", "gate": "dock", "shelf": "shelf"}
+LONG_DAY = draw(26, 2000, NEW, drift=0.3)
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +46,13 @@ def with_a_ramp(seed, rows):
     is_ramp = np.arange(rows) >= 0.8 * rows
     readings[is_ramp] = draw(seed + 1, is_ramp.sum(), NEW, mix=(1, 0, 0), drift=5)[0].to_numpy()
     return readings, np.where(is_ramp, "a ramp", truth)
+
+
+@pytest.fixture(scope="module")
+def corrected(misled):
+    """Refined by the first so many labels of one day."""
+    rows, truth = LONG_DAY
+    return cache(lambda count: misled.refine(rows[:count], truth[:count], current=rows))
 
 
 def test_labels_correct_a_misled_model_and_say_what_they_bought(misled, day, later):
@@ -125,9 +134,8 @@ def test_a_new_class_is_learnt_beside_the_old_ones(adapted, labelled):
     assert check_parity(refined.to_onnx_bytes(), rows, refined.predict_proba(rows)) < 1e-4
 
 
-def test_the_interval_holds_and_narrows_until_more_labels_are_not_worth_it(misled, later):
-    rows, truth = draw(26, 2000, NEW, drift=0.3)
-    models = [misled.refine(rows[:count], truth[:count], current=rows) for count in (10, 50, 1000)]
+def test_the_interval_holds_and_narrows_until_more_labels_are_not_worth_it(corrected, later):
+    models = [corrected(count) for count in (10, 50, 1001)]
 
     estimates = [model.estimate(later[0]) for model in models]
     for intervals in ([model.accuracy_interval_ for model in models], [one.interval for one in estimates]):
@@ -149,17 +157,15 @@ def test_hard_rows_are_not_taken_for_a_random_sample(adapted):
     assert abs(refined.summary()["refinement"]["accuracy_before"] - actual) < (actual - counted) / 2
 
 
-def test_refining_again_pools_the_labels_and_counts_each_row_once(misled, day, later):
-    rows, truth = day
-    first = load_model(misled.refine(rows[:30], truth[:30], current=rows).to_bytes())
-    second = first.refine(rows[20:50], truth[20:50], current=rows)
-    assert second.to_bytes() == misled.refine(rows[:50], truth[:50], current=rows).to_bytes()
+def test_refining_again_pools_the_labels_and_counts_each_row_once(corrected):
+    rows, truth = LONG_DAY
+    second = load_model(corrected(10).to_bytes()).refine(rows[5:50], truth[5:50], current=rows)
+    assert second.to_bytes() == corrected(50).to_bytes()
 
 
-@pytest.mark.parametrize("count", [1, 50, 3000])
-def test_saved_and_exported_models_score_and_estimate_alike(misled, later, count):
-    rows, truth = draw(28, count, NEW)
-    refined = misled.refine(rows, truth, current=later[0])
+@pytest.mark.parametrize("count", [1, 50, 1001])  # The last are thinned for the estimate.
+def test_saved_and_exported_models_score_and_estimate_alike(corrected, later, count):
+    refined = corrected(count)
     awkward = later[0].mask(np.random.default_rng(0).random(later[0].shape) < 0.2)
     awkward.iloc[:3] = np.array([[np.nan], [np.inf], [1e30]])
     expected = refined.predict_proba(awkward)
@@ -185,11 +191,9 @@ def test_the_model_stops_growing_with_the_labels(misled, later, monkeypatch):
 
 
 def test_numbers_stay_numbers(day):
-    rows, truth = day
+    rows, truth = day[0][:20], day[1][:20]
     codes = np.searchsorted(CLASSES, truth)
-    refined = (
-        SupervisedClassifier(random_state=0).fit(rows, codes).refine(rows[:20], codes[:20].astype(float))
-    )
+    refined = SupervisedClassifier(random_state=0).fit(rows, codes).refine(rows, codes.astype(float))
     assert refined.classes_.tolist() == [0, 1, 2]
     assert refined.classes_.dtype.kind == "i"
 
