@@ -18,7 +18,7 @@ from fdesl_tasks.features.changes import covers, silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.sensor_health import DAYS
 from fdesl_tasks.labels.stored import labelled_rows
-from fdesl_tasks.learning.estimation.vicinity import Vicinity
+from fdesl_tasks.learning.novelty import Vicinity
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.runtime import Scorer

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.learning import EDMClassifier, Estimate, SupervisedClassifier, load_model
-from fdesl_tasks.model.parity import check_parity
+from fdesl_tasks.model.export import check_parity
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import CLASSES, Labels
 from fdesl_tasks.registry.results import Plan

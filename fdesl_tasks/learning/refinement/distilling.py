@@ -10,20 +10,25 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.encoding import Encoding
-from fdesl_tasks.learning.inference import ROWS_IN_A_CHUNK, encode, probabilities
-from fdesl_tasks.learning.refinement.arithmetic import corrected
-from fdesl_tasks.learning.refinement.geometry import fingerprints
-from fdesl_tasks.learning.refinement.records import Correction
+from fdesl_tasks.learning.arrays import fingerprints
 from fdesl_tasks.learning.refinement.regression import Examples
 from fdesl_tasks.learning.refinement.scope import Scope
-from fdesl_tasks.model.blueprint import LEAST_PROBABILITY, LIMIT, Corrector, Expert, Floats, Mixture
+from fdesl_tasks.model.blueprint import (
+    LEAST_PROBABILITY,
+    LIMIT,
+    Corrector,
+    Encoding,
+    Floats,
+    Mixture,
+    Network,
+)
+from fdesl_tasks.model.forward import chunks
 
 Learnt = Callable[[Floats, Floats], Floats]
 """Maps encoded rows and their carried probabilities to those that the labels lead to."""
 
 
-def nameless_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> Encoding:
+def anonymous_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> Encoding:
     """Gives `fitted`, unless its means and axes come from so few `readings` that they would spell them out.
 
     The carried model's own encoding then serves, which is exported anyway.
@@ -31,7 +36,7 @@ def nameless_encoding(fitted: Encoding, readings: Floats, mixture: Mixture) -> E
     axes = sum(block.width for block in fitted if block.projection is not None)
     if len(np.unique(fingerprints(readings))) >= max(tuning.FEWEST_PAIRS, 2 * axes):
         return fitted
-    return next(part.blocks for part in mixture if isinstance(part, Expert))
+    return next(part.blocks for part in mixture if isinstance(part, Network))
 
 
 def distil(
@@ -39,29 +44,12 @@ def distil(
 ) -> Corrector:
     """Gives a corrector that answers as `teacher` does, within `scope`, on rows like those of `sources`."""
     inputs, carried = _copies(sources, np.random.default_rng(0))
-    chunks = [slice(at, at + ROWS_IN_A_CHUNK) for at in range(0, len(inputs), ROWS_IN_A_CHUNK)]
-    learnt = np.vstack([teacher(inputs[at], carried[at]) for at in chunks])
-    shares = np.vstack([scope.shares(inputs[at]) for at in chunks])
-    return _student(inputs, carried, learnt, shares, blocks, placement)
+    learnt = np.vstack(list(map(teacher, chunks(inputs), chunks(carried))))
+    shares = np.vstack(list(map(scope.shares, chunks(inputs))))
+    return fit_corrector(inputs, carried, learnt, shares, blocks, placement)
 
 
-def without_rows(correction: Correction, mixture: Mixture, labelled: Floats) -> Corrector:
-    """Distils what a model of format 2 or 3 holds. Its labelled readings are the only rows at hand."""
-    rng = np.random.default_rng(0)
-    count = min(tuning.COPIES, tuning.MOST_CELLS // labelled.shape[1])
-    first, second, third = (labelled[rng.integers(len(labelled), size=count)] for _ in range(3))
-    readings = first + np.nan_to_num(second - third) * rng.random(first.shape, np.float32) ** 2 / 2
-    carried = probabilities(mixture, readings)
-    learnt, placement = corrected(correction, readings, carried), correction.placement
-    blocks = nameless_encoding(correction.blocks, labelled, mixture)
-    carried = carried @ placement
-    # The copies say nothing of a class that the model gives to none of them, so that class keeps its rows.
-    given = np.bincount(carried.argmax(axis=1), minlength=placement.shape[1])
-    shares = np.tile(np.minimum(1, given / tuning.CORRECTOR_BATCH).astype(np.float32), (count, 1))
-    return _student(encode(blocks, readings), carried, learnt, shares, blocks, placement)
-
-
-def _student(
+def fit_corrector(
     inputs: Floats, carried: Floats, learnt: Floats, shares: Floats, blocks: Encoding, placement: Floats
 ) -> Corrector:
     """Each class's least and greatest share are kept exactly, and the gate learns what lies between."""
@@ -106,16 +94,20 @@ def _train(features: Floats, learnt: Floats, gates: Floats, moved: Floats) -> li
     )
     start = [rng.normal(0, width**-0.5, (width, units)), rng.normal(0, 0.5, units)]
     start += [np.zeros((units, 2 * classes)), np.zeros(2 * classes), np.eye(classes) / 2]
-    weights = [part.astype(np.float32) for part in start]
-    hidden, hidden_bias, last, last_bias, skip = weights
-    means, squares = ([np.zeros_like(part) for part in weights] for _ in range(2))
+    # The parts are views of one array, so that Adam takes one step for them all.
+    weights = np.concatenate([part.ravel() for part in start], dtype=np.float32)
+    views = np.split(weights, np.cumsum([part.size for part in start[:-1]]))
+    parts = [view.reshape(part.shape) for view, part in zip(views, start, strict=True)]
+    hidden, hidden_bias, last, last_bias, skip = parts
+    mean, square = np.zeros_like(weights), np.zeros_like(weights)
     steps = tuning.CORRECTOR_STEPS
     for step, batch in enumerate(rng.integers(len(features), size=(steps, tuning.CORRECTOR_BATCH)), 1):
-        rows = features[batch]
+        rows, wanted, counted = (part.take(batch, axis=0) for part in (features, targets, counts))
         active = np.maximum(rows @ hidden + hidden_bias, 0)
         logits, logs = active @ last + last_bias, rows[:, -classes:]
-        answers = softmax(logits[:, :classes] + logs @ skip, axis=1), expit(logits[:, classes:])
-        errors = (np.hstack(answers) - targets[batch]) * counts[batch]
+        # A softmax over a short last axis is several times slower.
+        answers = softmax((logits[:, :classes] + logs @ skip).T.copy(), axis=0).T
+        errors = (np.hstack([answers, expit(logits[:, classes:])]) - wanted) * counted
         back = errors @ last.T * (active > 0)
         gradients = (
             rows.T @ back,
@@ -125,10 +117,10 @@ def _train(features: Floats, learnt: Floats, gates: Floats, moved: Floats) -> li
             logs.T @ errors[:, :classes],
         )
         rate = tuning.CORRECTOR_RATE * min(1, 2 * (1 - step / (steps + 1))) * (1 - 0.99**step) ** 0.5
-        for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            weight -= rate * mean / (np.sqrt(square) + 1e-4)
+        gradient = np.concatenate([part.ravel() for part in gradients])
+        mean += 0.1 * (gradient - mean)
+        square += 0.01 * (gradient**2 - square)
+        weights -= rate * mean / (np.sqrt(square) + 1e-4)
     hidden_bias -= center @ hidden
     last_bias[:classes] -= center[-classes:] @ skip
-    return weights
+    return parts
