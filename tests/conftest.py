@@ -26,13 +26,21 @@ import pytest  # noqa: E402
 from fdesl_tasks.cli import main  # noqa: E402
 from fdesl_tasks.common.packages import large_imports  # noqa: E402
 from tests.support.s3 import S3Server  # noqa: E402
-from tests.support.site import Site, remember_fits  # noqa: E402
+from tests.support.site import FITS, Site, remember_fits  # noqa: E402
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     with large_imports():
         return (yield)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _folder_of_fits(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "fits"
+    folder.mkdir(exist_ok=True)
+    os.environ[FITS] = str(folder)
 
 
 @pytest.fixture(scope="session")

@@ -160,7 +160,8 @@ class FittedModel:
     def to_bytes(self) -> bytes:
         """Gives the blob that `upgrades.read_model` reads."""
         facts = {"summary": self.summary, "parameters": self.parameters, "feature_names": self.feature_names}
-        extras: dict[str, Any] = {"baseline": self.baseline, "judges": self.references, "words": self.words}
+        references = self.references and self.references.to_save()
+        extras: dict[str, Any] = {"baseline": self.baseline, "judges": references, "words": self.words}
         for part in filter(None, (self.overlap, self.refinement)):
             extras |= vars(part)
         extras = {name: extra for name, extra in extras.items() if extra is not None}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fdesl_tasks.learning import tuning
@@ -18,6 +19,7 @@ class ReferenceModels:
     Attributes:
         relevance: How much each input matters to the classes. Distances are weighted by it.
         known: A sample of the encoded rows that training saw.
+        graph: The forest as ONNX. A saved model has it, so that a night which only scores builds no graph.
     """
 
     blocks: tuple[Block, ...]
@@ -25,10 +27,21 @@ class ReferenceModels:
     forest: Forest
     relevance: Floats
     known: Floats
+    graph: NDArray[np.uint8] | None = None
 
     def votes(self, inputs: Floats) -> Floats:
         """Maps encoded rows [rows, width] to each one's probabilities [2, rows, classes]."""
-        return np.stack([self.linear_vote(inputs), forward.probabilities((self.forest,), inputs)])
+        return np.stack([self.linear_vote(inputs), forward.run(self._graph(), inputs)])
+
+    def to_save(self) -> "ReferenceModels":
+        return replace(self, graph=np.frombuffer(self._graph(), np.uint8))
+
+    def _graph(self) -> bytes:
+        return (
+            forward.graph_of((self.forest,), self.known.shape[1])
+            if self.graph is None
+            else self.graph.tobytes()
+        )
 
     def linear_vote(self, inputs: Floats) -> Floats:
         """The linear model's probabilities alone [rows, classes]."""

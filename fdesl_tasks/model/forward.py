@@ -22,7 +22,7 @@ def with_indicators(words: Words | None, coded: Floats) -> Floats:
 
     graph = Graph(coded.shape[1])
     add_indicators(graph, words)
-    readings = _run(graph.giving(graph.node("Identity", graph.readings)), coded)
+    readings = run(graph.giving(graph.node("Identity", graph.readings)), coded)
     readings[:, words.categories] = np.nan
     return readings
 
@@ -39,10 +39,15 @@ def encode(blocks: Sequence[Block], readings: Floats) -> Floats:
 
 def probabilities(mixture: Mixture, readings: Floats, corrector: Corrector | None = None) -> Floats:
     """Maps readings [rows, columns] to probabilities [rows, classes]."""
+    return run(graph_of(mixture, readings.shape[1], corrector), readings)
+
+
+def graph_of(mixture: Mixture, width: int, corrector: Corrector | None = None) -> bytes:
+    """What `probabilities` runs, for a caller that keeps it."""
     from fdesl_tasks.model.graph import Graph, add_probabilities
 
-    graph = Graph(readings.shape[1])
-    return _run(graph.giving(add_probabilities(graph, mixture, corrector)), readings)
+    graph = Graph(width)
+    return graph.giving(add_probabilities(graph, mixture, corrector))
 
 
 def chunks(rows: Floats) -> list[Floats]:
@@ -50,9 +55,9 @@ def chunks(rows: Floats) -> list[Floats]:
     return np.split(rows, range(ROWS_IN_A_CHUNK, len(rows), ROWS_IN_A_CHUNK))
 
 
-def _run(model: bytes, rows: Floats) -> Floats:
+def run(model: bytes, rows: Floats) -> Floats:
     if not len(rows):  # Not every operator takes an empty batch.
-        return _run(model, np.zeros((1, rows.shape[1]), np.float32))[:0]
+        return run(model, np.zeros((1, rows.shape[1]), np.float32))[:0]
     session = open_session(model, try_cuda=False)
     return np.concatenate(
         [

@@ -3,20 +3,28 @@
 import hashlib
 import io
 import json
+import os
+import pickle
 import shutil
 import sys
 from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import yaml
 
 from fdesl_tasks.config import load_config
 from fdesl_tasks.monitoring.status import status
 from fdesl_tasks.registry.ledger import read_ledger
+from fdesl_tasks.registry.results import Plan
+from fdesl_tasks.rows.sparse import SparseRows
+from fdesl_tasks.rows.tables import feature_names, matrix
 from fdesl_tasks.stream import Stream
+from fdesl_tasks.training.stages import Labelled, TrainingSet
 
+FITS = "FDESL_TEST_FITS"
 OLD = ["a1", "a2", "a3", "a4"]
 NEW = ["b1", "b2", "b3", "b4"]
 THIRD = ["c1", "c2", "c3", "c4"]
@@ -180,24 +188,51 @@ class Site:
         return {entry.key: store.read(entry.key) for entry in entries}
 
 
-_FITS = {}
-
-
 def remember_fits(monkeypatch):
-    """Real training, but only once for the same data and settings, which always give the same model."""
-    from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
+    """Real training, but only once for the same data and settings, which always give the same model.
 
-    def remembering(fit):
-        def remembered(self, rows, labels, **stages):
-            digest = hashlib.sha256(repr((type(self), self.get_params(), list(labels))).encode())
-            digest.update(repr(stages.get("label_accuracy")).encode())
-            for frame in (rows, *(stages[name] for name in ("evolving", "current") if name in stages)):
-                digest.update(repr(list(frame.columns)).encode() + frame.to_numpy().tobytes())
-            if digest.digest() not in _FITS:
-                _FITS[digest.digest()] = fit(self, rows, labels, **stages)
-            return _FITS[digest.digest()]
+    The test session's processes share the models, through the folder that `conftest` names.
+    """
+    from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
+    from fdesl_tasks.training import learner
+
+    def remembering(work):
+        def remembered(*arguments, **options):
+            digest = hashlib.sha256(work.__qualname__.encode())
+            for each in (*arguments, *options.items()):
+                digest.update(_content(each))
+            file = Path(os.environ[FITS]) / digest.hexdigest()
+            if not file.exists():
+                draft = file.with_suffix(f".{os.getpid()}")
+                draft.write_bytes(pickle.dumps(work(*arguments, **options)))
+                draft.rename(file)
+            return pickle.loads(file.read_bytes())
 
         return remembered
 
     for estimator in (EDMClassifier, SupervisedClassifier):
         monkeypatch.setattr(estimator, "fit", remembering(estimator.fit))
+    for name in ("fit", "refine"):
+        monkeypatch.setattr(learner, name, remembering(getattr(learner, name)))
+
+
+def _content(value):
+    """The same bytes for equal arguments, however they lie in memory."""
+    match value:
+        case Plan():  # its other fields only name the days that the stages came from
+            return value.method.encode()
+        case tuple():
+            return b"|".join(map(_content, value))
+        case np.ndarray():
+            return repr(value.tolist()).encode()
+        case pd.DataFrame():
+            return repr(list(value.dtypes.astype(str).items())).encode() + value.to_numpy(float).tobytes()
+        case pl.DataFrame() | SparseRows():
+            names = feature_names(value)
+            return repr(names).encode() + matrix(value, names).tobytes()
+        case Labelled() | TrainingSet():
+            return _content(tuple(vars(value).values()))
+        case set() | frozenset():
+            return _content(tuple(sorted(value)))
+        case _:
+            return repr((type(value), value.get_params() if hasattr(value, "get_params") else value)).encode()
