@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
 from fdesl_tasks.common.progress import track
-from fdesl_tasks.learning import learners, tuning
+from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.arrays import one_hot
 from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Layer
@@ -141,9 +141,9 @@ def fit_references(
     encoding: Encoding, inputs: Floats, codes: Indices, class_count: int, rng: np.random.Generator
 ) -> tuple[ReferenceModels, Floats]:
     """Gives reference models of encoded rows, and their held-out probabilities [2, rows, classes]."""
-    layer, logits = learners.fit_linear(inputs, codes, class_count)
-    layer, by_linear = learners.calibrated(layer, logits, one_hot(codes, class_count))
-    trees, by_forest = learners.fit_forest(inputs, codes, class_count, learners.folds_of(codes), rng)
+    layer, logits = fit_linear(inputs, codes, class_count)
+    layer, by_linear = calibrated(layer, logits, one_hot(codes, class_count))
+    trees, by_forest = fit_forest(inputs, codes, class_count, folds_of(codes), rng)
     relevance = np.mean([tree.feature_importances_ for tree in trees], axis=0) + 1e-6
     references = ReferenceModels(
         blocks=encoding,
