@@ -28,6 +28,8 @@ from fdesl_tasks.common.packages import large_imports  # noqa: E402
 from tests.support.s3 import S3Server  # noqa: E402
 from tests.support.site import FITS, Site, remember_fits  # noqa: E402
 
+os.fsync = lambda _: None  # No test cuts the power, and waiting for the disk takes a twentieth of their time.
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
@@ -50,9 +52,10 @@ def s3(tmp_path_factory):
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
+def site(tmp_path, monkeypatch, request):
     """A `table` stream in a folder, with nothing landed yet."""
-    remember_fits(monkeypatch)
+    in_full = any(map(request.node.get_closest_marker, ("integrations", "full_training")))
+    remember_fits(monkeypatch, short=not in_full)
     return Site(tmp_path / "site")
 
 

@@ -155,6 +155,7 @@ def test_drift_that_does_no_damage_and_a_day_of_one_class_leave_the_model_alone(
 
 
 @pytest.mark.parametrize("adapt", [True, False])
+@pytest.mark.full_training
 def test_a_model_that_drift_makes_fail_is_adapted_unless_that_is_switched_off(site, adapt):
     site.configure(training={"adapt_to_drift": adapt})
     before = site.start().model_version

@@ -188,17 +188,24 @@ class Site:
         return {entry.key: store.read(entry.key) for entry in entries}
 
 
-def remember_fits(monkeypatch):
+def remember_fits(monkeypatch, *, short=True):
     """Real training, but only once for the same data and settings, which always give the same model.
 
-    The test session's processes share the models, through the folder that `conftest` names.
+    The test session's processes share the models, through the folder that `conftest` names. The simulated
+    classes are easy, so training is `short` unless the test depends on its length.
     """
-    from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
+    from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier, tuning
+    from fdesl_tasks.learning.edm.recipes import PRESETS, Recipe
     from fdesl_tasks.training import learner
+
+    if short:
+        monkeypatch.setitem(PRESETS, "default", Recipe(steps=70))
+        for name, steps in {"STEPS": 120, "ADVERSARY_STEPS": 20, "SIGN_STEPS": 10, "ROUNDS": 6}.items():
+            monkeypatch.setattr(tuning, name, steps)
 
     def remembering(work):
         def remembered(*arguments, **options):
-            digest = hashlib.sha256(work.__qualname__.encode())
+            digest = hashlib.sha256(f"{work.__qualname__} {tuning.STEPS}".encode())
             for each in (*arguments, *options.items()):
                 digest.update(_content(each))
             file = Path(os.environ[FITS]) / digest.hexdigest()
