@@ -3,7 +3,9 @@
 import json
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.drift import Profile
@@ -17,6 +19,9 @@ class Conversion(Frozen):
     offset: float = 0.0
 
 
+Basis = Literal["suspicion", "evidence", "labels", "maintenance", "assumed"]
+
+
 class SensorFault(Frozen):
     """One sensor on one day."""
 
@@ -24,7 +29,7 @@ class SensorFault(Frozen):
     kind: Literal["stuck", "jump", "renamed", "replaced", "broken", "rescaled"]
     """`replaced` is a column that stops as an unlike one starts. The last two are a person's word."""
     since: date
-    basis: Literal["suspicion", "evidence", "labels", "maintenance", "assumed"] = "assumed"
+    basis: Annotated[Basis, BeforeValidator(lambda stored: stored or "assumed")] = "assumed"
     """A suspicion changes no reading. What was only `assumed` did on its day, and is a suspicion after it."""
     start: datetime | None = None
     """The first faulty moment, if the day began well."""

@@ -30,7 +30,6 @@ from fdesl_tasks.scoring.replay import needed_features
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training.causes import freshly_labelled
-from fdesl_tasks.training.initial import take_initial_model
 from fdesl_tasks.validation.detection import compare_features
 
 log = logging.getLogger(__name__)
@@ -38,7 +37,11 @@ log = logging.getLogger(__name__)
 
 def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake) -> Detection:
     store, day, rules = stream.store, run.day, stream.settings.features
-    notes = take_initial_model(stream, day, batch.rows)
+    notes: tuple[str, ...] = ()
+    if stream.settings.initial_model:
+        from fdesl_tasks.training.initial import take_initial_model  # other streams' nights need no onnx
+
+        notes = take_initial_model(stream, day, batch.rows)
     history = unrevised = history_of(store, day, batch, intake)
     before = history.ledger.state_before(day)
     last = Detection.load(store, before) if before else None

@@ -69,6 +69,7 @@ def run_day(
 ) -> Day:
     """`on_step` is told the name of each step as it starts. A step that breaks is put on record."""
     night, is_put_off = Night(stream, day, force=force, **_OPTIONAL), False
+    given: dict[str, Any] = {}
     for step in NIGHT:
         has_candidate = night["plan"] and not (night["decision"] or is_put_off)
         if not {"always": True, "rows": night["run"], "candidate": has_candidate}[step.when]:
@@ -78,7 +79,8 @@ def run_day(
             if step.when == "candidate":
                 is_put_off = not _attempt(night, step)
             else:
-                entry: Day = night.take(step)  # the last step gives the day's
+                given[step.name] = night.take(step)
+    entry: Day = given["report"]
     return entry
 
 
