@@ -6,7 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.accuracy import comparison, cost, daily, diagnostics, few_labels, long_stages, own_model
+from benchmarks.accuracy import (
+    comparison,
+    cost,
+    daily,
+    diagnostics,
+    few_labels,
+    long_stages,
+    own_model,
+    timelines,
+)
 from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES
 from benchmarks.accuracy.field import FIELD
@@ -29,6 +38,7 @@ EXPERIMENTS = (
     "speed",
     "rows",
     "history",
+    "timelines",
 )
 DENSE = [name for name in FAMILIES | FIELD if name not in ("reuters", "reviews", "sib_topics")]
 GROUPS = {"plain": [*FAMILIES], "field": [*FIELD], "dense": DENSE, "held-out": [*HELD_OUT]}
@@ -65,6 +75,8 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
         return few_labels.costs()
     if arguments.experiment == "daily":
         return daily.left_alone(data_folder(arguments.data))
+    if arguments.experiment == "timelines":
+        return timelines.compare(data_folder(arguments.data), seeds)
     if arguments.experiment == "rows":
         return long_stages.gains(data_folder(arguments.data), seeds)
     families = {

@@ -7,19 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from fdesl_tasks.cli import (
-    ask,
-    demo,
-    init,
-    inspect,
-    models,
-    recovery,
-    rehearse,
-    run,
-    score,
-    status,
-    upkeep,
-)
+from fdesl_tasks.cli import ask, demo, init, inspect, models, recovery, rehearse, run, score, status, upkeep
 from fdesl_tasks.cli.common import complain
 from fdesl_tasks.errors import FdeslError
 

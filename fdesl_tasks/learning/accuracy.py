@@ -91,7 +91,7 @@ def ceiling(agreement: float, chance: float) -> float:
     return agreement + min(tuning.AGREEMENT_SLACK, max(0.0, agreement - chance))
 
 
-def without_labels(accuracy: float, pairs: int, novelty: float) -> tuple[float, float]:
+def without_labels(accuracy: float, pairs: float, novelty: float) -> tuple[float, float]:
     """Puts an interval around an estimate. Its width is empirical, and aims to hold nine cases in ten.
 
     On rows that are unlike the overlap, models agree on their mistakes, so the low end falls further.

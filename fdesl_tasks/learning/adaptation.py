@@ -28,13 +28,15 @@ class Adaptation:
     """The model of the new space, its `teacher` g in the old space, and what is known of their quality."""
 
     mixture: Mixture
-    teacher: Network
+    teacher: Mixture
     survivors_share: float
     novelty: float
     evidence: HeldOutEvidence
     references: ReferenceModels
     baseline: accuracy.Baseline
     trace: Trace
+    context_share: float = 0.0
+    trees_share: float = 0.0
 
 
 def adapt(
@@ -81,7 +83,7 @@ def adapt(
     seen = inputs[rng.permutation(len(inputs))[: tuning.KNOWN_ROWS]]
     return Adaptation(
         mixture=mixture,
-        teacher=Network(problem.old.encoding, g.layers()),
+        teacher=(Network(problem.old.encoding, g.layers()),),
         survivors_share=share,
         novelty=novel,
         evidence=labels.evidence,
@@ -172,15 +174,17 @@ def with_all_classes(adapted: Adaptation, places: Indices, class_count: int) -> 
         return replace(part, layers=(*part.layers[:-1], layer(part.layers[-1])))
 
     def forest(part: Forest) -> Forest:
-        return replace(part, values=spread(part.values, 0))
+        logits = None if part.logits is None else spread(part.logits, 1e3 * UNSEEN_LOGIT)
+        return replace(part, values=spread(part.values, 0), logits=logits)
+
+    def mixture(parts: Mixture) -> Mixture:
+        return tuple(network(part) if isinstance(part, Network) else forest(part) for part in parts)
 
     references, baseline = adapted.references, adapted.baseline
     return replace(
         adapted,
-        mixture=tuple(
-            network(part) if isinstance(part, Network) else forest(part) for part in adapted.mixture
-        ),
-        teacher=network(adapted.teacher),
+        mixture=mixture(adapted.mixture),
+        teacher=mixture(adapted.teacher),
         references=replace(references, linear=layer(references.linear), forest=forest(references.forest)),
         baseline=replace(baseline, mix=spread(baseline.mix, tuning.RAREST_CLASS)),
     )

@@ -1,6 +1,6 @@
 """The estimator that adapts a classifier to new features, and the loader of saved models."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Self
 
@@ -12,18 +12,20 @@ from sklearn.utils.validation import check_is_fitted
 from fdesl_tasks.errors import ModelError, TrainingError
 from fdesl_tasks.learning import devices, frames, tuning
 from fdesl_tasks.learning.accuracy import LabelAccuracy, check_label_accuracy
-from fdesl_tasks.learning.adaptation import adapt, with_all_classes
+from fdesl_tasks.learning.adaptation import with_all_classes
 from fdesl_tasks.learning.columns import ModelColumns
+from fdesl_tasks.learning.competition import compete
 from fdesl_tasks.learning.edm.recipes import Recipe, recipe_of
 from fdesl_tasks.learning.edm.theory import Theory, Trace, evaluate, training_curves
 from fdesl_tasks.learning.fitted import FittedModel, OverlapLabels
+from fdesl_tasks.learning.history import TimedRows, as_learnt
 from fdesl_tasks.learning.model import Model
 from fdesl_tasks.learning.stages import read_stages
 from fdesl_tasks.learning.supervised import SupervisedClassifier
 from fdesl_tasks.learning.teacher import Teacher, ask_teacher, assess_teacher, stated_accuracy
 from fdesl_tasks.learning.upgrades import read_model
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blueprint import Indices, Network
+from fdesl_tasks.model.blueprint import Indices, Mixture
 
 ROWS_IN_A_CHUNK = 10_000
 
@@ -37,6 +39,8 @@ class EDMClassifier(Model):
         random_state: The same seed gives the same model.
         device: "auto", "cuda" or "cpu".
         max_rows: More labelled rows are sampled. The stages without labels are sampled to 10,000 at most.
+        id_column, time_column: The columns that say of which thing each row is, and when. They are no
+            features, and every frame must have them. Each id's history is used if labels show it to help.
 
     Attributes:
         overlap_labels_: The old-space model's class for each row of `evolving`.
@@ -55,12 +59,16 @@ class EDMClassifier(Model):
         random_state: int | None = None,
         device: str = "auto",
         max_rows: int = tuning.MAX_ROWS,
+        id_column: str | None = None,
+        time_column: str | None = None,
     ) -> None:
         self.preset = preset
         self.half_life = half_life
         self.random_state = random_state
         self.device = device
         self.max_rows = max_rows
+        self.id_column = id_column
+        self.time_column = time_column
 
     def fit(
         self,
@@ -85,7 +93,9 @@ class EDMClassifier(Model):
             TrainingError: If the stages cannot give a model, as with too little overlap.
             DeviceError: If the device is "cuda" and there is no GPU.
         """
-        return self._fit(previous, labels, evolving, current, label_accuracy)
+        later = None if current is None else self._timed(current, "current")
+        stages = self._timed(previous, "previous"), self._timed(evolving, "evolving"), later
+        return self._fit(*stages, labels, label_accuracy)
 
     def fit_from(
         self,
@@ -108,13 +118,17 @@ class EDMClassifier(Model):
             TrainingError: If it cannot classify the overlap, or as for `fit`.
         """
         stated = None if teacher_accuracy is None else stated_accuracy(teacher_accuracy)
-        evolving = frames.as_pandas(evolving, "evolving")
-        current = None if current is None else frames.as_pandas(current, "current")
-        answers = ask_teacher(model, evolving, current, np.random.default_rng(self.random_state))
+        pairs = self._timed(evolving, "evolving")
+        later = None if current is None else self._timed(current, "current")
+        pairs = replace(pairs, features=pairs.features.reset_index(drop=True))
+        answers = ask_teacher(
+            model, pairs.features, later.features if later else None, np.random.default_rng(self.random_state)
+        )
         with devices.one_thread():
             accuracy = stated or assess_teacher(answers.rows, answers.probabilities)
         classes = frames.class_array(frames.label_codes(answers.classes, len(answers.classes))[0])
-        self._fit(answers.rows, answers.labels, evolving, current, accuracy, classes)
+        asked = replace(pairs[answers.rows.index.to_numpy()], features=answers.rows)
+        self._fit(asked, pairs, later, answers.labels, accuracy, classes)
         self._fitted.summary["teacher"] = {
             "kind": type(model).__name__,
             "rows": len(answers.rows),
@@ -126,10 +140,10 @@ class EDMClassifier(Model):
 
     def _fit(
         self,
-        previous: frames.Frame,
+        previous: TimedRows,
+        evolving: TimedRows,
+        current: TimedRows | None,
         labels: frames.Labels,
-        evolving: frames.Frame,
-        current: frames.Frame | None,
         label_accuracy: LabelAccuracy | None,
         classes: NDArray[Any] | None = None,
     ) -> Self:
@@ -140,46 +154,57 @@ class EDMClassifier(Model):
         check_label_accuracy(label_accuracy)
         frames.check_max_rows(self.max_rows)
         rng = np.random.default_rng(self.random_state)
-        previous, evolving = frames.as_pandas(previous, "previous"), frames.as_pandas(evolving, "evolving")
-        current = None if current is None else frames.as_pandas(current, "current")
-        stages = read_stages(previous, labels, evolving, current, rng, self.half_life, self.max_rows)
-        adapted, device = devices.train_on(device, self.device, rng, partial(adapt, stages, recipe))
+        given = {"previous": previous, "evolving": evolving} | ({"current": current} if current else {})
+        rows = {"current": 0} | {what: len(each.ids) for what, each in given.items()}
+        seen = as_learnt(given, labels, use_history=recipe.competitors, oldest_first=bool(self.half_life))
+        stages = read_stages(
+            seen.rows["previous"],
+            seen.labels,
+            seen.rows["evolving"],
+            seen.rows.get("current"),
+            rng,
+            self.half_life,
+            self.max_rows,
+            in_time_order=seen.persistence is not None,
+        )
+        adapted, device = devices.train_on(
+            device, self.device, rng, partial(compete, stages, seen.context, seen.rows_a_stay, recipe)
+        )
         classes = stages.classes if classes is None else classes
         if len(classes) > len(stages.classes):
             adapted = with_all_classes(adapted, np.searchsorted(classes, stages.classes), len(classes))
+        order = seen.orders["evolving"]
         with devices.one_thread():
-            overlap_codes = _classify(adapted.teacher, evolving, stages.old)
+            overlap_codes = _classify(adapted.teacher, seen.rows["evolving"], stages.old)[order.argsort()]
 
         baseline, mixture, columns = (
             adapted.baseline.given_labels(label_accuracy),
             adapted.mixture,
             stages.new,
         )
-        rows = {
-            "previous": len(previous),
-            "evolving": len(evolving),
-            "current": 0 if current is None else len(current),
-        }
+        own = stages.without(seen.context)
         summary = self._common_summary("edm", classes, columns, mixture, baseline, device.type, rows) | {
             "preset": self.preset if isinstance(self.preset, str) else "custom",
             "recipe": asdict(recipe),
             "columns": {
-                "old": len(set(stages.old.sources[stages.old_columns])),
-                "new": len(set(stages.new.sources[stages.new_columns])),
-                "late": len(set(stages.new.sources[stages.late_columns])),
-                "surviving": len(set(stages.new.sources[stages.survivors])),
+                "old": len(set(own.old.sources[own.old_columns])),
+                "new": len(set(own.new.sources[own.new_columns])),
+                "late": len(set(own.new.sources[own.late_columns])),
+                "surviving": len(set(own.new.sources[own.survivors])),
             },
             "previous_accuracy": adapted.evidence.previous_accuracy,
             "overlap_agreement": adapted.evidence.agreement,
             "chance_agreement": adapted.evidence.chance,
             "survivors_share": adapted.survivors_share,
+            "context_share": adapted.context_share,
+            "trees_share": adapted.trees_share,
             "strangeness": adapted.novelty,
         }
-        overlap = OverlapLabels(overlap_codes, stages.held_out)
+        overlap = OverlapLabels(overlap_codes, np.sort(order[stages.held_out]))
         fitted = FittedModel(
             mixture, columns.names, columns.words, summary, baseline, adapted.references, overlap
         )
-        self._adopt(fitted, device.type)
+        self._adopt(seen.completed(fitted, "current" if rows["current"] else "evolving"), device.type)
         self._trace = adapted.trace
         self._trained_classes = stages.classes
         return self
@@ -235,13 +260,13 @@ class EDMClassifier(Model):
         return self._trace
 
 
-def _classify(teacher: Network, evolving: pd.DataFrame, old: ModelColumns) -> Indices:
+def _classify(teacher: Mixture, evolving: pd.DataFrame, old: ModelColumns) -> Indices:
     """Labels the whole overlap a chunk at a time, as training may have seen only a sample of it."""
     chunks = (
         evolving.iloc[start : start + ROWS_IN_A_CHUNK] for start in range(0, len(evolving), ROWS_IN_A_CHUNK)
     )
     readings = (old.readings(chunk, "evolving") for chunk in chunks)
-    return np.concatenate([forward.probabilities((teacher,), part).argmax(axis=1) for part in readings])
+    return np.concatenate([forward.probabilities(teacher, part).argmax(axis=1) for part in readings])
 
 
 def load_model(blob: bytes) -> EDMClassifier | SupervisedClassifier:

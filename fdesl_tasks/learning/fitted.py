@@ -21,6 +21,7 @@ from fdesl_tasks.model.blueprint import (
     Words,
 )
 from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.sequences import Persistence
 
 
 class TeacherSummary(TypedDict):
@@ -59,6 +60,7 @@ class ModelSummary(TypedDict):
     rows: dict[str, int]
     known_words: NotRequired[dict[str, int]]
     refinement: NotRequired[RefinementSummary]
+    history: NotRequired[dict[str, float]]
     preset: NotRequired[str]
     recipe: NotRequired[dict[str, Any]]
     columns: NotRequired[dict[str, int]]
@@ -66,6 +68,8 @@ class ModelSummary(TypedDict):
     overlap_agreement: NotRequired[float]
     chance_agreement: NotRequired[float]
     survivors_share: NotRequired[float]
+    context_share: NotRequired[float]
+    trees_share: NotRequired[float]
     strangeness: NotRequired[float]
     teacher: NotRequired[TeacherSummary]
     theory: NotRequired[dict[str, Any]]
@@ -105,12 +109,16 @@ class FittedModel:
     """A model without its estimator, and so without torch.
 
     Attributes:
+        feature_names: The caller's columns, followed by those of their context.
         references: A model of format 1 has none.
         parameters: The arguments of the estimator that saved it.
     """
 
     STORED_NAMES: ClassVar[dict[type, str]] = {
-        **{record: record.__name__ for record in (Baseline, Block, Corrector, Forest, Layer, Words)},
+        **{
+            record: record.__name__
+            for record in (Baseline, Block, Corrector, Forest, Layer, Persistence, Words)
+        },
         ConfidenceCurve: "Audit",
         Network: "Expert",
         ReferenceModels: "Judges",
@@ -125,6 +133,13 @@ class FittedModel:
     overlap: OverlapLabels | None = None
     refinement: Refinement | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
+    persistence: Persistence | None = None
+
+    @property
+    def own_names(self) -> list[str]:
+        """The caller's columns."""
+        context = len(self.persistence.sources) if self.persistence else 0
+        return self.feature_names[: len(self.feature_names) - context]
 
     @property
     def classes(self) -> list[Any]:
@@ -138,9 +153,8 @@ class FittedModel:
         summary = self.summary.copy()
         summary["classes"] = [self.classes[at] for at in refinement.correction.placement.argmax(axis=1)]
         baseline = refinement.carried_baseline
-        return FittedModel(
-            self.mixture, self.feature_names, self.words, summary, baseline, self.references, self.overlap
-        )
+        own = self.mixture, self.feature_names, self.words, summary, baseline, self.references, self.overlap
+        return FittedModel(*own, persistence=self.persistence)
 
     def predict_proba(self, coded: Floats) -> Floats:
         """Runs the exported file on rows as its input takes them."""
@@ -154,7 +168,13 @@ class FittedModel:
         from fdesl_tasks.model import export  # Reading a model needs no onnx, which is slow to import.
 
         return export.to_onnx_bytes(
-            self.mixture, self.feature_names, self.classes, row_recipe, self._corrector(), self.words
+            self.mixture,
+            self.own_names,
+            self.classes,
+            row_recipe,
+            self._corrector(),
+            self.words,
+            self.persistence,
         )
 
     def to_bytes(self) -> bytes:
@@ -162,6 +182,7 @@ class FittedModel:
         facts = {"summary": self.summary, "parameters": self.parameters, "feature_names": self.feature_names}
         references = self.references and self.references.to_save()
         extras: dict[str, Any] = {"baseline": self.baseline, "judges": references, "words": self.words}
+        extras["persistence"] = self.persistence
         for part in filter(None, (self.overlap, self.refinement)):
             extras |= vars(part)
         extras = {name: extra for name, extra in extras.items() if extra is not None}
@@ -179,6 +200,7 @@ class FittedModel:
         return cls(
             mixture=saved.mixture,
             words=extras.get("words"),
+            persistence=extras.get("persistence"),
             baseline=extras["baseline"],
             references=extras.get("judges"),
             overlap=part(OverlapLabels),

@@ -33,7 +33,7 @@ def fit_linear(inputs: Floats, codes: Indices, class_count: int) -> tuple[Layer,
     fold = folds_of(codes)
     weight = np.zeros((tuning.MEMBERS, inputs.shape[1], class_count), np.float32)
     bias = np.full((tuning.MEMBERS, 1, class_count), UNSEEN_LOGIT, np.float32)
-    sample = _spread_sample(codes)
+    sample = spread_sample(codes)
     for member in range(tuning.MEMBERS):
         kept = sample & (fold != member)
         seen = np.unique(codes[kept])
@@ -45,7 +45,7 @@ def fit_linear(inputs: Floats, codes: Indices, class_count: int) -> tuple[Layer,
     return Layer(weight, bias), (inputs @ weight + bias)[fold, np.arange(len(codes))]
 
 
-def _spread_sample(codes: Indices) -> NDArray[np.bool_]:
+def spread_sample(codes: Indices) -> NDArray[np.bool_]:
     """Marks about `MOST_ROWS` rows, evenly spread. Each class gives the same share, and a rare one all."""
     stride = max(1, round(len(codes) / tuning.MOST_ROWS))
     is_rare = np.bincount(codes)[codes] < stride * tuning.ROWS_KEPT_OF_A_CLASS

@@ -10,21 +10,24 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fdesl_tasks.errors import InputError
+from fdesl_tasks.errors import FdeslError, InputError, TrainingError
 from fdesl_tasks.learning import devices, frames
 from fdesl_tasks.learning.accuracy import Baseline
 from fdesl_tasks.learning.arrays import estimated_rows
 from fdesl_tasks.learning.columns import ModelColumns
 from fdesl_tasks.learning.estimation import Estimate, estimator_of
 from fdesl_tasks.learning.fitted import FittedModel, ModelSummary
+from fdesl_tasks.learning.history import TimedRows
 from fdesl_tasks.learning.refinement.labelled import LabelledRows, pooled, read_current, read_labelled
 from fdesl_tasks.learning.refinement.refining import refine
 from fdesl_tasks.learning.refinement.selection import choose_rows
 from fdesl_tasks.model.blueprint import Floats, Indices, Mixture, Network
+from fdesl_tasks.model.stays import stays_of
 
 
 class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -39,15 +42,51 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         device_: "cpu" or "cuda", where the model was trained. A loaded model has "cpu".
     """
 
+    id_column: str | None
+    time_column: str | None
+
     def predict_proba(self, rows: frames.Frame) -> Floats:
         """Gives [rows, classes]. Columns match by name: extras are ignored, absent ones are no reading."""
-        rows = self._checked(rows)
-        return self._fitted.predict_proba(self._columns.coded(rows, "rows", InputError))
+        timed, persistence = self._checked(rows), self._fitted.persistence
+        coded = self._columns.coded(self._with_context(timed), "rows", InputError)
+        probabilities = self._fitted.predict_proba(coded)
+        return persistence.decoded(probabilities, timed.sequences) if persistence else probabilities
 
     def predict(self, rows: frames.Frame) -> NDArray[Any]:
         """Gives the most probable class of each row."""
         codes: NDArray[np.intp] = self.predict_proba(rows).argmax(axis=1)
         return self.classes_[codes]
+
+    def stays(self, rows: frames.Frame) -> pd.DataFrame:
+        """Gives each id's runs of one predicted class: id, prediction, start, end, seconds and confidence.
+
+        `start` and `end` are the times of a stay's first and last row.
+
+        Raises:
+            InputError: If the estimator has no `time_column`.
+        """
+        if self.time_column is None:
+            raise InputError("Stays need each row's time. Give the estimator a `time_column`, and fit it.")
+        rows = frames.as_pandas(rows, "rows", InputError)
+        probabilities, timed = self.predict_proba(rows), self._checked(rows)
+        scores = {
+            "id": pl.Series(timed.ids).replace(-1, None),
+            "time": pl.Series(timed.seconds, nan_to_null=True),
+            "prediction": probabilities.argmax(axis=1),
+            "confidence": probabilities.max(axis=1),
+        }
+        found = stays_of(pl.DataFrame(scores), self._fitted.persistence)
+        first, last = (rows.iloc[found[end].to_numpy()].reset_index(drop=True) for end in ("first", "last"))
+        return pd.DataFrame(
+            {
+                "id": None if self.id_column is None else first[self.id_column],
+                "prediction": self.classes_[found["prediction"].to_numpy()],
+                "start": first[self.time_column],
+                "end": last[self.time_column],
+                "seconds": found["seconds"].to_numpy(),
+                "confidence": found["confidence"].to_numpy(),
+            }
+        )
 
     def estimate(self, rows: frames.Frame) -> Estimate:
         """Estimates the quality of `predict` on these rows, without their labels.
@@ -55,7 +94,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Raises:
             InputError: If there are no rows, or they have none of the model's columns.
         """
-        rows = self._checked(rows)
+        rows = self._with_context(self._checked(rows))
         coded = self._columns.coded(rows.iloc[estimated_rows(len(rows))], "rows", InputError)
         return estimator_of(self._fitted).estimate(coded, self._fitted.predict_proba(coded))
 
@@ -71,12 +110,13 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Raises:
             InputError: If `count` is not a number of rows, or the rows have none of the model's columns.
         """
-        rows, columns = self._checked(rows), self._columns
+        columns, pool = self._columns, self._checked(rows)
+        given, rows = rows, self._with_context(pool)
         known = [columns.readings(rows.iloc[:0], "rows", InputError)]
         if not isinstance(count, Integral) or count < 0:
             raise InputError(f"The number of rows to label must be a whole number, 0 or more, not {count!r}.")
         if labelled is not None:
-            labelled = frames.as_pandas(labelled, "labelled", InputError)
+            labelled = self._among(labelled, given, "labelled", InputError)
             known.append(columns.readings(labelled, "labelled", InputError))
         if earlier := self._labelled():
             known.append(earlier.readings)
@@ -106,13 +146,14 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             TrainingError: If the rows or labels do not fit the model.
         """
         check_is_fitted(self)
-        labelled = read_labelled(
-            frames.as_pandas(rows, "rows"), labels, self._columns, self.classes_.tolist()
-        )
+        rows = self._among(rows, current if drawn_from is None else drawn_from, "rows")
+        labelled = read_labelled(rows, labels, self._columns, self.classes_.tolist())
         if earlier := self._labelled():
             labelled = pooled(earlier, labelled)
-        unlabelled = read_current(current, self._columns, "current")
-        origin = read_current(drawn_from, self._columns, "drawn_from")
+        unlabelled, origin = (
+            read_current(None if each is None else self._among(each, None, what), self._columns, what)
+            for what, each in (("current", current), ("drawn_from", drawn_from))
+        )
         refined = copy.copy(self)
         with devices.one_thread():
             refined._adopt(refine(self._fitted.carried, labelled, unlabelled, origin), self.device_)
@@ -140,7 +181,10 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _saved_parameters(self) -> dict[str, Any]:
         seed = self._fitted.summary["random_state"]
-        return {"random_state": seed, "device": self.device, "max_rows": int(self.max_rows)}
+        keys = {
+            name: key for name in ("id_column", "time_column") if (key := getattr(self, name)) is not None
+        }
+        return {"random_state": seed, "device": self.device, "max_rows": int(self.max_rows), **keys}
 
     def _labelled(self) -> LabelledRows | None:
         if (refinement := self._fitted.refinement) is None:
@@ -148,20 +192,47 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         count = self._fitted.summary["refinement"]["labels"]
         return LabelledRows(*refinement.labelled, tuple(self._fitted.classes), count)
 
-    def _checked(self, rows: frames.Frame) -> pd.DataFrame:
+    def _timed(self, rows: frames.Frame, what: str, error: type[FdeslError] = TrainingError) -> TimedRows:
+        return TimedRows.of(rows, self.id_column, self.time_column, what, error)
+
+    def _checked(self, rows: frames.Frame) -> TimedRows:
         check_is_fitted(self)
-        rows, names = frames.as_pandas(rows, "rows", InputError), self._columns.names
-        if set(names).isdisjoint(frames.column_names(rows, "rows", InputError)):
+        timed, names = self._timed(rows, "rows", InputError), self._fitted.own_names
+        if set(names).isdisjoint(frames.column_names(timed.features, "rows", InputError)):
             raise InputError(f"The rows have none of the model's {len(names)} columns, such as {names[0]!r}.")
-        return rows
+        return timed
+
+    def _with_context(
+        self, rows: TimedRows, what: str = "rows", error: type[FdeslError] = InputError
+    ) -> pd.DataFrame:
+        if (persistence := self._fitted.persistence) is None:
+            return rows.features
+        names = [self._fitted.feature_names[at] for at in persistence.columns]
+        return rows.with_context(persistence, names, what, error)
+
+    def _among(
+        self,
+        rows: frames.Frame,
+        others: frames.Frame | None,
+        what: str,
+        error: type[FdeslError] = TrainingError,
+    ) -> pd.DataFrame:
+        """A few rows with their context, for which their neighbours are found among the `others`."""
+        own = frames.as_pandas(rows, what, error)
+        timed, count = self._timed(own, what, error), len(own)
+        if others is not None and self._fitted.persistence and self.time_column is not None:
+            both = self._timed(pd.concat([own, frames.as_pandas(others, what, error)]), what, error)
+            is_again = pd.MultiIndex.from_arrays([both.ids, both.seconds]).duplicated()
+            timed = both[np.flatnonzero(~is_again | (np.arange(len(is_again)) < count))]
+        return self._with_context(timed, what, error).iloc[:count]
 
     def _adopt(self, fitted: FittedModel, device: str) -> None:
         """Sets the fitted state, after training and after loading alike."""
         self._fitted = fitted
         self._columns = ModelColumns(fitted.feature_names, fitted.words)
-        self.feature_names_in_ = np.array(fitted.feature_names, dtype=object)
+        self.feature_names_in_ = np.array(fitted.own_names, dtype=object)
         self.categories_ = self._columns.categories
-        self.n_features_in_ = len(fitted.feature_names)
+        self.n_features_in_ = len(fitted.own_names)
         self.classes_ = frames.class_array(fitted.classes)
         self.estimated_accuracy_ = fitted.summary["estimated_accuracy"]
         low, high = fitted.summary["accuracy_interval"]

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning import accuracy, tuning
 from fdesl_tasks.learning.arrays import squared_distances
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blueprint import Block, Floats, Forest, Layer
+from fdesl_tasks.model.blueprint import Block, Floats, Forest, Layer, Mixture
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,11 @@ class ReferenceModels:
     def linear_vote(self, inputs: Floats) -> Floats:
         """The linear model's probabilities alone [rows, classes]."""
         return np.asarray(softmax(inputs @ self.linear.weight + self.linear.bias, axis=-1).mean(axis=0))
+
+    def support(self, mixture: Mixture, readings: Floats) -> float:
+        """How often they name the class that a model does."""
+        votes = self.votes(forward.encode(self.blocks, readings))
+        return accuracy.support(votes, forward.probabilities(mixture, readings))
 
     def novelty(self, inputs: Floats) -> float:
         """Gives the share of rows that lie further from the known ones than those lie from each other."""

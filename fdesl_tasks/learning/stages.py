@@ -1,5 +1,6 @@
 """The three stages of an evolution: checked, cut to a bounded size, and matched by column name."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,6 +53,17 @@ class StageReadings:
         """The most recent rows of the new space: the current stage, or the overlap while that is empty."""
         return self.current if len(self.current) else self.evolving_new
 
+    def without(self, names: Collection[str]) -> "StageReadings":
+        """The same readings, of which no learner may use the named columns."""
+        old, new = (~np.isin(space.sort_keys, list(names)) for space in (self.old, self.new))
+        return replace(
+            self,
+            old_columns=self.old_columns[old[self.old_columns]],
+            new_columns=self.new_columns[new[self.new_columns]],
+            late_columns=self.late_columns[new[self.late_columns]],
+            survivors=self.survivors[new[self.survivors]],
+        )
+
 
 def read_stages(
     previous: pd.DataFrame,
@@ -61,6 +73,8 @@ def read_stages(
     rng: np.random.Generator,
     half_life: float | None = None,
     max_rows: int = tuning.MAX_ROWS,
+    *,
+    in_time_order: bool = False,
 ) -> StageReadings:
     """Reads the caller's frames, and raises TrainingError if they cannot carry a model across."""
     old_names = frames.column_names(previous, "previous")
@@ -74,7 +88,7 @@ def read_stages(
 
     taken = frames.bounded_sample(previous, rng, codes, half_life, max_rows)
     previous = previous.iloc[taken]
-    held_out = _spared(len(evolving), rng)
+    held_out = _spared(len(evolving), rng, in_time_order)
     evolving = evolving.iloc[np.delete(np.arange(len(evolving)), held_out)]
     most = min(max_rows, tuning.MOST_ROWS)
     evolving, current = (
@@ -121,10 +135,19 @@ def read_stages(
     )
 
 
-def _spared(pairs: int, rng: np.random.Generator) -> Indices:
-    """Draws the overlap rows to keep out of training, if there are enough to be worth a test."""
-    count = min(pairs - tuning.AMPLE_PAIRS, pairs // 5, tuning.PROBE_ROWS)
-    return np.sort(rng.choice(pairs, count, replace=False)) if count >= tuning.FEWEST_PAIRS else np.arange(0)
+def _spared(pairs: int, rng: np.random.Generator, in_time_order: bool) -> Indices:
+    """The overlap rows to keep out of training, if there are enough to be worth a test.
+
+    In time order they are a few long spans, since a row's neighbours would give it away. A lost span
+    costs training more than as many single rows do, so they are half as many.
+    """
+    count = min(pairs - tuning.AMPLE_PAIRS, pairs // (10 if in_time_order else 5), tuning.PROBE_ROWS)
+    if count < tuning.FEWEST_PAIRS:
+        return np.arange(0)
+    if in_time_order:
+        spans = np.array_split(np.arange(pairs), tuning.MEMBERS)
+        return np.concatenate([span[-count // tuning.MEMBERS :] for span in spans])
+    return np.sort(rng.choice(pairs, count, replace=False))
 
 
 def _require_pairs(pairs: int, class_count: int) -> None:

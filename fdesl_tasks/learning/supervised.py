@@ -26,12 +26,13 @@ from fdesl_tasks.learning.arrays import has_readings, one_hot, thinned
 from fdesl_tasks.learning.columns import fit_columns, word_columns
 from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.fitted import FittedModel
+from fdesl_tasks.learning.history import as_learnt
 from fdesl_tasks.learning.learners import as_forest, fit_references
 from fdesl_tasks.learning.model import Model
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, lengthened, tapered, with_noise
 from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Mixture, Network
+from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Mixture, Network, mixed
 
 
 class SupervisedClassifier(Model):
@@ -43,14 +44,23 @@ class SupervisedClassifier(Model):
         random_state: The same seed gives the same model.
         device: "auto", "cuda" or "cpu".
         max_rows: More rows are sampled.
+        id_column, time_column: As for `EDMClassifier`.
     """
 
     def __init__(
-        self, *, random_state: int | None = None, device: str = "auto", max_rows: int = tuning.MAX_ROWS
+        self,
+        *,
+        random_state: int | None = None,
+        device: str = "auto",
+        max_rows: int = tuning.MAX_ROWS,
+        id_column: str | None = None,
+        time_column: str | None = None,
     ) -> None:
         self.random_state = random_state
         self.device = device
         self.max_rows = max_rows
+        self.id_column = id_column
+        self.time_column = time_column
 
     def fit(
         self, rows: frames.Frame, labels: frames.Labels, *, label_accuracy: LabelAccuracy | None = None
@@ -67,7 +77,8 @@ class SupervisedClassifier(Model):
         check_label_accuracy(label_accuracy)
         frames.check_max_rows(self.max_rows)
         rng = np.random.default_rng(self.random_state)
-        rows = frames.as_pandas(rows, "rows")
+        seen = as_learnt({"rows": self._timed(rows, "rows")}, labels)
+        rows, labels = seen.rows["rows"], seen.labels
         names = frames.column_names(rows, "rows")
         classes, codes = frames.encode_labels(labels, len(rows))
         taken = frames.bounded_sample(rows, rng, codes, most=self.max_rows)
@@ -80,15 +91,20 @@ class SupervisedClassifier(Model):
                 "The labelled rows hold no readings. Features must be numbers, or words that repeat."
             )
 
-        fit = partial(fit_supervised, readings, codes, observed, readings[:0])
-        fitted, device = devices.train_on(device, self.device, rng, fit)
+        alone = observed[~np.isin(np.array(columns.sort_keys)[observed], list(seen.context))]
+        fitted, device = devices.train_on(
+            device, self.device, rng, partial(_fit_both, readings, codes, alone, observed)
+        )
+        if seen.persistence:
+            held_out = seen.persistence.decoded(fitted.held_out, seen.sequences("rows", taken))
+            fitted = replace(fitted, baseline=from_held_out(held_out, codes, fitted.baseline.support))
         baseline = fitted.baseline.given_labels(label_accuracy)
         counts = {"labelled": len(rows), "used": len(codes)}
         summary = self._common_summary(
             "supervised", classes, columns, fitted.mixture, baseline, device.type, counts
         )
         model = FittedModel(fitted.mixture, names, columns.words, summary, baseline, fitted.references)
-        self._adopt(model, device.type)
+        self._adopt(seen.completed(model, "rows"), device.type)
         return self
 
 
@@ -100,6 +116,24 @@ class SupervisedFit:
     held_out: Floats
     references: ReferenceModels
     baseline: Baseline
+
+
+def _fit_both(
+    readings: Floats,
+    codes: Indices,
+    alone: Indices,
+    wide: Indices,
+    rng: np.random.Generator,
+    device: torch.device,
+) -> SupervisedFit:
+    """On the columns of each row `alone` and, if it has a context, on the `wide` ones too."""
+    fitted = fit_supervised(readings, codes, alone, readings[:0], rng, device)
+    if len(wide) == len(alone):
+        return fitted
+    other = fit_supervised(readings, codes, wide, readings[:0], rng, device)
+    mixture, held_out = mixed(fitted.mixture, other.mixture, 0.5), (fitted.held_out + other.held_out) / 2
+    agreed = fitted.references.support(mixture, thinned(readings))
+    return SupervisedFit(mixture, held_out, fitted.references, from_held_out(held_out, codes, agreed))
 
 
 def fit_supervised(

@@ -40,6 +40,12 @@ TREES, MOST_LEAVES = 24, 48  # A forest that onnxruntime runs about as fast as t
 FOREST_SHARE = 0.6  # Over half, since trees bear drift better than held-out rows can show.
 FOREST_DEFICIT = (0.04, 0.15)  # As the trees' held-out accuracy falls this far behind, they lose their vote.
 
+# Learners that compete
+LEAST_LEAD, CLEAR_LEAD = 0.03, 0.1  # On held-out rows. Seeds alone move a learner's accuracy by the first.
+MOST_TREES_SHARE = 0.98  # A network stays, since refining with few labels borrows its encoding.
+BOOSTING_ROUNDS = 40  # A few hundred rows of overlap support no more.
+BOOSTING = {"max_depth": 4, "eta": 0.2, "colsample_bynode": 0.5, "min_child_weight": 2, "max_bin": 64}
+
 # EDM and its theory
 MARGIN, STRONGEST_REVERSAL = 4.0, 0.1  # As in margin disparity discrepancy (Zhang et al., 2019).
 WEIGHT_BOUND = 3.0  # The theory needs α and β bounded. They lie between this and its inverse.

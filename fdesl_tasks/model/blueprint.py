@@ -1,6 +1,6 @@
 """A fitted model as plain arrays. `graph` turns these records into ONNX nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,6 +96,7 @@ class Forest:
         missing_left: Whether a reading that is not finite goes left.
         children: [nodes, 2], left and right. A leaf has itself for both.
         values: [nodes, classes].
+        logits: If given, the trees are boosted: it gives the softmax of these plus the sum of its leaves.
     """
 
     roots: Indices
@@ -105,6 +106,7 @@ class Forest:
     children: Indices
     values: Floats
     share: float = 1.0
+    logits: Floats | None = None
 
 
 Mixture = tuple[Network | Forest, ...]
@@ -143,3 +145,9 @@ class Corrector:
     gate_bias: Floats
     everywhere: Floats
     nearby: Floats
+
+
+def mixed(first: Mixture, second: Mixture, share: float) -> Mixture:
+    """The `second` gets that share of the vote."""
+    parts = ((1 - share, first), (share, second))
+    return tuple(replace(part, share=own * part.share) for own, each in parts for part in each if own)

@@ -12,8 +12,9 @@ from onnx import TensorProto, helper
 from fdesl_tasks.errors import ModelError
 from fdesl_tasks.model.blueprint import Corrector, Mixture, Words
 from fdesl_tasks.model.categories import RULE, word_code
-from fdesl_tasks.model.graph import Graph, add_indicators, add_probabilities
+from fdesl_tasks.model.graph import Graph, add_context, add_indicators, add_probabilities
 from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.sequences import Persistence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,14 +31,17 @@ def to_onnx_bytes(
     row_recipe: Mapping[str, Any] | None = None,
     corrector: Corrector | None = None,
     words: Words | None = None,
+    persistence: Persistence | None = None,
 ) -> bytes:
     """Gives a graph from `features` [rows, columns] to `probabilities` [rows, classes] and `label` [rows]."""
     graph = Graph(len(feature_names))
+    if persistence is not None:
+        add_context(graph, persistence.sources)
     if words is not None:
         add_indicators(graph, words)
     add_probabilities(graph, mixture, corrector)
     categories = [] if words is None else [feature_names[at] for at in words.categories]
-    onnx_bytes = assemble(graph, feature_names, classes, row_recipe, categories)
+    onnx_bytes = assemble(graph, feature_names, classes, row_recipe, categories, persistence=persistence)
     onnx.checker.check_model(onnx_bytes)
     return onnx_bytes
 
@@ -49,6 +53,7 @@ def assemble(
     row_recipe: Mapping[str, Any] | None,
     categories: Sequence[str],
     opsets: Mapping[str, int] | None = None,
+    persistence: Persistence | None = None,
 ) -> bytes:
     """Finishes a graph that makes `probabilities`, with the metadata that says how to feed and read it."""
     graph.node("ArgMax", "probabilities", output="label", axis=1, keepdims=0)
@@ -65,6 +70,8 @@ def assemble(
     }
     if categories:
         metadata |= {"categories": list(categories), "category_encoding": RULE}
+    if persistence is not None:
+        metadata["history"] = persistence.described()
     helper.set_model_props(model, {key: json.dumps(value, sort_keys=True) for key, value in metadata.items()})
     return bytes(model.SerializeToString(deterministic=True))
 

@@ -49,7 +49,7 @@ class Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.readings, self.column_count = "features", width
-        self._input = helper.make_tensor_value_info("features", TensorProto.FLOAT, ["rows", width])
+        self.inputs = [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["rows", width])]
 
     def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32) -> str:
         name = f"constant_{len(self.constants)}"
@@ -69,7 +69,7 @@ class Graph:
             has_trees = any(node.domain == TREE_DOMAIN for node in self.nodes)
             opsets = {"": OPSET} | ({TREE_DOMAIN: TREE_OPSET} if has_trees else {})
         return helper.make_model(
-            helper.make_graph(self.nodes, "fdesl", [self._input], outputs, self.constants),
+            helper.make_graph(self.nodes, "fdesl", self.inputs, outputs, self.constants),
             opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
             ir_version=IR_VERSION,
             producer_name="fdesl",
@@ -81,6 +81,18 @@ class Graph:
         return bytes(self.model([value]).SerializeToString())
 
 
+def add_context(graph: Graph, sources: Indices) -> None:
+    """Widens the readings by the optional input `context`. Without it, each row is its own only neighbour."""
+    if not len(sources):
+        return
+    graph.inputs.append(helper.make_tensor_value_info("context", TensorProto.FLOAT, [None, len(sources)]))
+    graph.constants.append(numpy_helper.from_array(np.full((1, len(sources)), np.nan, np.float32), "context"))
+    alone = graph.node("Gather", "features", graph.constant(sources, np.int64), axis=1)
+    context = graph.node("Where", graph.node("IsNaN", "context"), alone, "context")
+    graph.readings = graph.node("Concat", "features", context, axis=1)
+    graph.column_count += len(sources)
+
+
 def add_indicators(graph: Graph, words: Words) -> None:
     """Widens the graph's readings by an indicator for each known word."""
     if not len(words.codes):
@@ -90,7 +102,7 @@ def add_indicators(graph: Graph, words: Words) -> None:
         "Cast", graph.node("Equal", cells, graph.constant(words.codes)), to=TensorProto.FLOAT
     )
     gaps = graph.node("Sub", cells, cells)  # NaN for no reading, and otherwise 0
-    graph.readings = graph.node("Concat", "features", graph.node("Add", matches, gaps), axis=1)
+    graph.readings = graph.node("Concat", graph.readings, graph.node("Add", matches, gaps), axis=1)
     graph.column_count += len(words.codes)
 
 
@@ -134,7 +146,7 @@ def _forest(graph: Graph, forest: Forest) -> str:
         graph.node("Sub", value, graph.node("Sub", value, value)),  # turns infinities into NaN
         domain=TREE_DOMAIN,
         n_targets=forest.values.shape[1],
-        aggregate_function="AVERAGE",
+        aggregate_function="AVERAGE" if forest.logits is None else "SUM",
     )
     lists = {
         "nodes_treeids": trees,
@@ -148,12 +160,15 @@ def _forest(graph: Graph, forest: Forest) -> str:
         "target_treeids": trees[leaves],
         "target_nodeids": (nodes - first)[leaves],
         "target_ids": classes,
-        "target_weights": forest.values[leaves, classes] * forest.share,
+        "target_weights": forest.values[leaves, classes] * (forest.share if forest.logits is None else 1),
     }
     for name, values in lists.items():  # `make_node` would inspect each item, which takes ten times as long
         kind = {"i": "ints", "f": "floats", "S": "strings"}[values.dtype.kind]
         graph.nodes[-1].attribute.add(name=name, type=kind.upper(), **{kind: values.tolist()})
-    return result
+    if forest.logits is None:
+        return result
+    result = graph.node("Softmax", graph.node("Add", result, graph.constant(forest.logits)), axis=1)
+    return graph.node("Mul", result, graph.constant(forest.share))
 
 
 def _corrected(graph: Graph, corrector: Corrector, carried: str) -> list[str]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from fdesl_tasks.errors import DeviceError, ModelError
 from fdesl_tasks.model.blueprint import Floats
+from fdesl_tasks.model.sequences import Persistence, Sequences
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -41,6 +42,7 @@ class Scorer:
         feature_names: The columns that `probabilities` takes, in order.
         categories: Those of them that hold words. `fdesl_tasks.model.categories` gives a word's number.
         classes: The class of each column of probabilities.
+        persistence: How it follows an id through time. None if it judges each row alone.
         row_recipe: The kind and the settings that turn observations into this model's rows.
         device: "cpu" or "cuda", as the loaded session reports it. Under "auto" it turns to "cpu" if the GPU
             fails.
@@ -67,11 +69,23 @@ class Scorer:
         self.feature_names, self.classes, self.row_recipe = _read_metadata(self._session)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.categories: list[str] = json.loads(metadata.get("categories", "[]"))
+        history = json.loads(metadata.get("history", "null"))
+        self.persistence = Persistence.from_description(history) if history else None
+
+    def follow(self, features: Floats, sequences: Sequences) -> Floats:
+        """As `probabilities`, but each row's answer draws on its id's other rows, if the model knows how."""
+        if self.persistence is None:
+            return self.probabilities(features)
+        both = np.hstack([features, self.persistence.context(features, sequences)])
+        return self.persistence.decoded(self.probabilities(both), sequences)
 
     def probabilities(self, features: Floats) -> Floats:
-        """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, classes]."""
-        columns = len(self.feature_names)
-        if features.ndim != 2 or features.shape[1] != columns:
+        """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, classes].
+
+        The columns of the rows' context may follow.
+        """
+        columns, context = len(self.feature_names), len(self.persistence.sources) if self.persistence else 0
+        if features.ndim != 2 or features.shape[1] not in (columns, columns + context):
             raise ModelError(f"The model reads rows of {columns} columns, but got shape {features.shape}.")
         result = np.empty((len(features), len(self.classes)), np.float32)
         # A chunk for each core keeps them busier than one chunk that onnxruntime shares out.
@@ -124,8 +138,12 @@ class Scorer:
 
     def _run(self, chunk: Floats, result: Floats) -> None:
         """Binds both arrays, so that a chunk crosses to the device once and its scores land in place."""
+        features, context = map(np.ascontiguousarray, np.hsplit(chunk, [len(self.feature_names)]))
+        if context.size:  # an input that has a default cannot be bound
+            result[:] = self._session.run(["probabilities"], {"features": features, "context": context})[0]
+            return
         binding = self._session.io_binding()
-        binding.bind_cpu_input("features", chunk)
+        binding.bind_cpu_input("features", features)
         binding.bind_output("probabilities", "cpu", 0, np.float32, result.shape, result.ctypes.data)
         self._session.run_with_iobinding(binding)
         binding.synchronize_outputs()

@@ -21,6 +21,7 @@ class Recipe:
         importance: Uses importance weights for α and β, and not even ones.
         guidance: Scales the weight of self-training's pseudo-labels in the loss. Zero leaves them out.
         survivors: Mixes in a model on the surviving columns, as far as it earns.
+        competitors: Whether boosted trees compete with the networks, and each id's history is used.
     """
 
     width: int = 128
@@ -37,6 +38,7 @@ class Recipe:
     importance: bool = False
     guidance: float = 1.0
     survivors: bool = True
+    competitors: bool = True
 
 
 PRESETS = {
@@ -53,6 +55,7 @@ PRESETS = {
         importance=True,
         guidance=0,
         survivors=False,
+        competitors=False,
     ),
 }
 
