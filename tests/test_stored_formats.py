@@ -87,3 +87,9 @@ def test_its_refined_model_is_published_again_without_rows_and_its_repairs_becom
     assert (site.card()["parent"], site.day(7).model_version) == (before, site.live)
     assert [50 in table_sizes(version) for version in (before, site.live)] == [True, False]
     assert not read_card(site.stream.store, site.live).holds_rows
+
+
+def test_its_days_have_stays_although_none_were_published(stored, fdesl):
+    status, text = fdesl("stays", "site", "--day", "2026-03-02", "--csv")
+    assert "stays" not in stored.manifest(2)
+    assert (status, len(text.splitlines())) == (0, 1 + stored.scores(2).height)

@@ -142,7 +142,7 @@ def _scoring_seconds(model: EDMClassifier, rows: pd.DataFrame, copies: int = 30)
     steps, ids = np.divmod(np.arange(len(readings)), copies)
     started = time.process_time()
     if scorer.persistence:
-        scorer.follow(readings, Sequences.of(ids, steps * scorer.persistence.pace_seconds))
+        scorer.follow(readings.__getitem__, Sequences.of(ids, steps * scorer.persistence.pace_seconds))
     else:
         scorer.probabilities(readings)
     return time.process_time() - started

@@ -7,7 +7,20 @@ from collections.abc import Callable
 
 import typer
 
-from fdesl_tasks.cli import ask, demo, init, inspect, models, recovery, rehearse, run, score, status, upkeep
+from fdesl_tasks.cli import (
+    ask,
+    demo,
+    init,
+    inspect,
+    models,
+    recovery,
+    rehearse,
+    run,
+    score,
+    status,
+    stays,
+    upkeep,
+)
 from fdesl_tasks.cli.common import complain
 from fdesl_tasks.errors import FdeslError
 
@@ -19,7 +32,16 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "First steps": [demo.demo, rehearse.rehearse, init.init],
-    "Every day": [demo.up, run.run, status.status, status.report, ask.ask, inspect.inspect, score.score],
+    "Every day": [
+        demo.up,
+        run.run,
+        status.status,
+        status.report,
+        stays.stays,
+        ask.ask,
+        inspect.inspect,
+        score.score,
+    ],
     "Models": [status.history, models.rollback, models.pin, models.unpin, models.promote, models.rescore],
     "Upkeep": [upkeep.check, upkeep.prune, upkeep.sync, recovery.repair, recovery.forget, recovery.rebuild],
 }

@@ -182,6 +182,7 @@ class EDMClassifier(Model):
             adapted.mixture,
             stages.new,
         )
+        rows["held_out"] = len(stages.held_out)
         own = stages.without(seen.context)
         summary = self._common_summary("edm", classes, columns, mixture, baseline, device.type, rows) | {
             "preset": self.preset if isinstance(self.preset, str) else "custom",

@@ -119,6 +119,7 @@ class LearntRows:
         model.summary["history"] = {
             "stay_seconds": persistence.stay_seconds,
             "pace_seconds": persistence.pace_seconds,
+            "longest_gap_seconds": persistence.longest_gap_seconds,
         }
         return replace(model, persistence=calibrated(persistence, decoded, model.baseline.accuracy))
 

@@ -71,11 +71,14 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         probabilities, timed = self.predict_proba(rows), self._checked(rows)
         scores = {
             "id": pl.Series(timed.ids).replace(-1, None),
-            "time": pl.Series(timed.seconds, nan_to_null=True),
+            **dict.fromkeys(("start", "end"), pl.Series(timed.seconds, nan_to_null=True)),
+            **dict.fromkeys(("first", "last"), np.arange(len(rows))),
+            "rows": np.ones(len(rows), int),
             "prediction": probabilities.argmax(axis=1),
             "confidence": probabilities.max(axis=1),
         }
-        found = stays_of(pl.DataFrame(scores), self._fitted.persistence)
+        persistence = self._fitted.persistence
+        found = stays_of(pl.DataFrame(scores), persistence.longest_gap_seconds if persistence else None)
         first, last = (rows.iloc[found[end].to_numpy()].reset_index(drop=True) for end in ("first", "last"))
         return pd.DataFrame(
             {

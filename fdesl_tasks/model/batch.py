@@ -6,24 +6,55 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.sequences import Sequences
 from fdesl_tasks.model.target import CLASSES, Labels
 from fdesl_tasks.rows.sparse import KEY
-from fdesl_tasks.rows.tables import Rows, matrix, observed
+from fdesl_tasks.rows.tables import Rows, keys_of, matrix, observed
+
+
+def sequences_of(keys: pl.DataFrame) -> Sequences:
+    """From each row's `id` and `time`."""
+    ids = keys["id"].cast(pl.String).cast(pl.Categorical(pl.Categories.random())).to_physical()
+    seconds = keys["time"].dt.epoch("us") / 1e6
+    return Sequences.of(ids.cast(pl.Int64).fill_null(-1).to_numpy(), seconds.to_numpy())
+
+
+def outputs(
+    scorer: Scorer, rows: Rows, only: Collection[str] | None = None, keys: pl.DataFrame | None = None
+) -> Floats:
+    """The model's answers, from all of its features or as if `only` some were there.
+
+    A model that uses history draws on each id's other rows among these. `keys` stand in for their own.
+    """
+
+    def read(part: Rows) -> Floats:
+        values = matrix(part, scorer.feature_names)
+        if only is not None:
+            values[:, ~np.isin(scorer.feature_names, list(only))] = np.nan
+        return values
+
+    if scorer.persistence is None:
+        return scorer.probabilities(read(rows))
+    sequences = sequences_of(keys_of(rows) if keys is None else keys)
+    return scorer.follow(lambda positions: read(rows[positions]), sequences)
 
 
 def predict(scorer: Scorer, rows: Rows, only: Collection[str] | None = None) -> Labels:
-    """The predictions, from all of the model's features or as if only some were there."""
-    values = matrix(rows, scorer.feature_names)
-    if only is not None:
-        values[:, ~np.isin(scorer.feature_names, list(only))] = np.nan
-    return CLASSES.predict(scorer, values)
+    return CLASSES.predictions(scorer.classes, outputs(scorer, rows, only))
 
 
-def score_table(scorer: Scorer, rows: Rows, version: str | None = None) -> pl.DataFrame:
-    """The rows' keys, the target's columns and, if it is given, `model_version`."""
+def score_table(
+    scorer: Scorer, rows: Rows, version: str | None = None, answers: Floats | None = None
+) -> pl.DataFrame:
+    """The rows' keys, the target's columns and, if it is given, `model_version`.
+
+    Without the rows' `answers`, each is judged alone.
+    """
+    answers = scorer.probabilities(matrix(rows, scorer.feature_names)) if answers is None else answers
     keys = (rows.get_column(name) for name in KEY if name in rows.columns)
-    table = pl.DataFrame([*keys, *CLASSES.scores(scorer, matrix(rows, scorer.feature_names))])
+    table = pl.DataFrame([*keys, *CLASSES.scores(scorer.classes, answers)])
     return table.with_columns(model_version=pl.lit(version)) if version else table
 
 

@@ -14,7 +14,7 @@ from fdesl_tasks.model.blueprint import Corrector, Mixture, Words
 from fdesl_tasks.model.categories import RULE, word_code
 from fdesl_tasks.model.graph import Graph, add_context, add_indicators, add_probabilities
 from fdesl_tasks.model.runtime import Scorer
-from fdesl_tasks.model.sequences import Persistence
+from fdesl_tasks.model.sequences import Persistence, Sequences
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,7 +77,11 @@ def assemble(
 
 
 def check_parity(
-    onnx_bytes: bytes, rows: "pd.DataFrame", expected_probabilities: NDArray[np.floating], device: str = "cpu"
+    onnx_bytes: bytes,
+    rows: "pd.DataFrame",
+    expected_probabilities: NDArray[np.floating],
+    device: str = "cpu",
+    sequences: Sequences | None = None,
 ) -> float:
     """Gives the largest difference between the file's probabilities on `rows` and the expected ones.
 
@@ -93,14 +97,15 @@ def check_parity(
     for name in scorer.categories:
         named[name] = named[name].astype(object).map(word_code, na_action="ignore")
     features = named.to_numpy(np.float32, na_value=np.nan)
-    batch = scorer.probabilities(features)
+    followed = sequences if scorer.persistence else None
+    batch = scorer.follow(features.__getitem__, followed) if followed else scorer.probabilities(features)
     if batch.shape != expected_probabilities.shape:
         raise ModelError(
             f"The exported model gives shape {batch.shape}, not {expected_probabilities.shape}. "
             "It must not be published."
         )
-    alone = scorer.probabilities(features[:1])
-    gaps = np.vstack([batch - expected_probabilities, alone - expected_probabilities[:1]])
+    among_others = scorer.probabilities(features[:2])[:1] if followed else expected_probabilities[:1]
+    gaps = np.vstack([batch - expected_probabilities, scorer.probabilities(features[:1]) - among_others])
     difference = float(np.abs(gaps).max())
     if not difference <= TOLERANCE:  # Also true of NaN.
         raise ModelError(

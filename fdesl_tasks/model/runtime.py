@@ -7,6 +7,7 @@ import math
 import os
 import re
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from fdesl_tasks.errors import DeviceError, ModelError
-from fdesl_tasks.model.blueprint import Floats
-from fdesl_tasks.model.sequences import Persistence, Sequences
+from fdesl_tasks.model.blueprint import Floats, Indices
+from fdesl_tasks.model.sequences import NEIGHBOURS, Persistence, Sequences
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -31,6 +32,7 @@ NARROWEST_CHUNK = 256
 """Hidden layers are at least about this wide, however few columns a model reads."""
 CGROUP = Path("/sys/fs/cgroup")
 _FEWEST_ROWS = 64
+_FOLLOWED_CELLS = 2**21
 # How onnxruntime's arena, CUDA, cuBLAS, cuDNN and C++ say it.
 _OUT_OF_MEMORY = re.compile("failed to allocate|out of memory|alloc_failed|bad.alloc", re.IGNORECASE)
 
@@ -72,12 +74,24 @@ class Scorer:
         history = json.loads(metadata.get("history", "null"))
         self.persistence = Persistence.from_description(history) if history else None
 
-    def follow(self, features: Floats, sequences: Sequences) -> Floats:
-        """As `probabilities`, but each row's answer draws on its id's other rows, if the model knows how."""
-        if self.persistence is None:
-            return self.probabilities(features)
-        both = np.hstack([features, self.persistence.context(features, sequences)])
-        return self.persistence.decoded(self.probabilities(both), sequences)
+    def follow(self, read: Callable[[Indices], Floats], sequences: Sequences) -> Floats:
+        """For a model with a `persistence`: each row's probabilities in the light of its id's other rows.
+
+        `read` gives the features of the rows at some positions, so that only a chunk of them is in memory.
+        """
+        assert self.persistence
+        count, margin = len(sequences.order), max(NEIGHBOURS) if len(self.persistence.columns) else 0
+        probabilities = np.empty((count, len(self.classes)), np.float32)
+        height = max(_FOLLOWED_CELLS // max(len(self.feature_names), 2 * margin), _FEWEST_ROWS)
+        for start in range(0, count, height):
+            span = slice(max(start - margin, 0), start + height + margin)
+            gaps = sequences.gaps[span]
+            features = self.persistence.widened(
+                read(sequences.order[span]), Sequences(np.arange(len(gaps)), gaps)
+            )
+            own = features[start - span.start :][:height]
+            probabilities[sequences.order[start : start + height]] = self.probabilities(own)
+        return self.persistence.decoded(probabilities, sequences)
 
     def probabilities(self, features: Floats) -> Floats:
         """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, classes].

@@ -70,6 +70,14 @@ class Persistence:
     def reach_seconds(self) -> float:
         return max(NEIGHBOURS) * self.stay_seconds
 
+    @property
+    def longest_gap_seconds(self) -> float:
+        """A longer silence ends a stay."""
+        return max(self.stay_seconds, max(NEIGHBOURS) * self.pace_seconds)
+
+    def widened(self, readings: Floats, sequences: Sequences) -> Floats:
+        return np.hstack([readings, self.context(readings, sequences)]) if len(self.columns) else readings
+
     def context(self, readings: Floats, sequences: Sequences) -> Floats:
         """The means of each row and its neighbours. One that is many stays away is no neighbour."""
         values = readings[:, self.columns][sequences.order]

@@ -2,25 +2,31 @@
 
 import polars as pl
 
-from fdesl_tasks.model.sequences import NEIGHBOURS, Persistence
 
+def stays_of(pieces: pl.DataFrame, longest_gap: float | None) -> pl.DataFrame:
+    """Joins single rows, or stays that were found apart, and sorts the result by id and time.
 
-def stays_of(scores: pl.DataFrame, persistence: Persistence | None) -> pl.DataFrame:
-    """From rows of `id`, `time` in seconds, `prediction` and `confidence`, to their stays, by id and time.
-
-    `first` and `last` are the positions of a stay's rows. A silence that is longer than a usual stay ends it
-    too, since nothing says where the thing was meanwhile.
+    Args:
+        pieces: `id`, `prediction`, `start` and `end` as times or seconds, the number of `rows`, and their
+            mean `confidence`. Any `first` and `last` are carried along.
+        longest_gap: A silence of more seconds ends a stay, since nothing says where the thing was meanwhile.
     """
-    rows = scores.with_row_index("row").drop_nulls(["id", "time"]).sort("id", "time", maintain_order=True)
-    time, own = pl.col("time"), pl.col("id", "prediction")
+    pieces = pieces.drop_nulls(["id", "start"]).sort("id", "start", maintain_order=True)
+    start, end, own = pl.col("start"), pl.col("end"), pl.col("id", "prediction")
+
+    def seconds(span: pl.Expr) -> pl.Expr:
+        return span.dt.total_microseconds() / 1e6 if pieces["start"].dtype.is_temporal() else span
+
     begins = pl.any_horizontal(own != own.shift())
-    if persistence:
-        begins |= time.diff() > max(persistence.stay_seconds, max(NEIGHBOURS) * persistence.pace_seconds)
-    stays = rows.group_by(stay=begins.fill_null(True).cum_sum(), maintain_order=True).agg(
+    if longest_gap is not None:
+        begins |= seconds(start - end.shift()) > longest_gap
+    stays = pieces.group_by(stay=begins.fill_null(True).cum_sum(), maintain_order=True).agg(
         own.first(),
-        first=pl.first("row"),
-        last=pl.last("row"),
-        seconds=time.last() - time.first(),
-        confidence=pl.mean("confidence"),
+        start.first(),
+        end.last(),
+        seconds(end.last() - start.first()).alias("seconds"),
+        ((pl.col("confidence").cast(float) * pl.col("rows")).sum() / pl.sum("rows")).alias("confidence"),
+        pl.sum("rows"),
+        *([pl.first("first"), pl.last("last")] if "first" in pieces.columns else []),
     )
     return stays.drop("stay")

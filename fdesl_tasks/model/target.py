@@ -13,22 +13,14 @@ Labels = NDArray[Any]
 """A label, or a prediction, for each row."""
 
 
-class Predictor(Protocol):
-    """A loaded model, as a target reads it."""
-
-    @property
-    def classes(self) -> Sequence[Any]: ...
-
-    def probabilities(self, rows: NDArray[np.float32], /) -> NDArray[np.float32]: ...
-
-
 class Target(Protocol):
     def labels(self, column: pl.Series) -> Labels:
         """A stored column of labels or predictions, as learners and `losses` take it."""
 
-    def predict(self, model: Predictor, readings: NDArray[np.float32]) -> Labels: ...
+    def predictions(self, names: Sequence[Any], answers: NDArray[np.float32]) -> Labels:
+        """From a model's `answers` [rows, outputs], and the `names` of its outputs."""
 
-    def scores(self, model: Predictor, readings: NDArray[np.float32]) -> list[pl.Series]:
+    def scores(self, names: Sequence[Any], answers: NDArray[np.float32]) -> list[pl.Series]:
         """The columns of a score file, from `prediction` on."""
 
     def losses(self, truth: Labels, predicted: Labels) -> NDArray[np.float64]:
@@ -46,15 +38,14 @@ class ClassTarget(Target):
     def labels(self, column: pl.Series) -> Labels:
         return np.array(column.to_list(), np.str_)
 
-    def predict(self, model: Predictor, readings: NDArray[np.float32]) -> Labels:
-        return np.asarray(np.array(model.classes, np.str_)[model.probabilities(readings).argmax(axis=1)])
+    def predictions(self, names: Sequence[Any], answers: NDArray[np.float32]) -> Labels:
+        return np.asarray(np.array(names, np.str_)[answers.argmax(axis=1)])
 
-    def scores(self, model: Predictor, readings: NDArray[np.float32]) -> list[pl.Series]:
-        probabilities = model.probabilities(readings)
-        classes = pl.Series("prediction", [str(name) for name in model.classes])
+    def scores(self, names: Sequence[Any], answers: NDArray[np.float32]) -> list[pl.Series]:
+        classes = pl.Series("prediction", [str(name) for name in names])
         return [
-            classes.gather(probabilities.argmax(axis=1)),
-            *(pl.Series(f"p_{name}", probabilities[:, place]) for place, name in enumerate(classes)),
+            classes.gather(answers.argmax(axis=1)),
+            *(pl.Series(f"p_{name}", answers[:, place]) for place, name in enumerate(classes)),
         ]
 
     def losses(self, truth: Labels, predicted: Labels) -> NDArray[np.float64]:

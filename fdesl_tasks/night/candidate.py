@@ -101,7 +101,7 @@ def train(
         and not (stream.kind.turns_over or store.get(key))
     ):
         try:
-            model = learner.new_edm(rules, device)
+            model = learner.new_edm(rules, device, timed=stages.timed)
             forecast = forecast_switch_off(model, history, run.day, plan.window, plan.stand_in, stages)
         except TrainingError as error:
             log.warning("There is no forecast for the new features alone: %s", error)

@@ -120,6 +120,8 @@ def _rows(stream: Stream, day: date, entry: Day) -> Iterator[str]:
 def _scores(stream: Stream, day: date, entry: Day) -> Iterator[str]:
     if (scores := entry.scores) and not scores.pruned:
         yield from (part_key(keys.SCORES, day, scores.run, number) for number in range(scores.rows.parts))
+        if scores.has_stays:
+            yield keys.day_folder(keys.SCORES, day) + keys.stays(scores.run)
 
 
 def written_off(ledger: Ledger, damage: Damage) -> Ledger:

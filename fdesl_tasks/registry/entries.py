@@ -111,6 +111,8 @@ class Scores(Frozen):
     per_class: PerClass = Field(default_factory=dict)
     """Estimated, like the accuracy, from these rows."""
     saw_labels: bool = False
+    has_stays: bool = False
+    """A table of them lies beside the scores, since the model follows each id through time."""
     pruned: bool = False
 
     @property

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
 
+from pydantic import Field
+
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry.entries import Day
@@ -33,6 +35,7 @@ class ScoresManifest(Manifest):
     device: str
     blind_rows: int
     flags: tuple[str, ...]
+    stays: str | None = Field(default=None, exclude_if=lambda key: key is None)
 
 
 def flags(entry: Day) -> tuple[str, ...]:
@@ -118,6 +121,7 @@ def _manifests(day: date, entry: Day) -> dict[str, Record]:
             device=scores.device,
             blind_rows=scores.blind_rows,
             flags=flags(entry),
+            stays=keys.stays(scores.run) if scores.has_stays else None,
         )
     return manifests
 

@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -12,17 +13,20 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.features.repairs import repair
-from fdesl_tasks.model.batch import rescore_blind_rows, score_table
+from fdesl_tasks.model.batch import outputs, rescore_blind_rows, score_table
+from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.registry.days import part_key, read_part
 from fdesl_tasks.registry.entries import Scores
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.scores import ScoringJob
-from fdesl_tasks.registry.versions import load_scorer, read_card
-from fdesl_tasks.rows.files import write_table
+from fdesl_tasks.registry.versions import Card, load_scorer, read_card
+from fdesl_tasks.rows.files import read_table, write_table
 from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, observed, stack
 from fdesl_tasks.scoring.assessment import assess
+from fdesl_tasks.scoring.following import days_answers, score_group
+from fdesl_tasks.scoring.stays import longest_gap, stays_in
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
 
@@ -45,18 +49,21 @@ class ScoreWriter:
         self._samples: dict[int, Rows] = {}
 
     def write_shard(self, number: int) -> None:
-        """Scores one part for `finish` to find, in another task."""
-        store, part = self._stream.store, self._write_part(number, self._read(number))
+        """Scores one part, or one group of ids, for `finish` to find in another task."""
+        store, parts = self._stream.store, self._job.rows.parts
+        if self._scorer.persistence:
+            answers = score_group(self._scorer, self._read_ahead(list(range(parts))), number, parts)
+            write_table(store, self._group_key(number), answers)
+            return
+        part = self._write_part(number, self._read(number))
         write_table(store, self._run.shard(number, "sample.parquet"), as_dense(self._samples[number]))
         records.save(store, self._run.shard(number, "tally.json"), part)
 
     def finish(self, ledger: Ledger, *, sharded: bool = False) -> Scores:
         """Scores every part or, if the work was `sharded`, those that no other task has scored."""
         job, stream = self._job, self._stream
-        found = [self._find_shard(number) if sharded else None for number in range(job.rows.parts)]
-        due = [number for number, part in enumerate(found) if part is None]
-        parts = [*filter(None, found), *map(self._write_part, track(due, "scoring"), self._read_ahead(due))]
-        card = read_card(stream.store, job.version)
+        card, is_followed = read_card(stream.store, job.version), self._scorer.persistence is not None
+        parts = self._follow_ids(card, sharded=sharded) if is_followed else self._score_parts(sharded=sharded)
         samples = [self._samples[number] for number in sorted(self._samples)]
         history, share = History.stored(stream.store, ledger), stream.settings.features.change_share
         assessed = assess(history, stream.kind, share, job, self._scorer, stack(samples))
@@ -78,7 +85,41 @@ class ScoreWriter:
             doubts=estimate.doubts,
             per_class=dict(estimate.per_class),
             saw_labels=job.day in card.labelled_days,
+            has_stays=is_followed,
         )
+
+    def _score_parts(self, *, sharded: bool) -> list[PartSummary]:
+        found = [self._find_shard(number) if sharded else None for number in range(self._job.rows.parts)]
+        due = [number for number, part in enumerate(found) if part is None]
+        return [*filter(None, found), *map(self._write_part, track(due, "scoring"), self._read_ahead(due))]
+
+    def _follow_ids(self, card: Card, *, sharded: bool) -> list[PartSummary]:
+        store, job, numbers = self._stream.store, self._job, list(range(self._job.rows.parts))
+        if len(numbers) == 1:
+            parts = [self._write_part(0, rows := self._read(0), outputs(self._scorer, rows))]
+        else:
+            there = {entry.key for entry in store.list(self._run.folder)} if sharded else set()
+            scored = [
+                partial(read_table, store, key) if key in there else None
+                for key in map(self._group_key, numbers)
+            ]
+            with days_answers(self._scorer, self._read_ahead(numbers), job.rows.count, scored) as answers:
+                parts, start = [], 0
+                for number, rows in zip(track(numbers, "scoring"), self._read_ahead(numbers), strict=True):
+                    parts.append(
+                        self._write_part(number, rows, np.array(answers[start : start + rows.height]))
+                    )
+                    start += rows.height
+        written = (
+            read_table(store, part_key(keys.SCORES, job.day, self._run.id, number)) for number in numbers
+        )
+        stays = stays_in(written, longest_gap(card))
+        write_table(store, keys.day_folder(keys.SCORES, job.day) + keys.stays(self._run.id), stays)
+        return parts
+
+    def _group_key(self, number: int) -> str:
+        """Named after the job, so that answers for other rows or of another model are never taken."""
+        return self._run.shard(number, f"answers-{records.fingerprint(self._job.model_dump())}.parquet")
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -101,17 +142,18 @@ class ScoreWriter:
                 yield reading.pop(0).result()
             yield from (last.result() for last in reading)
 
-    def _write_part(self, number: int, rows: Rows) -> PartSummary:
+    def _write_part(self, number: int, rows: Rows, answers: Floats | None = None) -> PartSummary:
         store, job, scorer = self._stream.store, self._job, self._scorer
         # The model may read far more features than the day has.
         height = max(self._stream.settings.split.score_cells // len(scorer.feature_names), 1)
-        tables, blinds, serveds = zip(*map(self._score, cut([rows], height)), strict=True)
+        pieces = (None if answers is None else answers[at : at + height] for at in count(0, height))
+        tables, blinds, serveds = zip(*map(self._score, cut([rows], height), pieces), strict=True)
         table, blind, served = pl.concat(tables), np.concatenate(blinds), np.concatenate(serveds)
         write_table(store, part_key(keys.SCORES, job.day, self._run.id, number), table)
         # The few rows that an earlier version scored are not this model's to answer for.
         own = np.flatnonzero(~served) if not served.all() else np.arange(rows.height)
-        count = min(own.size, math.ceil(_ASSESSED_ROWS * rows.height / job.rows.count))
-        self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, count, replace=False))]
+        size = min(own.size, math.ceil(_ASSESSED_ROWS * rows.height / job.rows.count))
+        self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, size, replace=False))]
         return PartSummary(
             job=job,
             device=scorer.device,
@@ -120,10 +162,12 @@ class ScoreWriter:
             used_earlier=bool(served.any()),
         )
 
-    def _score(self, rows: Rows) -> tuple[pl.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
+    def _score(
+        self, rows: Rows, answers: Floats | None
+    ) -> tuple[pl.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
         """The scores, the rows that the model cannot read, and those that the earlier version scored."""
         job, scorer, rows = self._job, self._scorer, gaps_as_nan(rows)
-        table, blind = score_table(scorer, rows, job.version), ~observed(rows, scorer.feature_names)
+        table, blind = score_table(scorer, rows, job.version, answers), ~observed(rows, scorer.feature_names)
         served = np.zeros_like(blind)
         if job.earlier_version and blind.any() and set(self._earlier.classes) <= set(scorer.classes):
             table, served = rescore_blind_rows(table, rows, blind, self._earlier, job.earlier_version)

@@ -1,10 +1,11 @@
 """A version's quality on some rows, estimated without their labels and without torch."""
 
 from fdesl_tasks.learning.estimation import Estimate, load_estimator
+from fdesl_tasks.model.batch import sequences_of
 from fdesl_tasks.model.quality import ClassResult, Quality
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.registry.versions import Card
-from fdesl_tasks.rows.tables import Rows, matrix
+from fdesl_tasks.rows.tables import Rows, keys_of, matrix
 from fdesl_tasks.storage import Store, keys
 
 
@@ -15,6 +16,8 @@ def estimate_quality(store: Store, card: Card, scorer: Scorer, rows: Rows) -> Qu
     weights, trained = store.get(keys.ModelFiles(card.version).weights), card.metrics.quality
     if weights and trained.per_class:
         readings = matrix(rows, scorer.feature_names)
+        if scorer.persistence:
+            readings = scorer.persistence.widened(readings, sequences_of(keys_of(rows)))
         return quality_of(load_estimator(weights.data).estimate(readings, scorer.probabilities(readings)))
     guess = 1 / len(card.classes)
     doubts = (f"Guessing gets {guess:.0%}.",) if trained.interval[0] <= guess else ()

@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -20,10 +21,11 @@ from fdesl_tasks.errors import FdeslError, InputError, ModelError
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds.reading import settings_of
 from fdesl_tasks.kinds.table.wide import MOMENT, has_features, is_of_a_table, read_wide, wide_settings
-from fdesl_tasks.model.batch import score_table
+from fdesl_tasks.model.batch import outputs, score_table
+from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.rows.sparse import KEY
-from fdesl_tasks.rows.tables import Rows, as_dense, observed
+from fdesl_tasks.rows.tables import Rows, as_dense, observed, stack
 from fdesl_tasks.scoring.locations import Locations
 from fdesl_tasks.scoring.raw_rows import RawRows, corrected, maintenance_of
 
@@ -157,17 +159,40 @@ def _wide_rows(file: LandedFile, scorer: Scorer, settings: InputSettings) -> pl.
         [*own, *(other for other in aliases if aliases[other] in own)]
         for own in (scorer.feature_names, scorer.categories)
     )
-    rows = read_wide(file, names, settings, scorer.row_recipe, words, timed=bool(maintenance_of(scorer)))
+    rows = read_wide(
+        file,
+        names,
+        settings,
+        scorer.row_recipe,
+        words,
+        timed=bool(maintenance_of(scorer) or scorer.persistence),
+    )
     if MOMENT not in rows.columns:
         return as_dense(corrected(rows, scorer))
     return as_dense(corrected(rows.with_columns(time=MOMENT), scorer)).with_columns(rows["time"])
 
 
+def _by_days(scorer: Scorer, rows: Rows) -> Floats | None:
+    """The answers of a model that uses history, with each day on its own as in a night. Else None."""
+    time = MOMENT if MOMENT in rows.columns else "time"
+    if not (
+        scorer.persistence and {"id", time} <= set(rows.columns) and rows.get_column(time).dtype.is_temporal()
+    ):
+        return None
+    moments = rows.get_column(time)
+    day = moments.dt.convert_time_zone(scorer.row_recipe.get("timezone", "UTC")).dt.to_string("%F")
+    return outputs(
+        scorer, rows, keys=pl.DataFrame({"id": day + rows.get_column("id").cast(pl.String), "time": moments})
+    )
+
+
 def _scored(scorer: Scorer, parts: Iterable[Rows], what: str, notes: list[str]) -> Scored:
     tables, missing, blind = [], set(scorer.feature_names), 0
     height = _CELLS_AT_ONCE // len(scorer.feature_names)
+    if scorer.persistence:  # an id's rows of a day are scored together
+        parts, height = [stack(list(parts))], sys.maxsize
     for rows in (part[start : start + height] for part in parts for start in range(0, part.height, height)):
-        tables.append(score_table(scorer, rows))
+        tables.append(score_table(scorer, rows, answers=_by_days(scorer, rows)))
         missing -= set(rows.columns)
         blind += int(np.count_nonzero(~observed(rows, scorer.feature_names)))
     if not sum(map(len, tables)):

@@ -84,6 +84,11 @@ def sparse_part(run_id: str, number: int) -> str:
     return f"{run_id}/_sparse-{number}"
 
 
+def stays(run_id: str) -> str:
+    """Beside a day's scores. Query engines that read that folder pass over its name."""
+    return f"{run_id}/_stays"
+
+
 def digests(day: date) -> str:
     """What the stream's page shows of each day of a month."""
     return f"{REPORTS}digests/{day.isoformat()[:7]}.parquet"

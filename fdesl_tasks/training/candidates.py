@@ -34,13 +34,20 @@ def fit_candidate(
         assert stages.previous is not None
         weights = _fit_once(store, files.weights, plan, stages, rules, device)
         return plan, GateRows(
-            stages.previous, stages.held_out, learner.overlap_to_test(weights, stages.overlap)
+            stages.previous, stages.held_out, *learner.overlap_to_test(weights, stages.overlap)
         )
 
     labelled, held_out = stages.refinement, stages.held_out
     alone, own_stages = (
         plan.from_labels_alone(),
-        TrainingSet(labelled, stages.new, stages.new, held_out=held_out, categories=stages.categories),
+        TrainingSet(
+            labelled,
+            stages.new,
+            stages.new,
+            held_out=held_out,
+            categories=stages.categories,
+            timed=stages.timed,
+        ),
     )
     try:
         if plan.base:

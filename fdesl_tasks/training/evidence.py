@@ -17,7 +17,8 @@ from fdesl_tasks.model.target import CLASSES
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Card, load_scorer
 from fdesl_tasks.rows.files import read_table, write_table
-from fdesl_tasks.rows.tables import Rows
+from fdesl_tasks.rows.sparse import KEY
+from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, InitialTrial, Trial
@@ -37,6 +38,8 @@ class GateRows:
     held_out: Labelled | None = None
     overlap: Labelled | None = None
     """With the classes that the old features give them."""
+    around: Labelled | None = None
+    """The whole overlap, if `overlap` is only some of it and the model draws on a row's neighbours."""
 
     def save(self, store: Store, run: keys.Run) -> None:
         for name, stage in vars(self).items():
@@ -46,7 +49,7 @@ class GateRows:
 
     @classmethod
     def load(cls, store: Store, run: keys.Run) -> Self:
-        blobs = (store.get(run.gate_rows(name)) for name in ("held_out", "overlap"))
+        blobs = (store.get(run.gate_rows(name)) for name in ("held_out", "overlap", "around"))
         taught = Labelled.from_table(read_table(store, run.gate_rows("taught")))
         return cls(taught, *(Labelled.from_table(pl.read_parquet(b.data)) if b else None for b in blobs))
 
@@ -103,12 +106,20 @@ def collect_evidence(
     def trial(stage: Labelled | None, only: Collection[str]) -> Trial | None:
         if stage is None:
             return None
-        rival = predict(live.scorer, stage.rows, only) if live else None
-        return Trial(stage.labels, predict(candidate, stage.rows, only), rival)
+        own, count = stage.rows, stage.rows.height
+        if rows.around and stage is rows.overlap:
+            both = stack([own, rows.around.rows])
+            own = both.filter(keys_of(both).select(pl.struct(KEY).is_first_distinct()).to_series().to_numpy())
+        rival = predict(live.scorer, own, only)[:count] if live else None
+        return Trial(stage.labels, predict(candidate, own, only)[:count], rival)
 
-    readable = rows.overlap if rows.overlap and not plan.refined else rows.taught
+    readable = rows.taught if plan.refined else rows.around or rows.overlap or rows.taught
     # Labels that correct a carried model are there to contradict it.
     contradicts = live and live.reads_labelled and not plan.refined
+    # That figure is of the networks on single rows. Where others have a say, held-out rows judge them all.
+    is_outdone = card.training.get("rows", {}).get("held_out") and (
+        candidate.persistence or card.training.get("trees_share")
+    )
     return GateEvidence(
         classes=tuple(map(str, candidate.classes)),
         taught=Trial(readable.labels, predict(candidate, readable.rows)),
@@ -118,6 +129,6 @@ def collect_evidence(
         live_today=predict(live.scorer, today) if live and live.reads_today else None,
         held_out=trial(rows.held_out, usable) if live else None,
         overlap=None if plan.refined or not plan.window else trial(rows.overlap, candidate.feature_names),
-        agreement=card.metrics.overlap_agreement,
+        agreement=None if is_outdone else card.metrics.overlap_agreement,
         challenge=trial(rows.overlap, usable) if live and plan.optional and plan.window else None,
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date
+from functools import partial
 
 import pandas as pd
 from sklearn.base import clone
@@ -31,9 +32,10 @@ def forecast_switch_off(
     new = list(window.new)
     old = [name for name in stages.old if name not in new]
     paired, current = (rows.filter(observed(rows, new)) for rows in (stages.overlap, stages.current))
-    previous, labels = frame(stages.previous.rows, old, stages.categories), stages.previous.labels
+    stage = partial(frame, categories=stages.categories, timed=stages.timed)
+    previous, labels = stage(stages.previous.rows, old), stages.previous.labels
     trust = label_accuracy(read_card(history.store, teacher).metrics.quality if teacher else None)
-    both, later = frame(paired, [*old, *new], stages.categories), frame(current, new, stages.categories)
+    both, later = stage(paired, [*old, *new]), stage(current, new)
     found = assess(model, day, previous, labels, both, later, trust)
     eve = next(iter(history.ledger.accepted(window.days[0])), None)
     if eve and (version := history.ledger.days[eve].live):
@@ -59,8 +61,9 @@ def assess(
         gain = model.estimated_accuracy_ - earlier.estimated_accuracy_
     except TrainingError:
         gain = None
-    rows, paired = Counter(map(str, model.overlap_labels_)), overlap[current.columns].count()
-    readings = (paired + current.count()).sort_values(ascending=False, kind="stable")
+    new = list(model.feature_names_in_)
+    rows, paired = Counter(map(str, model.overlap_labels_)), overlap[new].count()
+    readings = (paired + current[new].count()).sort_values(ascending=False, kind="stable")
     uncovered = readings[paired[readings.index] < COVERING_ROWS]
     doubts = model.estimate(overlap).doubts
     return Forecast(

@@ -3,21 +3,24 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.learning import EDMClassifier, Estimate, SupervisedClassifier, load_model
+from fdesl_tasks.learning import EDMClassifier, Estimate, Model, SupervisedClassifier, load_model
+from fdesl_tasks.model.batch import sequences_of
 from fdesl_tasks.model.export import check_parity
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import CLASSES, Labels
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Metrics
-from fdesl_tasks.rows.tables import Rows, matrix
+from fdesl_tasks.rows.tables import Rows, keys_of, matrix
 from fdesl_tasks.scoring.estimates import quality_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
 
@@ -34,11 +37,25 @@ class Exported:
     summary: dict[str, Any]
 
 
-def frame(rows: Rows, features: Sequence[str], categories: Collection[str] = ()) -> pd.DataFrame:
-    """Training has to be told the `categories`. A fitted model knows its own."""
+def frame(
+    rows: Rows, features: Sequence[str], categories: Collection[str] = (), *, timed: bool = False
+) -> pd.DataFrame:
+    """Training has to be told the `categories`. A fitted model knows its own. `timed` adds the keys."""
     numbers = pd.DataFrame(matrix(rows, features), columns=list(features), copy=False)
     words = {name: "category" for name in categories if name in numbers}
-    return numbers.astype(words) if words else numbers
+    numbers = numbers.astype(words) if words else numbers
+    if not (timed and rows.height):
+        return numbers
+    keys = keys_of(rows).with_columns(pl.col("id").cast(pl.String), pl.col("time").dt.epoch("us") / 1e6)
+    return pd.concat([numbers, keys.to_pandas()], axis=1)
+
+
+def _frame_for(model: Model, rows: Rows) -> pd.DataFrame:
+    return frame(rows, list(model.feature_names_in_), timed=model.time_column is not None)
+
+
+def _keys(timed: bool) -> dict[str, Any]:
+    return {"id_column": "id", "time_column": "time"} if timed else {}
 
 
 def label_accuracy(teacher: Quality | None) -> tuple[float, float, float] | None:
@@ -46,8 +63,10 @@ def label_accuracy(teacher: Quality | None) -> tuple[float, float, float] | None
     return (teacher.value, *teacher.interval) if teacher else None
 
 
-def new_edm(rules: Training, device: str) -> EDMClassifier:
-    return EDMClassifier(preset=rules.preset, random_state=rules.seed, device=device, max_rows=rules.max_rows)
+def new_edm(rules: Training, device: str, *, timed: bool) -> EDMClassifier:
+    return EDMClassifier(
+        preset=rules.preset, random_state=rules.seed, device=device, max_rows=rules.max_rows, **_keys(timed)
+    )
 
 
 def fit(plan: Plan, stages: TrainingSet, teacher: Quality | None, rules: Training, device: str) -> bytes:
@@ -56,52 +75,58 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Quality | None, rules: Trainin
     `teacher` describes the version whose predictions stand in for labels, if any does.
     """
     assert stages.previous is not None
-    previous, labels = frame(stages.previous.rows, stages.old, stages.categories), stages.previous.labels
+    stage = partial(frame, categories=stages.categories, timed=stages.timed)
+    previous, labels = stage(stages.previous.rows, stages.old), stages.previous.labels
     if plan.method == "supervised":
-        plain = SupervisedClassifier(random_state=rules.seed, device=device, max_rows=rules.max_rows)
+        plain = SupervisedClassifier(
+            random_state=rules.seed, device=device, max_rows=rules.max_rows, **_keys(stages.timed)
+        )
         return plain.fit(previous, labels).to_bytes()
     evolving, current = (
-        frame(stages.overlap, sorted({*stages.old, *stages.new}), stages.categories),
-        frame(stages.current, stages.new, stages.categories),
+        stage(stages.overlap, sorted({*stages.old, *stages.new})),
+        stage(stages.current, stages.new),
     )
-    model, trust = new_edm(rules, device), label_accuracy(teacher)
+    model, trust = new_edm(rules, device, timed=stages.timed), label_accuracy(teacher)
     return model.fit(previous, labels, evolving=evolving, current=current, label_accuracy=trust).to_bytes()
 
 
 def refine(carried: bytes, labelled: Labelled, current: Rows, drawn_from: Rows | None = None) -> bytes:
     model = load_model(carried)
-    features = list(model.feature_names_in_)
-    rows = frame(current if current.height else labelled.rows, features)
-    origin = frame(drawn_from, features) if drawn_from is not None and drawn_from.height else None
-    known = frame(labelled.rows, features)
+    rows = _frame_for(model, current if current.height else labelled.rows)
+    origin = _frame_for(model, drawn_from) if drawn_from is not None and drawn_from.height else None
+    known = _frame_for(model, labelled.rows)
     return model.refine(known, labelled.labels, current=rows, drawn_from=origin).to_bytes()
 
 
 def predict(weights: bytes, rows: Rows) -> Labels:
     model = load_model(weights)
-    return np.asarray(model.predict(frame(rows, list(model.feature_names_in_))), np.str_)
+    return np.asarray(model.predict(_frame_for(model, rows)), np.str_)
 
 
 def estimate(weights: bytes, rows: Rows) -> Estimate:
     model = load_model(weights)
-    return model.estimate(frame(rows, list(model.feature_names_in_)))
+    return model.estimate(_frame_for(model, rows))
 
 
 def rank_for_labels(weights: bytes, rows: Rows, count: int, labelled: Rows) -> NDArray[np.intp]:
     """The positions of the rows whose labels would help most, best first, beside those `labelled` already."""
     model = load_model(weights)
-    features = list(model.feature_names_in_)
-    known = frame(labelled, features) if labelled.height else None
-    return np.asarray(model.rows_to_label(frame(rows, features), count, labelled=known), np.intp)
+    known = _frame_for(model, labelled) if labelled.height else None
+    return np.asarray(model.rows_to_label(_frame_for(model, rows), count, labelled=known), np.intp)
 
 
-def overlap_to_test(weights: bytes, overlap: Rows) -> Labelled | None:
-    """Overlap rows with the classes that the old features give them: those that training left out, if any."""
+def overlap_to_test(weights: bytes, overlap: Rows) -> tuple[Labelled | None, Labelled | None]:
+    """Overlap rows with the classes that the old features give them: those that training left out, if any.
+
+    Then all of them, if the model needs those as their neighbours.
+    """
     model = load_model(weights)
     if not isinstance(model, EDMClassifier):
-        return None
-    unseen = model.overlap_held_out_ if len(model.overlap_held_out_) else np.arange(overlap.height)
-    return Labelled(overlap[unseen], np.asarray(model.overlap_labels_, np.str_)[unseen])
+        return None, None
+    whole, unseen = Labelled(overlap, np.asarray(model.overlap_labels_, np.str_)), model.overlap_held_out_
+    if not len(unseen):
+        return whole, None
+    return Labelled(overlap[unseen], whole.labels[unseen]), whole if "history" in model.summary() else None
 
 
 def to_onnx(weights: bytes, row_recipe: Mapping[str, Any]) -> bytes:
@@ -114,9 +139,11 @@ def export(
     """The ONNX file, which onnxruntime checks on `rows` against the model that it was made from."""
     model = load_model(weights)
     onnx, features = model.to_onnx_bytes(row_recipe), tuple(map(str, model.feature_names_in_))
-    checked = frame(rows, features)
+    checked = _frame_for(model, rows)
     try:
-        difference = check_parity(onnx, checked, model.predict_proba(checked), device)
+        difference = check_parity(
+            onnx, checked, model.predict_proba(checked), device, sequences_of(keys_of(rows))
+        )
     except ModelError as error:
         log.warning("%s", error)
         difference = None

@@ -1,7 +1,7 @@
 """Gathers the rows that a plan names into the stages that a learner takes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Self
 
@@ -26,6 +26,8 @@ _MIN_HELD_OUT = 20
 _KEPT_OF_A_CLASS = 10
 # So many rows of the labels' days show whether the labels are a fair sample of them.
 _DRAWN_FROM = 2000
+# More give the labelled rows their neighbours in time.
+_NEIGHBOURS_FROM = 50_000
 # No feature can be called this, since a feature's name is never empty.
 _LABEL = ""
 
@@ -68,15 +70,23 @@ class TrainingSet:
     """The features that hold words."""
     drawn_from: Rows = field(default_factory=pl.DataFrame)
     """Rows of the days that `refinement` comes from."""
+    timed: bool = False
+    """Whether each id's history may be used."""
 
 
 def gather(
     history: History, plan: Plan, usable: Collection[str], settings: StreamSettings, kind: Kind
 ) -> TrainingSet:
-    """`usable` are the features that the model may read."""
+    """`usable` are the features that the model may read. Sensors see things again, so time counts."""
+    return replace(_stages(history, plan, usable, settings, kind), timed=kind.has_sensors)
+
+
+def _stages(
+    history: History, plan: Plan, usable: Collection[str], settings: StreamSettings, kind: Kind
+) -> TrainingSet:
     features, most, one_each = set(usable), settings.training.max_rows, kind.one_example_per_id
     current, refinement, held_out = _days(history, plan.current, most), None, None
-    drawn_from = thinned(_days(history, plan.refined, _DRAWN_FROM))
+    drawn_from = thinned(_days(history, plan.refined, _NEIGHBOURS_FROM if kind.has_sensors else _DRAWN_FROM))
     if plan.refined:
         refinement, held_out = _labelled(history, plan.refined, plan.held_out, most, one_each=one_each)
         if plan.base:

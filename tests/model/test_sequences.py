@@ -79,12 +79,15 @@ def test_a_stay_ends_with_its_id_its_class_or_a_long_silence():
         ("a", 60, "out"),
         ("a", 62, "out"),
     ]
-    scores = pl.DataFrame(rows, ["id", "time", "prediction"], orient="row").with_columns(
-        confidence=pl.col("time")
+    pieces = pl.DataFrame(rows, ["id", "start", "prediction"], orient="row").with_columns(
+        end="start", confidence="start", rows=1
     )
-    assert stays_of(scores, PERSISTENCE).rows() == [
-        ("a", "in", 2, 1, 5, 2.5),
-        ("a", "out", 3, 3, 0, 6),
-        ("a", "out", 4, 5, 2, 61),
-        ("b", "in", 0, 0, 0, 0),
+    whole = stays_of(pieces, 20)
+    assert whole.rows() == [
+        ("a", "in", 0, 5, 5, 2.5, 2),
+        ("a", "out", 6, 6, 0, 6, 1),
+        ("a", "out", 60, 62, 2, 61, 2),
+        ("b", "in", 0, 0, 0, 0, 1),
     ]
+    halves = (stays_of(pieces.filter(side), 20) for side in (pl.col("start") < 61, pl.col("start") >= 61))
+    assert stays_of(pl.concat(halves), 20).equals(whole)

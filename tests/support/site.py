@@ -20,7 +20,7 @@ from fdesl_tasks.monitoring.status import status
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.rows.sparse import SparseRows
-from fdesl_tasks.rows.tables import feature_names, matrix
+from fdesl_tasks.rows.tables import feature_names, keys_of, matrix
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training.stages import Labelled, TrainingSet
 
@@ -233,10 +233,16 @@ def _content(value):
         case np.ndarray():
             return repr(value.tolist()).encode()
         case pd.DataFrame():
-            return repr(list(value.dtypes.astype(str).items())).encode() + value.to_numpy(float).tobytes()
+            return (
+                repr(list(value.dtypes.astype(str).items())).encode()
+                + pd.util.hash_pandas_object(value, index=False).to_numpy().tobytes()
+            )
         case pl.DataFrame() | SparseRows():
             names = feature_names(value)
-            return repr(names).encode() + matrix(value, names).tobytes()
+            return (
+                repr((names, keys_of(value).rows() if value.height else ())).encode()
+                + matrix(value, names).tobytes()
+            )
         case Labelled() | TrainingSet():
             return _content(tuple(vars(value).values()))
         case set() | frozenset():
