@@ -83,10 +83,14 @@ class Persistence:
         values = readings[:, self.columns][sequences.order]
         is_read = np.isfinite(values)
         both = np.hstack([np.where(is_read, values, 0), is_read], dtype=np.float32)
-        reach = round(self.reach_seconds * 1e3)
-        at = np.minimum(sequences.gaps * 1e3, reach + 1).round().astype(np.int64).cumsum()
-        first, end = at.searchsorted(at - reach), at.searchsorted(at + reach, "right")
-        rows, means = np.arange(len(at)), []
+        is_first = np.isinf(sequences.gaps)
+        at, ids = (
+            np.where(is_first, 0, sequences.gaps * 1e3).round().astype(np.int64).cumsum(),
+            is_first.cumsum(),
+        )
+        reach, rows, means = round(self.reach_seconds * 1e3), np.arange(len(at)), []
+        first = np.maximum(at.searchsorted(at - reach), ids.searchsorted(ids))
+        end = np.minimum(at.searchsorted(at + reach, "right"), ids.searchsorted(ids, "right"))
         for most in NEIGHBOURS:
             sums = _band(np.maximum(first, rows - most), np.minimum(end, rows + most + 1)) @ both
             with np.errstate(invalid="ignore"):

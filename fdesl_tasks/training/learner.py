@@ -40,18 +40,28 @@ class Exported:
 def frame(
     rows: Rows, features: Sequence[str], categories: Collection[str] = (), *, timed: bool = False
 ) -> pd.DataFrame:
-    """Training has to be told the `categories`. A fitted model knows its own. `timed` adds the keys."""
+    """A stage to train on. It has to be told the `categories`, which a fitted model knows.
+
+    If `timed`, the keys come too. An id's days count as different things, as they do when it is scored.
+    """
     numbers = pd.DataFrame(matrix(rows, features), columns=list(features), copy=False)
     words = {name: "category" for name in categories if name in numbers}
     numbers = numbers.astype(words) if words else numbers
-    if not (timed and rows.height):
-        return numbers
-    keys = keys_of(rows).with_columns(pl.col("id").cast(pl.String), pl.col("time").dt.epoch("us") / 1e6)
-    return pd.concat([numbers, keys.to_pandas()], axis=1)
+    return _with_keys(numbers, rows, pl.col("time").dt.to_string("%F ")) if timed else numbers
 
 
 def _frame_for(model: Model, rows: Rows) -> pd.DataFrame:
-    return frame(rows, list(model.feature_names_in_), timed=model.time_column is not None)
+    numbers = frame(rows, list(model.feature_names_in_))
+    return numbers if model.time_column is None else _with_keys(numbers, rows, pl.lit(""))
+
+
+def _with_keys(numbers: pd.DataFrame, rows: Rows, prefix: pl.Expr) -> pd.DataFrame:
+    if not rows.height:
+        return numbers
+    keys = keys_of(rows).select(
+        id=prefix + pl.col("id").cast(pl.String), time=pl.col("time").dt.epoch("us") / 1e6
+    )
+    return pd.concat([numbers, keys.to_pandas()], axis=1)
 
 
 def _keys(timed: bool) -> dict[str, Any]:

@@ -91,3 +91,11 @@ def test_a_stay_ends_with_its_id_its_class_or_a_long_silence():
     ]
     halves = (stays_of(pieces.filter(side), 20) for side in (pl.col("start") < 61, pl.col("start") >= 61))
     assert stays_of(pl.concat(halves), 20).equals(whole)
+
+
+def test_ids_stay_apart_however_long_a_stay_is():
+    readings, sequences = (
+        np.arange(2000, dtype=np.float32)[:, None],
+        Sequences.of(np.arange(2000), np.zeros(2000)),
+    )
+    assert (Persistence(1e13, 1.0, np.array([0])).context(readings, sequences) == readings).all()

@@ -15,7 +15,7 @@ from fdesl_tasks.night import score
 from fdesl_tasks.night.running import Night
 from fdesl_tasks.night.table import NIGHT
 from tests.packaging.examples import write_examples
-from tests.support.site import CLASSES, Site, day, remember_fits
+from tests.support.site import CLASSES, OLD, Site, day, remember_fits, sensed
 
 pytestmark = pytest.mark.xdist_group("stays")
 
@@ -133,3 +133,15 @@ def test_the_recipe_gives_the_nights_answers(site, tmp_path):
     features, seconds = rows["b1", "b2"].to_numpy(), rows["time"].dt.epoch("s").to_numpy()
     answers = runpy.run_path(tmp_path / "follow.py")["follow"](session, features, seconds)
     assert answers == pytest.approx(scores.select(pl.selectors.starts_with("p_")).to_numpy(), abs=1e-4)
+
+
+def test_things_that_are_seen_once_a_day_are_judged_alone_as_their_night_sees_them(tmp_path, monkeypatch):
+    remember_fits(monkeypatch)
+    site = Site(tmp_path / "daily")
+    for number in (1, 2, 3):
+        rows, labels = (table.with_columns(id=pl.int_range(150)) for table in sensed(1, OLD))
+        site.write(number, rows.drop("time").write_csv())
+        site.label(number, labels)
+    site.run(1, 2, 3)
+    assert site.card()["training"]["rows"]["labelled"] > 200
+    assert "history" not in site.card()["training"]
