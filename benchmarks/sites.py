@@ -42,7 +42,7 @@ def night(folder: Path, day: date, kind: str = "rfid") -> Night:
     from fdesl_tasks.night.running import run_day
     from fdesl_tasks.night.table import NIGHT
 
-    for module in ("learning.adaptive", "learning.supervised", "validation.checks", "serving.export"):
+    for module in ("learning.adaptive", "learning.supervised", "validation.checks", "model.export"):
         import_module(f"fdesl_tasks.{module}")
     for step in NIGHT:
         step.load()
