@@ -55,7 +55,7 @@ def main() -> None:
         for device in devices:
             scorer = Scorer(onnx, device)
             values = np.ascontiguousarray(unseen[scorer.feature_names].to_numpy())
-            found.append(scorer.probabilities(values))
+            found.append(scorer.answers(values))
             speeds[preset, device] = args.rows / seconds(partial(scorer.probabilities, values), 3)
             print(f"{preset:<8} scored on  {device:<5}{speeds[preset, device]:12,.0f} rows/s")
         if len(found) > 1:

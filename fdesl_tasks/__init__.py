@@ -1,12 +1,12 @@
-"""Carries a classifier across changes of its features, with Evolving Discrepancy Minimization."""
+"""Carries a model across changes of its features, with Evolving Discrepancy Minimization."""
 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fdesl_tasks.learning import EDMClassifier, SupervisedClassifier
+    from fdesl_tasks.learning import EDMClassifier, EDMRegressor, SupervisedClassifier, SupervisedRegressor
     from fdesl_tasks.scoring.files import score_files
 
-__all__ = ["EDMClassifier", "SupervisedClassifier", "score_files"]
+__all__ = ["EDMClassifier", "EDMRegressor", "SupervisedClassifier", "SupervisedRegressor", "score_files"]
 
 
 def __getattr__(name: str) -> Any:

@@ -33,7 +33,7 @@ def scoring_speed(families: Families) -> pd.DataFrame:
             times = []
             for _ in range(15):
                 started = time.process_time()
-                scorer.probabilities(features)
+                scorer.answers(features)
                 times.append(time.process_time() - started)
             speeds[kind] = SCORED_ROWS / min(times) / 1000
         rows[name] = {"columns": features.shape[1], **speeds}

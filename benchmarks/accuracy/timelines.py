@@ -144,5 +144,5 @@ def _scoring_seconds(model: EDMClassifier, rows: pd.DataFrame, copies: int = 30)
     if scorer.persistence:
         scorer.follow(readings.__getitem__, Sequences.of(ids, steps * scorer.persistence.pace_seconds))
     else:
-        scorer.probabilities(readings)
+        scorer.answers(readings)
     return time.process_time() - started

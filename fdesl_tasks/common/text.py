@@ -1,6 +1,7 @@
 """Small helpers for the words that people read."""
 
 import json
+import math
 import unicodedata
 from collections.abc import Sequence
 
@@ -37,3 +38,9 @@ def encoding_of(data: bytes) -> str | None:
     # Any bytes are Latin-1, so the library never goes on to guess.
     found = UnicodeDammit(data, ["utf-8", "cp1252", "latin-1"]).original_encoding
     return None if found == "latin-1" else found
+
+
+def quantity(number: float, unit: str = "", *, signed: bool = False) -> str:
+    """To three significant digits, and without an exponent."""
+    places = max(0, 2 - math.floor(math.log10(abs(number)))) if number and math.isfinite(number) else 0
+    return f"{number:{'+' * signed},.{min(places, 12)}f} {unit}".rstrip()

@@ -1,28 +1,36 @@
-"""Frames in, model out: the two estimators, and the loader of their saved form."""
+"""Frames in, model out: the estimators, and the loader of their saved form."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fdesl_tasks.learning.adaptive import EDMClassifier, load_model
+    from fdesl_tasks.learning.adaptive import EDMClassifier
     from fdesl_tasks.learning.edm.recipes import PRESETS, Recipe
     from fdesl_tasks.learning.estimation import ClassEstimate, Estimate
+    from fdesl_tasks.learning.loading import load_model
     from fdesl_tasks.learning.model import Model
+    from fdesl_tasks.learning.regression.estimators import EDMRegressor, SupervisedRegressor
     from fdesl_tasks.learning.supervised import SupervisedClassifier
+    from fdesl_tasks.model.target import ErrorEstimate
 
 __all__ = [
     "PRESETS",
     "ClassEstimate",
     "EDMClassifier",
+    "EDMRegressor",
+    "ErrorEstimate",
     "Estimate",
     "Model",
     "Recipe",
     "SupervisedClassifier",
+    "SupervisedRegressor",
     "load_model",
 ]
 
 _HOMES = {
-    "adaptive": ("EDMClassifier", "load_model"),
+    "adaptive": ("EDMClassifier",),
+    "loading": ("load_model",),
+    "regression.estimators": ("EDMRegressor", "ErrorEstimate", "SupervisedRegressor"),
     "edm.recipes": ("PRESETS", "Recipe"),
     "estimation": ("ClassEstimate", "Estimate"),
     "model": ("Model",),

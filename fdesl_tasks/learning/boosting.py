@@ -24,7 +24,7 @@ class Booster:
 
     def fit(self, readings: Floats, targets: Floats) -> Forest:
         """`targets` [rows, classes] are probabilities."""
-        return _as_forest(self._train(readings, targets), self.columns, _prior(targets))
+        return as_forest(self._train(readings, targets), self.columns, _prior(targets))
 
     def held_out(self, readings: Floats, codes: Indices) -> Floats:
         """Each row's probabilities, from trees that saw neither it nor its neighbours in time."""
@@ -62,7 +62,7 @@ def _prior(targets: Floats) -> Floats:
     return np.asarray(np.log(targets.mean(axis=0) + 1e-3), np.float32)
 
 
-def _as_forest(booster: xgboost.Booster, columns: Indices, prior: Floats) -> Forest:
+def as_forest(booster: xgboost.Booster, columns: Indices, prior: Floats) -> Forest:
     model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
     sizes = [len(tree["left_children"]) for tree in model["trees"]]
     roots = np.cumsum([0, *sizes[:-1]])

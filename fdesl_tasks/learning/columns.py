@@ -1,7 +1,7 @@
 """A model's columns: which of them hold words, which words it knows, and how frames are read for it."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from fdesl_tasks.model.blueprint import Floats, Indices, Words
 
 log = logging.getLogger(__name__)
 
+_ROWS_IN_A_CHUNK = 10_000
 _A_NUMBER = r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*"
 
 
@@ -47,6 +48,11 @@ class ModelColumns:
     def readings(self, frame: pd.DataFrame, what: str, error: type[FdeslError] = TrainingError) -> Floats:
         """Gives the rows as the learners take them."""
         return forward.with_indicators(self.words, self.coded(frame, what, error))
+
+    def in_chunks(self, frame: pd.DataFrame, what: str) -> Iterator[Floats]:
+        """The same a chunk at a time, for a stage of which training has seen only a sample."""
+        for start in range(0, len(frame), _ROWS_IN_A_CHUNK):
+            yield self.readings(frame.iloc[start : start + _ROWS_IN_A_CHUNK], what)
 
     def known_words(self) -> dict[str, int]:
         """How many words it knows of each column of words."""

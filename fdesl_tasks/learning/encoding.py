@@ -19,9 +19,18 @@ from fdesl_tasks.model.forward import encode
 
 
 def fit_encoding(
-    labelled: Floats, codes: Indices, unlabelled: Floats, columns: Indices, rng: np.random.Generator
+    labelled: Floats,
+    codes: Indices,
+    unlabelled: Floats,
+    columns: Indices,
+    rng: np.random.Generator,
+    *,
+    compress: bool = True,
 ) -> Encoding:
-    """Fits an encoding of `columns` on both sets of rows. Each of those columns must have a reading."""
+    """Fits an encoding of `columns` on both sets of rows. Each of those columns must have a reading.
+
+    With `compress`, skewed columns go by their logarithm. That would bend a number's linear relation.
+    """
     readings = np.vstack([labelled, unlabelled])
     readings = readings[_fitting_rows(readings[:, columns], rng)]
     trial = rng.permutation(len(labelled))[: tuning.MOST_TRIAL_ROWS]
@@ -34,7 +43,8 @@ def fit_encoding(
     if len(common):
         gappy = np.isnan(readings[:, common]).mean(axis=0).max() > tuning.USUAL_GAPS
         fillings = [
-            dense_encoding(readings, common, faint, rng) for faint in ((True, False) if gappy else (False,))
+            dense_encoding(readings, common, faint, rng, compress)
+            for faint in ((True, False) if gappy else (False,))
         ]
         dense = _best(fillings, labelled, codes, margin=0.02)
     if not is_sparse:
@@ -63,7 +73,9 @@ def _best(candidates: Sequence[Encoding], labelled: Floats, codes: Indices, marg
     return candidates[int(errors.argmin())]
 
 
-def dense_encoding(readings: Floats, columns: Indices, faint: bool, rng: np.random.Generator) -> Encoding:
+def dense_encoding(
+    readings: Floats, columns: Indices, faint: bool, rng: np.random.Generator, compress: bool = True
+) -> Encoding:
     """Standardises columns. With `faint`, a usual gap reads as just below the column's lowest reading."""
     values = readings[:, columns].astype(np.float64)
     censored = (np.isnan(values).mean(axis=0) > tuning.USUAL_GAPS) & faint
@@ -77,7 +89,7 @@ def dense_encoding(readings: Floats, columns: Indices, faint: bool, rng: np.rand
     knee = np.maximum(np.nanmedian(np.where(sizes > 0, sizes, np.nan), axis=0) / 2, 1e-20)
     compressed = np.sign(values) * np.log1p(np.abs(values) / knee)
     is_wide = len(columns) > tuning.MOST_DENSE_COLUMNS
-    skewed = (_skewness(compressed) < _skewness(values) - 0.3) & ~censored & (not is_wide)
+    skewed = (_skewness(compressed) < _skewness(values) - 0.3) & ~censored & (compress and not is_wide)
     values = np.where(skewed, compressed, values)
 
     center, spread = values.mean(axis=0), values.std(axis=0)

@@ -151,7 +151,9 @@ def load_estimator(blob: bytes) -> AccuracyEstimator:
     Raises:
         ModelError: If the blob is damaged, or was not written by `to_bytes`.
     """
-    return estimator_of(read_model(blob))
+    model = read_model(blob)
+    assert isinstance(model, FittedModel)  # a regressor's own answers are enough to assess it
+    return estimator_of(model)
 
 
 def estimator_of(model: FittedModel) -> AccuracyEstimator:

@@ -1,13 +1,13 @@
-"""All that a fitted estimator holds and saves, as typed records. Their fields' names are the stored ones."""
+"""All that a fitted classifier holds and saves, as typed records. Their fields' names are the stored ones."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import Any, ClassVar, NotRequired, Self, TypedDict
 
 from fdesl_tasks.learning.accuracy import Baseline, ConfidenceCurve
 from fdesl_tasks.learning.archive import Archive, pack
 from fdesl_tasks.learning.references import ReferenceModels
+from fdesl_tasks.learning.saved import Fitted
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import (
     Block,
@@ -20,7 +20,6 @@ from fdesl_tasks.model.blueprint import (
     Network,
     Words,
 )
-from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.model.sequences import Persistence
 
 
@@ -105,14 +104,8 @@ class Refinement:
 
 
 @dataclass(frozen=True)
-class FittedModel:
-    """A model without its estimator, and so without torch.
-
-    Attributes:
-        feature_names: The caller's columns, followed by those of their context.
-        references: A model of format 1 has none.
-        parameters: The arguments of the estimator that saved it.
-    """
+class FittedModel(Fitted):
+    """A classifier without its estimator. One of format 1 has no `references`."""
 
     STORED_NAMES: ClassVar[dict[type, str]] = {
         **{
@@ -136,12 +129,6 @@ class FittedModel:
     persistence: Persistence | None = None
 
     @property
-    def own_names(self) -> list[str]:
-        """The caller's columns."""
-        context = len(self.persistence.sources) if self.persistence else 0
-        return self.feature_names[: len(self.feature_names) - context]
-
-    @property
     def classes(self) -> list[Any]:
         return self.summary["classes"]
 
@@ -155,10 +142,6 @@ class FittedModel:
         baseline = refinement.carried_baseline
         own = self.mixture, self.feature_names, self.words, summary, baseline, self.references, self.overlap
         return FittedModel(*own, persistence=self.persistence)
-
-    def predict_proba(self, coded: Floats) -> Floats:
-        """Runs the exported file on rows as its input takes them."""
-        return self._scorer.probabilities(coded)
 
     def probabilities(self, readings: Floats) -> Floats:
         """The same for rows as the learners take them, with their words' indicators."""
@@ -212,11 +195,3 @@ class FittedModel:
 
     def _corrector(self) -> Corrector | None:
         return None if self.refinement is None else self.refinement.correction
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(self.to_onnx_bytes(), "cpu")
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A session cannot be pickled or copied. The copy opens its own."""
-        return {name: value for name, value in vars(self).items() if name != "_scorer"}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,7 @@ from fdesl_tasks.errors import FdeslError, TrainingError
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.categories import word_code
-
-if TYPE_CHECKING:
-    pass
+from fdesl_tasks.model.target import bands, implied_target
 
 Labels = Sequence[Any] | NDArray[Any] | pd.Series
 
@@ -100,13 +98,40 @@ def holds_text(column: pd.Series) -> bool:
 def encode_labels(labels: Labels, row_count: int) -> tuple[NDArray[Any], Indices]:
     """Gives the sorted classes, and each row's index into them, if they are enough to train on."""
     classes, codes = label_codes(labels, row_count)
+    _require_labels(row_count)
+    if len(classes) < 2:
+        raise TrainingError(f"Training needs at least two classes, but the labels hold only {classes}.")
+    if not isinstance(classes[0], str) and implied_target(np.array(classes, float)) == "number":
+        raise TrainingError(
+            f"The labels are {len(classes):,} different numbers, from {classes[0]:g} to {classes[-1]:g}. For "
+            "a quantity, use EDMRegressor or SupervisedRegressor. If they do name classes, pass them as text."
+        )
+    return class_array(classes), codes
+
+
+def numeric_labels(labels: Labels, row_count: int, *, to_train: bool = True) -> NDArray[np.float64]:
+    """Checks that each row has a finite number and, `to_train` on them, that they are enough and vary."""
+    distinct, codes = label_codes(labels, row_count)
+    if distinct and isinstance(distinct[0], str):
+        raise TrainingError(
+            f"The labels are text, such as {distinct[0]!r}. Convert them with pandas.to_numeric or, if they "
+            "name classes, use EDMClassifier or SupervisedClassifier."
+        )
+    values = np.array(distinct, float)[codes]
+    if wild := int((np.abs(values) > np.finfo(np.float32).max).sum()):
+        raise TrainingError(f"{wild} of {row_count} labels are infinite. Leave those rows out.")
+    if to_train:
+        _require_labels(row_count)
+        if len(np.unique(bands(values))) < 2:
+            raise TrainingError(f"Training needs labels that vary, but all are {values[0]:g}.")
+    return np.asarray(values)
+
+
+def _require_labels(row_count: int) -> None:
     if row_count < tuning.FEWEST_LABELS:
         raise TrainingError(
             f"Training needs at least {tuning.FEWEST_LABELS} labelled rows, and got {row_count}."
         )
-    if len(classes) < 2:
-        raise TrainingError(f"Training needs at least two classes, but the labels hold only {classes}.")
-    return class_array(classes), codes
 
 
 def label_codes(labels: Labels, row_count: int) -> tuple[list[Any], Indices]:

@@ -107,15 +107,19 @@ class LearntRows:
         given, positions = self.given[stage], self.orders[stage][taken]
         return Sequences.of(given.ids[positions], given.seconds[positions])
 
+    def persistence_for(self, names: Sequence[str]) -> Persistence:
+        """For a model of these columns."""
+        assert self.persistence
+        return replace(self.persistence, columns=np.flatnonzero([name in self.averaged for name in names]))
+
     def completed(self, model: FittedModel, latest: str) -> FittedModel:
         """The model with its persistence, which is calibrated on the `latest` stage."""
         if self.persistence is None:
             return model
-        places = np.flatnonzero([name in self.averaged for name in model.feature_names])
-        model = replace(model, persistence=(persistence := replace(self.persistence, columns=places)))
+        model = replace(model, persistence=(persistence := self.persistence_for(model.feature_names)))
         last = slice(-tuning.MOST_ROWS, None)
         coded = ModelColumns(model.feature_names, model.words).coded(self.rows[latest].iloc[last], latest)
-        decoded = persistence.decoded(model.predict_proba(coded), self.sequences(latest, last))
+        decoded = persistence.decoded(model.answers(coded), self.sequences(latest, last))
         model.summary["history"] = {
             "stay_seconds": persistence.stay_seconds,
             "pace_seconds": persistence.pace_seconds,

@@ -1,6 +1,7 @@
-"""What every fitted estimator can do: predict, describe itself, and be saved or exported."""
+"""What every fitted estimator can do: ask for labels, learn from them, and be saved or exported."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -10,96 +11,65 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import polars as pl
+import torch
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fdesl_tasks.errors import FdeslError, InputError, TrainingError
-from fdesl_tasks.learning import devices, frames
-from fdesl_tasks.learning.accuracy import Baseline
-from fdesl_tasks.learning.arrays import estimated_rows
+from fdesl_tasks.learning import devices, frames, tuning
 from fdesl_tasks.learning.columns import ModelColumns
-from fdesl_tasks.learning.estimation import Estimate, estimator_of
-from fdesl_tasks.learning.fitted import FittedModel, ModelSummary
+from fdesl_tasks.learning.fitted import FittedModel
 from fdesl_tasks.learning.history import TimedRows
-from fdesl_tasks.learning.refinement.labelled import LabelledRows, pooled, read_current, read_labelled
-from fdesl_tasks.learning.refinement.refining import refine
+from fdesl_tasks.learning.refinement.labelled import read_current
 from fdesl_tasks.learning.refinement.selection import choose_rows
-from fdesl_tasks.model.blueprint import Floats, Indices, Mixture, Network
-from fdesl_tasks.model.stays import stays_of
+from fdesl_tasks.learning.regression.fitted import FittedRegression
+from fdesl_tasks.model.blueprint import Floats, Indices
 
 
-class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The base of both estimators.
+class Model(BaseEstimator, ABC):  # type: ignore[misc]
+    """The base of all estimators.
+
+    Args:
+        random_state: The same seed gives the same model.
+        device: "auto", "cuda" or "cpu".
+        max_rows: More labelled rows are sampled.
+        id_column, time_column: The columns that say of which thing each row is, and when. They are no
+            features, and every frame must have them. Each id's history is used if labels show it to help.
 
     Attributes:
-        classes_: The class of each column of `predict_proba`.
         feature_names_in_: The columns that the model reads, in the order of its ONNX input.
         categories_: Those of them that hold words.
-        estimated_accuracy_: The accuracy to expect, from 0 to 1.
-        accuracy_interval_: The low and high ends of that estimate.
         device_: "cpu" or "cuda", where the model was trained. A loaded model has "cpu".
     """
 
-    id_column: str | None
-    time_column: str | None
+    _fitted: FittedModel | FittedRegression
 
-    def predict_proba(self, rows: frames.Frame) -> Floats:
-        """Gives [rows, classes]. Columns match by name: extras are ignored, absent ones are no reading."""
-        timed, persistence = self._checked(rows), self._fitted.persistence
-        coded = self._columns.coded(self._with_context(timed), "rows", InputError)
-        probabilities = self._fitted.predict_proba(coded)
-        return persistence.decoded(probabilities, timed.sequences) if persistence else probabilities
+    def __init__(
+        self,
+        *,
+        random_state: int | None = None,
+        device: str = "auto",
+        max_rows: int = tuning.MAX_ROWS,
+        id_column: str | None = None,
+        time_column: str | None = None,
+    ) -> None:
+        self.random_state = random_state
+        self.device = device
+        self.max_rows = max_rows
+        self.id_column = id_column
+        self.time_column = time_column
 
-    def predict(self, rows: frames.Frame) -> NDArray[Any]:
-        """Gives the most probable class of each row."""
-        codes: NDArray[np.intp] = self.predict_proba(rows).argmax(axis=1)
-        return self.classes_[codes]
+    @abstractmethod
+    def predict(self, rows: frames.Frame) -> NDArray[Any]: ...
 
-    def stays(self, rows: frames.Frame) -> pd.DataFrame:
-        """Gives each id's runs of one predicted class: id, prediction, start, end, seconds and confidence.
+    def answers(self, rows: frames.Frame) -> Floats:
+        """Gives the exported model's outputs side by side, in the light of each id's other rows.
 
-        `start` and `end` are the times of a stay's first and last row.
-
-        Raises:
-            InputError: If the estimator has no `time_column`.
+        Columns match by name: extras are ignored, and absent ones are no reading.
         """
-        if self.time_column is None:
-            raise InputError("Stays need each row's time. Give the estimator a `time_column`, and fit it.")
-        rows = frames.as_pandas(rows, "rows", InputError)
-        probabilities, timed = self.predict_proba(rows), self._checked(rows)
-        scores = {
-            "id": pl.Series(timed.ids).replace(-1, None),
-            **dict.fromkeys(("start", "end"), pl.Series(timed.seconds, nan_to_null=True)),
-            **dict.fromkeys(("first", "last"), np.arange(len(rows))),
-            "rows": np.ones(len(rows), int),
-            "prediction": probabilities.argmax(axis=1),
-            "confidence": probabilities.max(axis=1),
-        }
-        persistence = self._fitted.persistence
-        found = stays_of(pl.DataFrame(scores), persistence.longest_gap_seconds if persistence else None)
-        first, last = (rows.iloc[found[end].to_numpy()].reset_index(drop=True) for end in ("first", "last"))
-        return pd.DataFrame(
-            {
-                "id": None if self.id_column is None else first[self.id_column],
-                "prediction": self.classes_[found["prediction"].to_numpy()],
-                "start": first[self.time_column],
-                "end": last[self.time_column],
-                "seconds": found["seconds"].to_numpy(),
-                "confidence": found["confidence"].to_numpy(),
-            }
-        )
-
-    def estimate(self, rows: frames.Frame) -> Estimate:
-        """Estimates the quality of `predict` on these rows, without their labels.
-
-        Raises:
-            InputError: If there are no rows, or they have none of the model's columns.
-        """
-        rows = self._with_context(self._checked(rows))
-        coded = self._columns.coded(rows.iloc[estimated_rows(len(rows))], "rows", InputError)
-        return estimator_of(self._fitted).estimate(coded, self._fitted.predict_proba(coded))
+        timed = self._checked(rows)
+        return self._fitted.answers(self._columns.coded(self._with_context(timed), "rows", InputError))
 
     def rows_to_label(
         self, rows: frames.Frame, count: int = 50, *, labelled: frames.Frame | None = None
@@ -121,8 +91,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if labelled is not None:
             labelled = self._among(labelled, given, "labelled", InputError)
             known.append(columns.readings(labelled, "labelled", InputError))
-        if earlier := self._labelled():
-            known.append(earlier.readings)
+        if refinement := self._fitted.refinement:
+            known.append(refinement.labelled[0])
         with devices.one_thread():
             return choose_rows(self._fitted.probabilities, columns, rows, count, np.vstack(known))
 
@@ -139,8 +109,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Refining a refined model pools its labels with these.
 
         Args:
-            rows, labels: One or more, matched by position. Labels may leave classes out, or name new ones.
-            current: Unlabelled rows like those to be scored. The accuracy is estimated for them.
+            rows, labels: One or more, matched by position. They may leave classes out, or name new ones.
+            current: Unlabelled rows like those to be scored. The quality is estimated for them.
                 Without them the labelled rows stand in, which is fair only if those were drawn at random.
             drawn_from: The rows among which `rows` were chosen, if those are not `current`. Labels that
                 are seen to be a fair sample of some rows may change more.
@@ -150,16 +120,13 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         rows = self._among(rows, current if drawn_from is None else drawn_from, "rows")
-        labelled = read_labelled(rows, labels, self._columns, self.classes_.tolist())
-        if earlier := self._labelled():
-            labelled = pooled(earlier, labelled)
         unlabelled, origin = (
             read_current(None if each is None else self._among(each, None, what), self._columns, what)
             for what, each in (("current", current), ("drawn_from", drawn_from))
         )
         refined = copy.copy(self)
         with devices.one_thread():
-            refined._adopt(refine(self._fitted.carried, labelled, unlabelled, origin), self.device_)
+            refined._adopt(self._refined(rows, labels, unlabelled, origin), self.device_)
         return refined
 
     def summary(self) -> dict[str, Any]:
@@ -189,11 +156,17 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
         return {"random_state": seed, "device": self.device, "max_rows": int(self.max_rows), **keys}
 
-    def _labelled(self) -> LabelledRows | None:
-        if (refinement := self._fitted.refinement) is None:
-            return None
-        count = self._fitted.summary["refinement"]["labels"]
-        return LabelledRows(*refinement.labelled, tuple(self._fitted.classes), count)
+    @abstractmethod
+    def _refined(
+        self, rows: pd.DataFrame, labels: frames.Labels, current: Floats, drawn_from: Floats
+    ) -> FittedModel | FittedRegression:
+        """The carried model, corrected by these labels and any earlier ones."""
+
+    def _begin(self) -> tuple[torch.device, np.random.Generator]:
+        """Checks the settings that every fit has."""
+        device = devices.choose_device(self.device)
+        frames.check_max_rows(self.max_rows)
+        return device, np.random.default_rng(self.random_state)
 
     def _timed(self, rows: frames.Frame, what: str, error: type[FdeslError] = TrainingError) -> TimedRows:
         return TimedRows.of(rows, self.id_column, self.time_column, what, error)
@@ -229,40 +202,16 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             timed = both[np.flatnonzero(~is_again | (np.arange(len(is_again)) < count))]
         return self._with_context(timed, what, error).iloc[:count]
 
-    def _adopt(self, fitted: FittedModel, device: str) -> None:
+    def _adopt(self, fitted: Any, device: str) -> None:
         """Sets the fitted state, after training and after loading alike."""
         self._fitted = fitted
         self._columns = ModelColumns(fitted.feature_names, fitted.words)
         self.feature_names_in_ = np.array(fitted.own_names, dtype=object)
         self.categories_ = self._columns.categories
         self.n_features_in_ = len(fitted.own_names)
-        self.classes_ = frames.class_array(fitted.classes)
-        self.estimated_accuracy_ = fitted.summary["estimated_accuracy"]
-        low, high = fitted.summary["accuracy_interval"]
-        self.accuracy_interval_ = low, high
         self.device_ = device
 
-    def _common_summary(
-        self,
-        method: str,
-        classes: NDArray[Any],
-        columns: ModelColumns,
-        mixture: Mixture,
-        baseline: Baseline,
-        device: str,
-        rows: dict[str, int],
-    ) -> ModelSummary:
-        layers = [layer for part in mixture if isinstance(part, Network) for layer in part.layers]
-        summary: ModelSummary = {
-            "method": method,
-            "random_state": None if self.random_state is None else int(self.random_state),
-            "device": device,
-            "classes": classes.tolist(),
-            "parameters": sum(layer.weight.size + layer.bias.size for layer in layers),
-            "estimated_accuracy": baseline.accuracy,
-            "accuracy_interval": [baseline.low, baseline.high],
-            "rows": rows,
-        }
-        if columns.categories:
-            summary["known_words"] = columns.known_words()
-        return summary
+    def _training_summary(self, method: str, columns: ModelColumns, device: str, rows: dict[str, int]) -> Any:
+        seed = None if self.random_state is None else int(self.random_state)
+        words = {"known_words": columns.known_words()} if columns.categories else {}
+        return {"method": method, "random_state": seed, "device": device, "rows": rows, **words}

@@ -68,13 +68,17 @@ def lengthened(steps: int, batch: int, rows: int) -> tuple[int, int]:
     return round(growth * steps), round(growth * batch)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
-    """Takes one step at the given learning rate."""
+def descend(
+    optimiser: torch.optim.Optimizer, loss: Tensor, rate: float, longest: float | None = None
+) -> None:
+    """Takes one step at the given learning rate, with a gradient that is cut to the `longest` norm."""
     (group,) = optimiser.param_groups
     group["lr"] = rate
     for parameter in group["params"]:  # as `zero_grad`, without its profiling hooks
         parameter.grad = None
     torch.autograd.backward(loss)
+    if longest is not None:
+        nn.utils.clip_grad_norm_(group["params"], longest, foreach=True)
     optimiser.step()
 
 
@@ -87,15 +91,24 @@ class Branch(nn.Module):
     """One space's feature layer, with its main classifier (g or h) and its auxiliary one (g' or h')."""
 
     def __init__(
-        self, inputs: int, width: int, head_layers: int, classes: int, generator: torch.Generator
+        self,
+        inputs: int,
+        width: int,
+        head_layers: int,
+        outputs: int,
+        generator: torch.Generator,
+        copies: int = 1,
     ) -> None:
         super().__init__()
-        self.features = Ensemble([inputs, width], 1, generator)
-        self.main = Ensemble([*[width] * head_layers, classes], 1, generator)
-        self.auxiliary = Ensemble([*[width] * head_layers, classes], 1, generator)
+        self.features = Ensemble([inputs, width], copies, generator)
+        self.main = Ensemble([*[width] * head_layers, outputs], copies, generator)
+        self.auxiliary = Ensemble([*[width] * head_layers, outputs], copies, generator)
 
     def forward(self, inputs: Tensor, reversal: float = 0.0) -> tuple[Tensor, Tensor]:
-        """Maps [rows, inputs] to the main and the auxiliary logits, each [rows, classes]."""
+        """Maps [rows, inputs] to the main and the auxiliary outputs, each [rows, outputs].
+
+        Several copies add a first axis.
+        """
         features = self.features(inputs).relu()
         return self.main(features).squeeze(0), self.auxiliary(reverse_gradient(features, reversal)).squeeze(0)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ class StageReadings:
     """Readings, with NaN for none. `old` are the columns of the first two, and `new` of the rest.
 
     Attributes:
+        taken: The positions of the caller's previous rows that are here.
         old_columns: The old columns that are still alive in the overlap. Only these can label it.
         new_columns: The new columns that are alive in the overlap and after it.
         late_columns: The new columns that are alive only after it.
@@ -35,6 +36,7 @@ class StageReadings:
 
     classes: NDArray[Any]
     codes: Indices
+    taken: Indices
     old: ModelColumns
     new: ModelColumns
     previous: Floats
@@ -52,6 +54,12 @@ class StageReadings:
     def latest(self) -> Floats:
         """The most recent rows of the new space: the current stage, or the overlap while that is empty."""
         return self.current if len(self.current) else self.evolving_new
+
+    def counts(self) -> dict[str, int]:
+        """How many of the caller's columns are in each role."""
+        new = {"new": self.new_columns, "late": self.late_columns, "surviving": self.survivors}
+        old = {"old": len(set(self.old.sources[self.old_columns]))}
+        return old | {role: len(set(self.new.sources[columns])) for role, columns in new.items()}
 
     def without(self, names: Collection[str]) -> "StageReadings":
         """The same readings, of which no learner may use the named columns."""
@@ -120,6 +128,7 @@ def read_stages(
     return StageReadings(
         classes=classes,
         codes=codes[taken],
+        taken=taken,
         old=old_space,
         new=new_space,
         previous=before,
@@ -133,6 +142,32 @@ def read_stages(
         survivors=frames.by_name(surviving, new_space.sort_keys),
         held_out=held_out,
     )
+
+
+class Sample(NamedTuple):
+    """Labelled rows: their positions and readings, and the columns that have any, without context and with."""
+
+    taken: Indices
+    columns: ModelColumns
+    readings: Floats
+    alone: Indices
+    observed: Indices
+
+
+def read_sample(
+    rows: pd.DataFrame, codes: Indices, context: Collection[str], rng: np.random.Generator, max_rows: int
+) -> Sample:
+    """Reads the one stage of a supervised model."""
+    names, taken = frames.column_names(rows, "rows"), frames.bounded_sample(rows, rng, codes, most=max_rows)
+    sample = rows.iloc[taken]
+    columns = fit_columns(names, word_columns({"rows": sample}, names), [sample])
+    readings = columns.readings(sample, "rows")
+    if not len(observed := frames.by_name(has_readings(readings), columns.sort_keys)):
+        raise TrainingError(
+            "The labelled rows hold no readings. Features must be numbers, or words that repeat."
+        )
+    alone = observed[~np.isin(np.array(columns.sort_keys)[observed], list(context))]
+    return Sample(taken, columns, readings, alone, observed)
 
 
 def _spared(pairs: int, rng: np.random.Generator, in_time_order: bool) -> Indices:
@@ -153,9 +188,10 @@ def _spared(pairs: int, rng: np.random.Generator, in_time_order: bool) -> Indice
 def _require_pairs(pairs: int, class_count: int) -> None:
     needed = max(tuning.FEWEST_PAIRS, tuning.PAIRS_A_CLASS * class_count)
     if pairs < needed:
+        who = f"{class_count} classes need" if needed > tuning.FEWEST_PAIRS else "training needs"
         raise TrainingError(
             f"Too little overlap: {pairs} rows have readings of both old and new features, and "
-            f"{class_count} classes need at least {needed}. Run old and new side by side for longer."
+            f"{who} at least {needed}. Run old and new side by side for longer."
         )
 
 
@@ -180,6 +216,26 @@ def _unpaired(blank: Mask, blank_elsewhere: Mask) -> Mask:
     """
     usual = blank_elsewhere.sum() / max(1, len(blank_elsewhere))
     return blank if blank.mean() > 2 * usual + 0.05 else np.zeros_like(blank)
+
+
+def without_passing_gaps(stages: StageReadings) -> StageReadings:
+    """Drops the overlap rows in which one sensor was out, unless that leaves too few.
+
+    A filled gap is a reading off the line, and would flatten the relation between old and new.
+    """
+    sides = (
+        (stages.evolving_old, stages.previous, stages.old_columns),
+        (stages.evolving_new, stages.current, stages.new_columns),
+    )
+    is_out = [
+        _unpaired(np.isnan(pairs[:, column]), np.isnan(others[:, column]))
+        for pairs, others, columns in sides
+        for column in columns
+    ]
+    kept = ~np.any(is_out, axis=0)
+    if kept.sum() < max(tuning.FEWEST_PAIRS, len(kept) / 3):
+        return stages
+    return replace(stages, evolving_old=stages.evolving_old[kept], evolving_new=stages.evolving_new[kept])
 
 
 def with_late_columns(stages: StageReadings, rng: np.random.Generator) -> StageReadings:

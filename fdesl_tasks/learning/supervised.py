@@ -13,7 +13,6 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from fdesl_tasks.common.progress import track
-from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import devices, frames, learners, tuning
 from fdesl_tasks.learning.accuracy import (
     Baseline,
@@ -22,45 +21,24 @@ from fdesl_tasks.learning.accuracy import (
     from_held_out,
     support,
 )
-from fdesl_tasks.learning.arrays import has_readings, one_hot, thinned
-from fdesl_tasks.learning.columns import fit_columns, word_columns
+from fdesl_tasks.learning.arrays import one_hot, thinned
+from fdesl_tasks.learning.classifier import Classifier
 from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.fitted import FittedModel
 from fdesl_tasks.learning.history import as_learnt
 from fdesl_tasks.learning.learners import as_forest, fit_references
-from fdesl_tasks.learning.model import Model
 from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, lengthened, tapered, with_noise
 from fdesl_tasks.learning.references import ReferenceModels
+from fdesl_tasks.learning.stages import read_sample
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Mixture, Network, mixed
 
 
-class SupervisedClassifier(Model):
+class SupervisedClassifier(Classifier):
     """Small networks and a small forest, trained to survive missing columns.
 
     `estimated_accuracy_` is cross-validated on the training rows, and `estimate` assesses later ones.
-
-    Args:
-        random_state: The same seed gives the same model.
-        device: "auto", "cuda" or "cpu".
-        max_rows: More rows are sampled.
-        id_column, time_column: As for `EDMClassifier`.
     """
-
-    def __init__(
-        self,
-        *,
-        random_state: int | None = None,
-        device: str = "auto",
-        max_rows: int = tuning.MAX_ROWS,
-        id_column: str | None = None,
-        time_column: str | None = None,
-    ) -> None:
-        self.random_state = random_state
-        self.device = device
-        self.max_rows = max_rows
-        self.id_column = id_column
-        self.time_column = time_column
 
     def fit(
         self, rows: frames.Frame, labels: frames.Labels, *, label_accuracy: LabelAccuracy | None = None
@@ -73,25 +51,14 @@ class SupervisedClassifier(Model):
             TrainingError: If the rows and labels cannot give a model.
             DeviceError: If the device is "cuda" and there is no GPU.
         """
-        device = devices.choose_device(self.device)
+        device, rng = self._begin()
         check_label_accuracy(label_accuracy)
-        frames.check_max_rows(self.max_rows)
-        rng = np.random.default_rng(self.random_state)
         seen = as_learnt({"rows": self._timed(rows, "rows")}, labels)
-        rows, labels = seen.rows["rows"], seen.labels
-        names = frames.column_names(rows, "rows")
-        classes, codes = frames.encode_labels(labels, len(rows))
-        taken = frames.bounded_sample(rows, rng, codes, most=self.max_rows)
-        sample = rows.iloc[taken]
-        columns = fit_columns(names, word_columns({"rows": sample}, names), [sample])
-        readings, codes = columns.readings(sample, "rows"), codes[taken]
-        observed = frames.by_name(has_readings(readings), columns.sort_keys)
-        if not len(observed):
-            raise TrainingError(
-                "The labelled rows hold no readings. Features must be numbers, or words that repeat."
-            )
-
-        alone = observed[~np.isin(np.array(columns.sort_keys)[observed], list(seen.context))]
+        classes, codes = frames.encode_labels(seen.labels, len(seen.rows["rows"]))
+        taken, columns, readings, alone, observed = read_sample(
+            seen.rows["rows"], codes, seen.context, rng, self.max_rows
+        )
+        codes = codes[taken]
         fitted, device = devices.train_on(
             device, self.device, rng, partial(_fit_both, readings, codes, alone, observed)
         )
@@ -99,11 +66,13 @@ class SupervisedClassifier(Model):
             held_out = seen.persistence.decoded(fitted.held_out, seen.sequences("rows", taken))
             fitted = replace(fitted, baseline=from_held_out(held_out, codes, fitted.baseline.support))
         baseline = fitted.baseline.given_labels(label_accuracy)
-        counts = {"labelled": len(rows), "used": len(codes)}
+        counts = {"labelled": len(seen.labels), "used": len(codes)}
         summary = self._common_summary(
             "supervised", classes, columns, fitted.mixture, baseline, device.type, counts
         )
-        model = FittedModel(fitted.mixture, names, columns.words, summary, baseline, fitted.references)
+        model = FittedModel(
+            fitted.mixture, columns.names, columns.words, summary, baseline, fitted.references
+        )
         self._adopt(seen.completed(model, "rows"), device.type)
         return self
 

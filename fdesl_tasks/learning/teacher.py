@@ -1,10 +1,10 @@
 """Another tool's fitted classifier: what it says of some rows, and how often it is likely to be right."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ from fdesl_tasks.learning.learners import fit_references
 from fdesl_tasks.learning.teacher_gaps import filled, without_unlearnt_gaps
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Floats, Indices
+
+T = TypeVar("T")
 
 
 class Teacher(Protocol):
@@ -45,25 +47,33 @@ class Answers:
         return np.asarray(frames.class_array(self.classes)[self.probabilities.argmax(axis=1)])
 
 
-def ask_teacher(
-    teacher: Teacher, evolving: pd.DataFrame, current: pd.DataFrame | None, rng: np.random.Generator
-) -> Answers:
-    """Has it classify a bounded sample of the overlap, in the types that the caller's frame has.
+def rows_to_ask(
+    teacher: Any, method: str, evolving: pd.DataFrame, current: pd.DataFrame | None, rng: np.random.Generator
+) -> pd.DataFrame:
+    """A bounded sample of the overlap in the teacher's columns, and in the types that the caller's frame has.
 
     Raises:
-        TrainingError: If it is no fitted classifier of these rows.
+        TrainingError: If it is no fitted model of these rows, or lacks the `method`.
     """
-    wanted = _feature_names(teacher)
+    wanted = _feature_names(teacher, method)
     columns = _find_columns(wanted, evolving)
     retiring = [name for name in columns if current is None or name not in current.columns] or columns
     rows = evolving.loc[evolving[retiring].notna().any(axis=1).to_numpy(), columns]
     if rows.empty:
         raise TrainingError(f"No row of evolving has a reading of the model's {abbreviate(retiring)}.")
-    rows = rows.iloc[frames.bounded_sample(rows, rng)].replace([np.inf, -np.inf], np.nan)
+    return rows.iloc[frames.bounded_sample(rows, rng)].replace([np.inf, -np.inf], np.nan)
+
+
+def despite_gaps(ask: Callable[[Any, pd.DataFrame], T], teacher: Any, rows: pd.DataFrame) -> T:
     try:
-        probabilities = _probabilities(teacher, without_unlearnt_gaps(teacher, rows))
+        return ask(teacher, without_unlearnt_gaps(teacher, rows))
     except TrainingError:  # Some other part of it refuses gaps.
-        probabilities = _probabilities(teacher, filled(rows))
+        return ask(teacher, filled(rows))
+
+
+def ask_teacher(teacher: Teacher, rows: pd.DataFrame) -> Answers:
+    """Raises TrainingError if it cannot classify them."""
+    probabilities = despite_gaps(_probabilities, teacher, rows)
     listed = getattr(teacher, "classes_", None)
     classes = np.asarray(range(probabilities.shape[1]) if listed is None else listed).tolist()
     if len(classes) != probabilities.shape[1]:
@@ -78,11 +88,11 @@ def ask_teacher(
     return Answers(rows, classes, probabilities)
 
 
-def _feature_names(teacher: Teacher) -> list[str]:
+def _feature_names(teacher: Any, method: str) -> list[str]:
     kind = type(teacher).__name__
-    if not hasattr(teacher, "predict_proba"):
+    if not hasattr(teacher, method):
         raise TrainingError(
-            f"fit_from needs a fitted classifier with predict_proba, which this {kind} lacks. "
+            f"fit_from needs a fitted model with {method}, which this {kind} lacks. "
             "It never loads a model from a file."
         )
     if getattr(teacher, "feature_names_in_", None) is None:

@@ -64,7 +64,7 @@ def _parts(model: Any) -> list[Any]:
     if hasattr(model, "named_estimators_") or hasattr(model, "label_binarizer_"):
         return list(getattr(model, "estimators_", ()))
     inner = (getattr(model, name, None) for name in ("best_estimator_", "estimator_", "estimator"))
-    return [each for each in inner if hasattr(each, "classes_")][:1]
+    return [each for each in inner if hasattr(each, "n_features_in_")][:1]
 
 
 def _learnt_columns(model: Any) -> Iterator[int]:

@@ -15,13 +15,16 @@ from fdesl_tasks.learning.arrays import normalised
 from fdesl_tasks.learning.fitted import FittedModel, ModelSummary, Refinement
 from fdesl_tasks.learning.refinement.distilling import anonymous_encoding, fit_corrector
 from fdesl_tasks.learning.refinement.regression import Clusters, Metric, Regression, regressed
+from fdesl_tasks.learning.regression.fitted import FittedRegression
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import Corrector, Encoding, Floats
 
 
-def read_model(blob: bytes) -> FittedModel:
+def read_model(blob: bytes) -> FittedModel | FittedRegression:
     """Raises ModelError if the blob is damaged, or was not written by `to_bytes`."""
-    saved = archive.unpack(blob, KernelRefinedModel.STORED_NAMES)
+    saved = archive.unpack(blob, KernelRefinedModel.STORED_NAMES | FittedRegression.STORED_NAMES)
+    if "blend" in saved.extras:
+        return FittedRegression.from_archive(saved)
     _complete(saved.extras, saved.facts["summary"])
     has_kernel = isinstance(saved.extras.get("correction"), Correction)
     return (KernelRefinedModel if has_kernel else FittedModel).from_archive(saved)
@@ -82,7 +85,7 @@ class KernelRefinedModel(FittedModel):
     def _kernel(self) -> Correction:
         return cast(Correction, super()._corrector())
 
-    def predict_proba(self, coded: Floats) -> Floats:
+    def answers(self, coded: Floats) -> Floats:
         return self.probabilities(forward.with_indicators(self.words, coded))
 
     def probabilities(self, readings: Floats) -> Floats:

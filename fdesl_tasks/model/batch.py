@@ -36,7 +36,7 @@ def outputs(
         return values
 
     if scorer.persistence is None:
-        return scorer.probabilities(read(rows))
+        return scorer.answers(read(rows))
     sequences = sequences_of(keys_of(rows) if keys is None else keys)
     return scorer.follow(lambda positions: read(rows[positions]), sequences)
 
@@ -52,7 +52,7 @@ def score_table(
 
     Without the rows' `answers`, each is judged alone.
     """
-    answers = scorer.probabilities(matrix(rows, scorer.feature_names)) if answers is None else answers
+    answers = scorer.answers(matrix(rows, scorer.feature_names)) if answers is None else answers
     keys = (rows.get_column(name) for name in KEY if name in rows.columns)
     table = pl.DataFrame([*keys, *CLASSES.scores(scorer.classes, answers)])
     return table.with_columns(model_version=pl.lit(version)) if version else table

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fdesl_tasks.model.blend import Blend
 from fdesl_tasks.model.blueprint import LIMIT, SHORTEST_ROW, Block, Corrector, Floats, Mixture, Words
 from fdesl_tasks.model.runtime import open_session
 
@@ -40,6 +41,15 @@ def encode(blocks: Sequence[Block], readings: Floats) -> Floats:
 def probabilities(mixture: Mixture, readings: Floats, corrector: Corrector | None = None) -> Floats:
     """Maps readings [rows, columns] to probabilities [rows, classes]."""
     return run(graph_of(mixture, readings.shape[1], corrector), readings)
+
+
+def numbers(blend: Blend, readings: Floats) -> Floats:
+    """Maps readings [rows, columns] to [rows, 2]: the prediction, and how far its bounds lie from it."""
+    from fdesl_tasks.model.blend_graph import add_prediction
+    from fdesl_tasks.model.graph import Graph
+
+    graph = Graph(readings.shape[1])
+    return run(graph.giving(graph.node("Concat", *add_prediction(graph, blend), axis=1)), readings)
 
 
 def graph_of(mixture: Mixture, width: int, corrector: Corrector | None = None) -> bytes:

@@ -131,7 +131,20 @@ def _network(graph: Graph, network: Network) -> str:
     return graph.node("Mul", graph.node("Sum", *votes), graph.constant(network.share / members))
 
 
+def add_inputs(graph: Graph, blocks: Encoding) -> str:
+    """Gives the encoded inputs."""
+    return graph.node("Concat", *(_block(graph, block) for block in blocks), axis=1)
+
+
 def _forest(graph: Graph, forest: Forest) -> str:
+    result = add_leaves(graph, forest)
+    if forest.logits is None:
+        return result
+    return graph.node("Mul", graph.node("Softmax", result, axis=1), graph.constant(forest.share))
+
+
+def add_leaves(graph: Graph, forest: Forest) -> str:
+    """Gives a forest's share of the mean of its leaves or, if it is boosted, their sum."""
     value, columns = graph.readings, forest.columns
     used, among_used = np.unique(columns, return_inverse=True)
     if len(used) < WIDE_SHARE * graph.column_count:
@@ -165,10 +178,7 @@ def _forest(graph: Graph, forest: Forest) -> str:
     for name, values in lists.items():  # `make_node` would inspect each item, which takes ten times as long
         kind = {"i": "ints", "f": "floats", "S": "strings"}[values.dtype.kind]
         graph.nodes[-1].attribute.add(name=name, type=kind.upper(), **{kind: values.tolist()})
-    if forest.logits is None:
-        return result
-    result = graph.node("Softmax", graph.node("Add", result, graph.constant(forest.logits)), axis=1)
-    return graph.node("Mul", result, graph.constant(forest.share))
+    return result if forest.logits is None else graph.node("Add", result, graph.constant(forest.logits))
 
 
 def _corrected(graph: Graph, corrector: Corrector, carried: str) -> list[str]:

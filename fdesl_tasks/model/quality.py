@@ -6,6 +6,8 @@ from math import sqrt
 from statistics import fmean
 from typing import NamedTuple, Self
 
+from fdesl_tasks.common.text import quantity
+
 # How many standard errors of a measurement may be put down to chance.
 _ERRORS = 2
 
@@ -31,22 +33,91 @@ NamedFigures = dict[str, dict[str, float | None]]
 
 
 @dataclass(frozen=True)
+class Units:
+    """What turns a number's skill back into an error. The figures are in the label's `unit`."""
+
+    spread: float
+    """Guessing's mean absolute error on the labels that the model learnt from."""
+    unit: str = ""
+    guess: float | None = None
+    """Guessing's on the rows in question."""
+    bias: float | None = None
+    """The mean of the predictions less that of the labels, where there are labels."""
+
+
+@dataclass(frozen=True)
+class ErrorFigures:
+    """A number's quality, for JSON that others read."""
+
+    error: float
+    interval: tuple[float, float]
+    bias: float | None
+    guessing: float | None
+    unit: str
+
+
+@dataclass(frozen=True)
 class Quality:
     """The one record of quality that the gate, the health rules and the pages read."""
 
     value: float
-    """The target's own measure. For classes it is the accuracy."""
+    """The accuracy or, of a number, the skill: one less the mean absolute error over `units.spread`."""
     interval: tuple[float, float]
     per_class: Mapping[str, ClassResult] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
     """Why the predictions should not be relied on."""
     labels: int | None = None
     """How many labels measured it. None for an estimate."""
+    units: Units | None = None
+    """None for classes."""
 
     @classmethod
-    def measured(cls, value: float, labels: int, per_class: Mapping[str, ClassResult] | None = None) -> Self:
+    def measured(
+        cls,
+        value: float,
+        labels: int,
+        per_class: Mapping[str, ClassResult] | None = None,
+        units: Units | None = None,
+    ) -> Self:
+        if units:  # Absolute errors vary by about as much as their mean.
+            factor = 1 + _ERRORS / sqrt(labels)
+            return cls(
+                value, (1 - (1 - value) * factor, 1 - (1 - value) / factor), labels=labels, units=units
+            )
         chance = _ERRORS * sqrt(0.25 / labels)
         return cls(value, (max(value - chance, 0.0), min(value + chance, 1.0)), per_class or {}, (), labels)
+
+    @property
+    def accuracy(self) -> float | None:
+        return None if self.units else self.value
+
+    @property
+    def errors(self) -> ErrorFigures | None:
+        if (units := self.units) is None:
+            return None
+        most, least = map(self.figure, self.interval)
+        return ErrorFigures(self.figure(self.value), (least, most), units.bias, units.guess, units.unit)
+
+    @property
+    def measure(self) -> str:
+        """What its figures are called."""
+        return "error" if self.units else "accuracy"
+
+    def figure(self, value: float) -> float:
+        """Any value on its scale, as people are shown it."""
+        return (1 - value) * self.units.spread if self.units else value
+
+    def show(self, value: float | None = None, digits: int = 0) -> str:
+        """The same in words, by default of its own value. `digits` are a percentage's."""
+        figure = self.figure(self.value if value is None else value)
+        return quantity(figure, self.units.unit) if self.units else f"{figure:.{digits}%}"
+
+    def show_interval(self, digits: int = 0) -> str:
+        return " to ".join(self.show(end, digits) for end in sorted(self.interval, key=self.figure))
+
+    def show_step(self, step: float, digits: int = 1) -> str:
+        """The size of a difference between two values."""
+        return self.show(1 - abs(step)) if self.units else f"{abs(100 * step):.{digits}f} points"
 
     @property
     def balanced(self) -> float | None:

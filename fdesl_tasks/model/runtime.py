@@ -17,6 +17,7 @@ import numpy as np
 from fdesl_tasks.errors import DeviceError, ModelError
 from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.sequences import NEIGHBOURS, Persistence, Sequences
+from fdesl_tasks.model.target import CLASSES, NUMBER_OUTPUTS, NumberTarget, Target
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -41,9 +42,10 @@ class Scorer:
     """One ONNX model, loaded on a device.
 
     Attributes:
-        feature_names: The columns that `probabilities` takes, in order.
+        feature_names: The columns that `answers` takes, in order.
         categories: Those of them that hold words. `fdesl_tasks.model.categories` gives a word's number.
-        classes: The class of each column of probabilities.
+        target: What it predicts.
+        classes: The class of each column of probabilities. A model of a number has none.
         persistence: How it follows an id through time. None if it judges each row alone.
         row_recipe: The kind and the settings that turn observations into this model's rows.
         device: "cpu" or "cuda", as the loaded session reports it. Under "auto" it turns to "cpu" if the GPU
@@ -68,7 +70,7 @@ class Scorer:
                 "The device is set to cuda, but onnxruntime loaded the model on the CPU. Check that "
                 "nvidia-smi shows a GPU and that onnxruntime-gpu finds CUDA and cuDNN, or set device to auto."
             )
-        self.feature_names, self.classes, self.row_recipe = _read_metadata(self._session)
+        self.feature_names, self.classes, self.row_recipe, self.target = _read_metadata(self._session)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.categories: list[str] = json.loads(metadata.get("categories", "[]"))
         history = json.loads(metadata.get("history", "null"))
@@ -81,7 +83,7 @@ class Scorer:
         """
         assert self.persistence
         count, margin = len(sequences.order), max(NEIGHBOURS) if len(self.persistence.columns) else 0
-        probabilities = np.empty((count, len(self.classes)), np.float32)
+        probabilities = np.empty((count, self.answer_count), np.float32)
         height = max(_FOLLOWED_CELLS // max(len(self.feature_names), 2 * margin), _FEWEST_ROWS)
         for start in range(0, count, height):
             span = slice(max(start - margin, 0), start + height + margin)
@@ -90,18 +92,22 @@ class Scorer:
                 read(sequences.order[span]), Sequences(np.arange(len(gaps)), gaps)
             )
             own = features[start - span.start :][:height]
-            probabilities[sequences.order[start : start + height]] = self.probabilities(own)
-        return self.persistence.decoded(probabilities, sequences)
+            probabilities[sequences.order[start : start + height]] = self.answers(own)
+        return self.persistence.decoded(probabilities, sequences) if self.classes else probabilities
 
-    def probabilities(self, features: Floats) -> Floats:
-        """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, classes].
+    @property
+    def answer_count(self) -> int:
+        return len(self.classes or NUMBER_OUTPUTS)
 
-        The columns of the rows' context may follow.
+    def answers(self, features: Floats) -> Floats:
+        """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, answers].
+
+        Those are each class's probability, or a number and its bounds. Columns of context may follow.
         """
         columns, context = len(self.feature_names), len(self.persistence.sources) if self.persistence else 0
         if features.ndim != 2 or features.shape[1] not in (columns, columns + context):
             raise ModelError(f"The model reads rows of {columns} columns, but got shape {features.shape}.")
-        result = np.empty((len(features), len(self.classes)), np.float32)
+        result = np.empty((len(features), self.answer_count), np.float32)
         # A chunk for each core keeps them busier than one chunk that onnxruntime shares out.
         threads = min(usable_cpus(), len(features) // self._height) if self.device == "cpu" else 1
         if threads < 2:
@@ -153,8 +159,11 @@ class Scorer:
     def _run(self, chunk: Floats, result: Floats) -> None:
         """Binds both arrays, so that a chunk crosses to the device once and its scores land in place."""
         features, context = map(np.ascontiguousarray, np.hsplit(chunk, [len(self.feature_names)]))
-        if context.size:  # an input that has a default cannot be bound
-            result[:] = self._session.run(["probabilities"], {"features": features, "context": context})[0]
+        if context.size or not self.classes:  # neither an input with a default nor a column can be bound
+            given = {"features": features} | ({"context": context} if context.size else {})
+            result[:] = np.column_stack(
+                self._session.run(["probabilities"] if self.classes else NUMBER_OUTPUTS, given)
+            )
             return
         binding = self._session.io_binding()
         binding.bind_cpu_input("features", features)
@@ -181,22 +190,27 @@ def open_session(model: bytes, try_cuda: bool) -> onnxruntime.InferenceSession:
         raise ModelError(f"The model is damaged or not an ONNX file. Export it again. ({error})") from error
 
 
-def _read_metadata(session: onnxruntime.InferenceSession) -> tuple[list[str], list[Any], dict[str, Any]]:
-    """Gives the feature names, classes and row recipe, once they are seen to fit the graph."""
+def _read_metadata(
+    session: onnxruntime.InferenceSession,
+) -> tuple[list[str], list[Any], dict[str, Any], Target]:
+    """Gives the feature names, classes, row recipe and target, once they are seen to fit the graph."""
     metadata = session.get_modelmeta().custom_metadata_map
     inputs = {value.name: value.shape[1:] for value in session.get_inputs()}
     outputs = {value.name: value.shape[1:] for value in session.get_outputs()}
     try:
         names, classes = list(json.loads(metadata["feature_names"])), list(json.loads(metadata["classes"]))
         recipe = dict(json.loads(metadata["row_recipe"]))
+        number = json.loads(metadata.get("number", "null"))
+        target = NumberTarget(**number) if number else CLASSES
     except (KeyError, TypeError, ValueError) as error:
         raise ModelError(
             "This ONNX file was not exported by fdesl: its metadata lacks feature_names, classes or "
             "row_recipe. Use a model.onnx from the store."
         ) from error
-    if inputs != {"features": [len(names)]} or outputs.get("probabilities") != [len(classes)]:
+    wanted = {name: [] for name in NUMBER_OUTPUTS} if number else {"probabilities": [len(classes)]}
+    if inputs != {"features": [len(names)]} or any(outputs.get(name) != wanted[name] for name in wanted):
         raise ModelError("The model's graph does not fit its feature names and classes. Export it again.")
-    return names, classes, recipe
+    return names, classes, recipe, target
 
 
 def usable_cpus(cgroup: Path = CGROUP) -> int:

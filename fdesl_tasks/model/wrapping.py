@@ -69,7 +69,7 @@ def wrap(model: ForeignModel, interface: Interface, rows: Floats) -> tuple[bytes
 
     probes = np.vstack([rows, np.where(np.eye(len(fill), dtype=bool), np.float32("nan"), complete[0])])
     expected = run(np.where(np.isfinite(probes), probes, fill))[model.probabilities]
-    difference = np.abs(Scorer(onnx_bytes, "cpu").probabilities(probes) - expected).max()
+    difference = np.abs(Scorer(onnx_bytes, "cpu").answers(probes) - expected).max()
     if not difference <= TOLERANCE:  # Also true of NaN.
         raise ModelError(
             f"gives probabilities that change by {difference:.2g} once it reads a stream's rows. "
@@ -152,7 +152,7 @@ def _learnt_gaps(model: ForeignModel, run: Run, complete: Floats) -> dict[int, f
 
 def _check_classifier(onnx_bytes: bytes, rows: Floats, class_count: int) -> None:
     try:
-        scores = Scorer(onnx_bytes, "cpu").probabilities(rows)
+        scores = Scorer(onnx_bytes, "cpu").answers(rows)
     except Exception as error:  # onnxruntime's errors share no narrower base.
         cause = error.__cause__ or error
         raise ModelError(

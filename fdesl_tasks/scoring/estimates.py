@@ -18,7 +18,7 @@ def estimate_quality(store: Store, card: Card, scorer: Scorer, rows: Rows) -> Qu
         readings = matrix(rows, scorer.feature_names)
         if scorer.persistence:
             readings = scorer.persistence.widened(readings, sequences_of(keys_of(rows)))
-        return quality_of(load_estimator(weights.data).estimate(readings, scorer.probabilities(readings)))
+        return quality_of(load_estimator(weights.data).estimate(readings, scorer.answers(readings)))
     guess = 1 / len(card.classes)
     doubts = (f"Guessing gets {guess:.0%}.",) if trained.interval[0] <= guess else ()
     return Quality(trained.value, trained.interval, doubts=doubts)
@@ -29,7 +29,7 @@ def estimate_foreign(scorer: Scorer, rows: Rows) -> Quality:
     from fdesl_tasks.learning.teacher import estimate_teacher  # scoring needs no scikit-learn otherwise
 
     readings = matrix(rows, names := scorer.feature_names)
-    probabilities = scorer.probabilities(readings)
+    probabilities = scorer.answers(readings)
     return quality_of(estimate_teacher(readings, names, scorer.categories, scorer.classes, probabilities))
 
 

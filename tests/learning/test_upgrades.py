@@ -54,7 +54,7 @@ def test_a_refined_model_of_an_earlier_format_predicts_as_it_did_and_exports_nea
     assert low <= model.score(rows, rows["label"]) <= high
 
     coded = rows.assign(**{name: rows[name].map(word_code) for name in model.categories_})
-    exported = Scorer(model.to_onnx_bytes(), "cpu").probabilities(
+    exported = Scorer(model.to_onnx_bytes(), "cpu").answers(
         coded[model.feature_names_in_].to_numpy(np.float32)
     )
     assert np.mean(exported.argmax(axis=1) == expected.to_numpy().argmax(axis=1)) >= 0.98

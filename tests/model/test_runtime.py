@@ -18,13 +18,13 @@ without_gpu = pytest.mark.skipif(runtime.has_gpu(), reason="needs a machine with
 def test_scores_any_number_of_rows(onnx_bytes, rows):
     features = np.asfortranarray(np.random.default_rng(0).normal(size=(rows, 2)))
     np.testing.assert_allclose(
-        Scorer(onnx_bytes).probabilities(features), softmax(features, axis=1), atol=1e-6
+        Scorer(onnx_bytes).answers(features), softmax(features, axis=1), atol=1e-6
     )
 
 
 def test_no_reading_is_filled_inside_the_graph(onnx_bytes):
     features = np.float32([[np.nan, 1], [-np.inf, 1]])
-    np.testing.assert_allclose(Scorer(onnx_bytes).probabilities(features), 0.5)
+    np.testing.assert_allclose(Scorer(onnx_bytes).answers(features), 0.5)
 
 
 def test_the_file_describes_itself(onnx_bytes):
@@ -35,7 +35,7 @@ def test_the_file_describes_itself(onnx_bytes):
 
 def test_rows_of_another_width_are_refused(onnx_bytes):
     with pytest.raises(ModelError, match="rows of 2 columns"):
-        Scorer(onnx_bytes).probabilities(np.zeros((4, 3), np.float32))
+        Scorer(onnx_bytes).answers(np.zeros((4, 3), np.float32))
 
 
 @without_gpu
@@ -142,7 +142,7 @@ GPU_FAULTS = [{"on_load": FULL}, {"on_load": TOO_OLD}, {"on_run": FULL}, {"on_ru
 def test_a_gpu_with_little_room_gets_smaller_chunks(onnx_bytes, gpu, device):
     gpu.on_run, gpu.room = FULL, 200
     scorer = Scorer(onnx_bytes, device)
-    np.testing.assert_allclose(scorer.probabilities(ROWS), softmax(ROWS, axis=1), atol=1e-6)
+    np.testing.assert_allclose(scorer.answers(ROWS), softmax(ROWS, axis=1), atol=1e-6)
     assert scorer.device == "cuda"
 
 
@@ -150,7 +150,7 @@ def test_a_gpu_with_little_room_gets_smaller_chunks(onnx_bytes, gpu, device):
 def test_auto_leaves_a_gpu_that_fails(onnx_bytes, gpu, fault, caplog):
     vars(gpu).update(fault)
     scorer = Scorer(onnx_bytes, "auto")
-    np.testing.assert_allclose(scorer.probabilities(ROWS), softmax(ROWS, axis=1), atol=1e-6)
+    np.testing.assert_allclose(scorer.answers(ROWS), softmax(ROWS, axis=1), atol=1e-6)
     assert scorer.device == "cpu"
     assert next(iter(fault.values())) in caplog.text
 
@@ -159,7 +159,7 @@ def test_auto_leaves_a_gpu_that_fails(onnx_bytes, gpu, fault, caplog):
 def test_a_demanded_gpu_that_fails_is_not_taken_for_a_damaged_model(onnx_bytes, gpu, fault):
     vars(gpu).update(fault)
     with pytest.raises(DeviceError, match="failed on the GPU"):
-        Scorer(onnx_bytes, "cuda").probabilities(ROWS)
+        Scorer(onnx_bytes, "cuda").answers(ROWS)
 
 
 @pytest.mark.parametrize("device", ["auto", "cuda"])

@@ -44,7 +44,7 @@ def converted(model, dtype=np.float32):
 def as_onnx(proto):
     model, rows = read_foreign(proto.SerializeToString()), GAPPY.to_numpy()
     wrapped = wrap(model, Interface(NAMES, model.classes, [], [0.0] * 4, {}), rows)[0]
-    return Scorer(wrapped, "cpu").probabilities(rows)
+    return Scorer(wrapped, "cpu").answers(rows)
 
 
 def as_teacher(model):

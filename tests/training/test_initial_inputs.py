@@ -61,7 +61,7 @@ def imported(proto, listed=(), kind=KIND, rows=ROWS):
 
 
 def scores(scorer, rows=ROWS):
-    return scorer.probabilities(matrix(rows, scorer.feature_names))
+    return scorer.answers(matrix(rows, scorer.feature_names))
 
 
 def assert_same(scorer, model, frame, rows=ROWS):
@@ -87,7 +87,7 @@ def test_a_matrix_model_of_skl2onnx_scores_as_it_did(model, labels, zipmap):
     values = NUMBERS.to_numpy()
     scorer = imported(to_onnx(model.fit(values, labels), values[:1], options={"zipmap": zipmap}))
     assert_same(scorer, model, values)
-    gaps = scorer.probabilities(np.array([[np.nan, 20, 1], [np.inf, np.nan, np.nan]], np.float32))
+    gaps = scorer.answers(np.array([[np.nan, 20, 1], [np.inf, np.nan, np.nan]], np.float32))
     np.testing.assert_allclose(gaps.sum(axis=1), 1, atol=1e-4)
 
 

@@ -56,18 +56,6 @@ def encode_problem(
     stages: StageReadings, weighted: bool, rng: np.random.Generator, device: torch.device
 ) -> TrainingProblem:
     """Encodes both spaces and moves them to the device, where they stay."""
-
-    def space(encoding: Encoding, source: Floats, target: Floats) -> Space:
-        terms = None
-        if all(block.unit_rows for block in encoding):
-            whole = [replace(block, projection=None, offset=None) for block in encoding]
-            terms = encode(whole, source), encode(whole, target)
-        source, target = encode(encoding, source), encode(encoding, target)
-        weights = importance(source, target, rng) if weighted else np.ones(len(source))
-        parts = (source, target, weights / weights.sum())
-        earlier, later, shares = (torch.tensor(part, dtype=torch.float32, device=device) for part in parts)
-        return Space(encoding, earlier, later, shares, terms)
-
     old = fit_encoding(stages.previous, stages.codes, stages.evolving_old, stages.old_columns, rng)
     rough = RidgeClassifier(alpha=10).fit(encode(old, stages.previous), stages.codes)
     rough_codes = rough.predict(encode(old, stages.evolving_old))
@@ -77,12 +65,31 @@ def encode_problem(
     unchanged = observed[stages.survivors].sum() >= tuning.UNCHANGED_SHARE * max(1, observed.sum())
     anchors = encode(new, stages.previous_new if unchanged else stages.previous_new[:0])
     return TrainingProblem(
-        old=space(old, stages.previous, stages.evolving_old),
-        new=space(new, stages.evolving_new, stages.current),
+        old=space_of(old, stages.previous, stages.evolving_old, weighted, rng, device),
+        new=space_of(new, stages.evolving_new, stages.current, weighted, rng, device),
         labels=torch.tensor(stages.codes, device=device),
         anchors=torch.tensor(anchors, device=device),
         class_count=len(stages.classes),
     )
+
+
+def space_of(
+    encoding: Encoding,
+    source: Floats,
+    target: Floats,
+    weighted: bool,
+    rng: np.random.Generator,
+    device: torch.device,
+) -> Space:
+    terms = None
+    if all(block.unit_rows for block in encoding):
+        whole = [replace(block, projection=None, offset=None) for block in encoding]
+        terms = encode(whole, source), encode(whole, target)
+    source, target = encode(encoding, source), encode(encoding, target)
+    weights = importance(source, target, rng) if weighted else np.ones(len(source))
+    parts = (source, target, weights / weights.sum())
+    earlier, later, shares = (torch.tensor(part, dtype=torch.float32, device=device) for part in parts)
+    return Space(encoding, earlier, later, shares, terms)
 
 
 def importance(source: Floats, target: Floats, rng: np.random.Generator) -> Floats:

@@ -53,7 +53,7 @@ def train(
         Branch(space.source.shape[1], recipe.width, recipe.head_layers, problem.class_count, generator)
         for space in (old, new)
     )
-    optimiser = _optimiser([*g.parameters(), *h.parameters()], recipe)
+    optimiser = optimiser_of([*g.parameters(), *h.parameters()], recipe)
     has_current = len(new.target) > 0
     latest = new.target if has_current else new.source
     # Drawing rows in proportion to α and β makes a batch's plain mean the weighted risk.
@@ -85,13 +85,13 @@ def train(
             taught = cross_entropy(g_pairs, guidance[0][pairs]) + cross_entropy(h_current, soft)
             loss = loss + tuning.GUIDANCE * recipe.guidance * taught
 
-        descend(optimiser, loss, _rate_at(step, recipe))
+        descend(optimiser, loss, rate_at(step, recipe))
         if step % max(1, recipe.steps // tuning.CHECKPOINTS) == 0 or step == recipe.steps:
             checkpoints.append(Checkpoint(step, _probe(g, old), _probe(h, new)))
     return g, h, checkpoints
 
 
-def _optimiser(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+def optimiser_of(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(
             parameters, recipe.rate, momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay, fused=True
@@ -99,7 +99,7 @@ def _optimiser(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.opti
     return torch.optim.AdamW(parameters, recipe.rate, weight_decay=recipe.weight_decay, fused=True)
 
 
-def _rate_at(step: int, recipe: Recipe) -> float:
+def rate_at(step: int, recipe: Recipe) -> float:
     if recipe.optimiser == "sgd":
         return float(recipe.rate * (1 + 10 * step / recipe.steps) ** -0.75)
     return tapered(recipe.rate, step, recipe.steps)
