@@ -17,6 +17,7 @@ from fdesl_tasks.model.target import CLASSES
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Card, load_scorer
 from fdesl_tasks.rows.files import read_table, write_table
+from fdesl_tasks.rows.sampling import in_runs
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.scoring.estimates import estimate_quality
@@ -44,8 +45,8 @@ class GateRows:
     def save(self, store: Store, run: keys.Run) -> None:
         for name, stage in vars(self).items():
             if stage:
-                table = stage.to_table()
-                write_table(store, run.gate_rows(name), table.gather_every(1 + table.height // MOST_ROWS))
+                kept = in_runs(keys_of(stage.rows), MOST_ROWS, MOST_ROWS, pl.Series(stage.labels))
+                write_table(store, run.gate_rows(name), stage.to_table()[kept])
 
     @classmethod
     def load(cls, store: Store, run: keys.Run) -> Self:

@@ -149,11 +149,8 @@ def _labelled(
                 fair = fair.filter(
                     ~pl.col("id").is_in(pl.concat(earlier["id"] for earlier in tables).implode())
                 )
-            late = fair.filter(
-                pl.int_range(pl.len()).over("label") >= (pl.len().over("label") * (1 - _HELD_OUT)).ceil()
-            )
-            if late.height >= _MIN_HELD_OUT:
-                is_held = np.isin(np.arange(table.height), late["row"].to_numpy())
+            if len(held := _to_hold_out(fair)) >= _MIN_HELD_OUT:
+                is_held = np.isin(np.arange(table.height), held.to_numpy())
                 held_out = _only(rows, table, is_held)
                 rows, table = rows.filter(~is_held), table.filter(~is_held)
         taught.append(rows)
@@ -161,6 +158,16 @@ def _labelled(
     table = pl.concat(tables)
     kept = table["id"].is_last_distinct().to_numpy() if one_each else np.ones(table.height, bool)
     return _only(stack(taught), table, kept), held_out
+
+
+def _to_hold_out(labels: pl.DataFrame) -> pl.Series:
+    """The last `row`s of each class, by id and then by time, since a row's neighbours would give it away.
+
+    Those are the ids that came last, whole, and the end of at most one more.
+    """
+    by_id = labels.sort(pl.col("row").min().over("id"), "row")
+    is_late = pl.int_range(pl.len()).over("label") >= (pl.len().over("label") * (1 - _HELD_OUT)).ceil()
+    return by_id.filter(is_late)["row"]
 
 
 def _only(rows: Rows, labels: pl.DataFrame, kept: NDArray[np.bool_]) -> Labelled:
