@@ -15,6 +15,8 @@ Ruling = Literal["confirmed", "cleared", "relearnt"]
 _TEACHING = 100
 # A wrong correction may still help a little. The right one makes good this share of the model's loss.
 _RESTORED = 0.75
+# Rows with this share of one label are of one class, since labels seldom change at the very row.
+_ONE_CLASS = 0.95
 
 
 class SensorTrial(NamedTuple):
@@ -26,10 +28,15 @@ class SensorTrial(NamedTuple):
     """Whether it is right if they are repaired."""
     is_new_class: NDArray[np.bool_]
     is_asked: NDArray[np.bool_]
+    labels: NDArray[np.generic]
 
     @property
     def teaches(self) -> bool:
         return bool(np.count_nonzero(~self.is_asked) >= _TEACHING)
+
+    @property
+    def is_one_class(self) -> bool:
+        return bool(np.unique(self.labels, return_counts=True)[1].max() >= _ONE_CLASS * self.labels.size)
 
     @staticmethod
     def joined(trials: Sequence["SensorTrial"]) -> "SensorTrial":
@@ -46,8 +53,10 @@ def rule(faults: Sequence[SensorFault], trial: SensorTrial, usual_accuracy: floa
         is_as_good = usual_accuracy - trial.as_read.mean() <= trial.as_read.size**-0.5
         return "cleared" if is_as_good else "relearnt"
     repair_helps = _beats(trial.as_faulty, trial.as_read)
-    if any(fault.kind == "stuck" for fault in faults):  # there is nothing to learn from one value
-        return "confirmed" if repair_helps else None
+    if any(fault.kind == "stuck" for fault in faults):
+        # While the class stands still too, the value may be how that class reads, which the model never saw.
+        may_be_true = trial.teaches and trial.is_one_class
+        return "confirmed" if repair_helps and not may_be_true else None
     is_corrected = any(fault.conversion or fault.new_name for fault in faults)
     is_fair = trial.teaches or not any(fault.is_applied for fault in faults)  # else its hard rows were asked
     is_proven = any(fault.basis == "evidence" for fault in faults)

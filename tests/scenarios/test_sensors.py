@@ -259,3 +259,18 @@ def test_an_alias_settles_a_rename(site, tmp_path):
     assert site.scores(3).drop("model_version").equals(untouched.scores(3).drop("model_version"))
     scored = score_files(site.folder / "store/site/live.json", site.folder / f"landing/{day(3)}/rows.csv")
     assert scored["p_north"].tolist() == pytest.approx(site.scores(3)["p_north"].to_list(), abs=1e-5)
+
+
+@pytest.mark.parametrize("class_changes", [False, True], ids=["lights out", "a dead sensor"])
+def test_labels_confirm_a_stuck_sensor_only_if_the_class_changes_meanwhile(site, class_changes):
+    """An `event` that reads far below all that is `normal` is misjudged, whichever is the reason."""
+    for number in (1, 2):
+        night(site, number, slice(200), labelled=True, usual=(100, 3), unusual=(300, 3))
+    late = pl.int_range(pl.len()) >= 38
+    dark = changed(level=pl.when(late).then(0).otherwise(LEVEL))
+    event = slice(40, 220 if class_changes else None)
+    night(site, 3, event, change=dark, labelled=True, usual=(100, 3), unusual=(300, 3))
+    night(site, 4, usual=(100, 3))
+    [fault] = site.day(3).sensor_faults
+    assert (fault.kind, fault.basis) == ("stuck", "labels" if class_changes else "suspicion")
+    assert (str(day(3)) in site.card()["labelled_days"]) != class_changes
