@@ -42,6 +42,8 @@ class LabelledHistory:
     rules: Training = field(default_factory=Training)
     device: str = "auto"
     one_example_per_id: bool = False
+    timed: bool = False
+    """Whether each id's history may be used."""
 
 
 def from_file(name: str, file: HistoryFile) -> LabelledHistory:
@@ -61,7 +63,8 @@ def from_file(name: str, file: HistoryFile) -> LabelledHistory:
         file.table["id"], file.table["time"].dt.convert_time_zone(file.settings.timezone)
     )
     columns = {file.written[feature]: feature for feature in file.features if feature in rows}
-    return LabelledHistory(name, rows, file.labels, columns, kind.categories, file.notes)
+    timed = not rows["time"].has_nulls() and rows["id"].is_duplicated().any()
+    return LabelledHistory(name, rows, file.labels, columns, kind.categories, file.notes, timed=timed)
 
 
 def from_stream(stream: Stream) -> LabelledHistory:
@@ -97,6 +100,7 @@ def from_stream(stream: Stream) -> LabelledHistory:
         rules=rules,
         device=stream.training_device,
         one_example_per_id=stream.kind.one_example_per_id,
+        timed=stream.kind.has_sensors,
     )
 
 

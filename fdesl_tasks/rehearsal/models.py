@@ -9,6 +9,7 @@ import polars as pl
 from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
+from fdesl_tasks.rehearsal.grading import Graded, grade
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rows.tables import observed
 from fdesl_tasks.training import learner
@@ -17,7 +18,7 @@ from fdesl_tasks.training.stages import Labelled, TrainingSet, present_features
 
 @dataclass(frozen=True)
 class Trainer:
-    """Each method gives a saved model. None of them reads a label of the graded stage."""
+    """Makes saved models, and grades them. No model is given a label of the graded stage."""
 
     history: LabelledHistory
     change: PlannedChange
@@ -66,6 +67,12 @@ class Trainer:
         first = self.cut.overlap.start if self.change.add else 0
         return self._supervised(range(first, self.cut.current.stop), self.change.new)
 
+    def graded(self, model: bytes, stage: range, features: Sequence[str]) -> Graded:
+        """The model is given the rows without labels too, as a night's is, since they are neighbours."""
+        is_labelled = self.history.labels[stage.start : stage.stop].is_not_null().to_numpy()
+        predictions = learner.predict(model, self.rows(stage, features))
+        return grade(self.labelled(stage, ()).labels, predictions[is_labelled])
+
     def rows(self, stage: range, features: Sequence[str] | set[str]) -> pl.DataFrame:
         rows = self.history.rows[stage.start : stage.stop]
         return pl.DataFrame([rows.get_column(name) for name in ("id", "time", *sorted(features))])
@@ -85,5 +92,5 @@ class Trainer:
 
     def _fit(self, method: Method, stages: TrainingSet) -> bytes:
         plan = Plan(method=method, cause="A rehearsal.", previous=())
-        stages = replace(stages, categories=self.history.categories)
+        stages = replace(stages, categories=self.history.categories, timed=self.history.timed)
         return learner.fit(plan, stages, None, self.history.rules, self.history.device)

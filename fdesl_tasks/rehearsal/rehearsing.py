@@ -45,7 +45,7 @@ def rehearse(history: LabelledHistory, change: PlannedChange, cut: Cut) -> Rehea
         graded, carried, asked = _scenarios(trainer, later, task)
         shares = [found.share for found in graded["carried"].figures.per_class.values()]
         by: Measure = "balanced_accuracy" if max(shares) > UNEVEN_CLASSES else "accuracy"
-        overlap = _overlap_length(trainer, later, graded["carried"].figures, by, task) if change.add else None
+        overlap = _overlap_length(trainer, graded["carried"].figures, by, task) if change.add else None
     verdict = judge(graded, by)
     comparable = {
         name: found for name, found in graded.items() if name != "unchanged" or not cut.has_happened
@@ -84,14 +84,13 @@ def _scenarios(
     full = _explained("after the change", trainer.fully_labelled)
     task.done = 4
 
-    unchanged = trainer.labelled(cut.graded_unchanged, change.old)
     graded: dict[Scenario, Graded] = {
         "guess": grade(later.labels, np.full(len(later.labels), trainer.classes[0])),
-        "unchanged": _graded(before, unchanged),
-        "do_nothing": _graded(before, later),
-        "carried": _graded(carried, later),
-        "carried_with_labels": _graded(refined, later),
-        "fully_labelled": _graded(full, later),
+        "unchanged": trainer.graded(before, cut.graded_unchanged, change.old),
+        "do_nothing": _graded(trainer, before),
+        "carried": _graded(trainer, carried),
+        "carried_with_labels": _graded(trainer, refined),
+        "fully_labelled": _graded(trainer, full),
     }
     return graded, carried, asked
 
@@ -105,12 +104,12 @@ def _explained(when: str, train: Callable[[], bytes]) -> bytes:
         ) from error
 
 
-def _graded(model: bytes, rows: Labelled) -> Graded:
-    return grade(rows.labels, learner.predict(model, rows.rows))
+def _graded(trainer: Trainer, model: bytes) -> Graded:
+    return trainer.graded(model, trainer.cut.graded, trainer.change.new)
 
 
 def _overlap_length(
-    trainer: Trainer, later: Labelled, whole: ScenarioFigures, by: Measure, task: progress.Task
+    trainer: Trainer, whole: ScenarioFigures, by: Measure, task: progress.Task
 ) -> OverlapLength:
     """A shorter overlap starts later, and ends when the whole one does."""
     overlap, shorter = trainer.cut.overlap, []
@@ -118,7 +117,7 @@ def _overlap_length(
         task.description = f"trying 1/{divisor} of the overlap"
         part, figures = overlap[-max(len(overlap) // divisor, 1) :], None
         with suppress(TrainingError):
-            figures = _graded(trainer.carried(part), later).figures
+            figures = _graded(trainer, trainer.carried(part)).figures
         shorter.append(_trial(trainer, part, figures))
         task.done += 1
     full = _trial(trainer, overlap, whole)

@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from bs4 import BeautifulSoup
@@ -133,3 +134,23 @@ def test_an_office_can_do_without_co2_and_humidity(fdesl, tmp_path):
     )
     assert found["advice"].startswith("CO2 and Humidity can go")
     assert found["scenarios"]["carried"]["balanced_accuracy"] > 0.95
+
+
+def test_ids_that_are_seen_again_are_followed_through_time(fdesl, tmp_path):
+    """One reading is too noisy to place a tag. In the graded rows, only every tenth has a label."""
+    rng, (steps, tags) = np.random.default_rng(0), np.divmod(np.arange(1800), 3)
+    zones = (steps // 40 + tags) % 2
+    table = pl.DataFrame(
+        {
+            "id": [f"t{tag}" for tag in tags],
+            "time": [f"2026-03-01T{step // 60:02d}:{step % 60:02d}:00Z" for step in steps],
+            **{name: rng.normal(zones, 1).round(2) for name in ("a1", "a2")},
+            "zone": np.where((steps < 300) | (steps % 10 == 0), np.array(["north", "south"])[zones], ""),
+        }
+    )
+
+    def accuracy(rows):
+        output = fdesl("rehearse", saved(tmp_path, rows), "--label", "zone", "--retire", "a2", "--json")[1]
+        return json.loads(output.partition("\nnote:")[0])["scenarios"]["carried"]["accuracy"]
+
+    assert accuracy(table) > 0.82 > 0.75 > accuracy(table.drop("id"))
