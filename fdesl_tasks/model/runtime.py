@@ -85,13 +85,13 @@ class Scorer:
         height = max(_FOLLOWED_CELLS // max(len(self.feature_names), 2 * margin), _FEWEST_ROWS)
         for start in range(0, count, height):
             span = slice(max(start - margin, 0), start + height + margin)
-            gaps = sequences.gaps[span]
-            features = self.persistence.widened(
-                read(sequences.order[span]), Sequences(np.arange(len(gaps)), gaps)
+            features = read(sequences.order[span])
+            if margin:
+                features = np.hstack([features, *self.persistence.means(features, sequences.gaps[span])])
+            probabilities[start : start + height] = self.probabilities(
+                features[start - span.start :][:height]
             )
-            own = features[start - span.start :][:height]
-            probabilities[sequences.order[start : start + height]] = self.probabilities(own)
-        return self.persistence.decoded(probabilities, sequences)
+        return sequences.restored(self.persistence.decoded_in_order(probabilities, sequences.gaps))
 
     def probabilities(self, features: Floats) -> Floats:
         """Maps [rows, columns] in the order of `feature_names`, NaN for no reading, to [rows, classes].

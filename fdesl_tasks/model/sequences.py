@@ -1,6 +1,7 @@
 """Follows each id through time: the context of a row, and the decoding of a sequence."""
 
 from dataclasses import dataclass
+from itertools import cycle
 from math import isqrt
 from typing import Any, Self
 
@@ -14,7 +15,8 @@ NEIGHBOURS = (2, 10)
 """The rows on each side that a mean of the context takes in: against noise, and for the trend."""
 FLOOR = 0.001
 """Added to every probability, so that no single row rules a class out."""
-_SHORTEST_BLOCK = 128
+_SHORTEST_BLOCK, _STEPS_A_CHECK = 32, 8
+_CACHED_CELLS = 2**15
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,15 @@ class Sequences:
         follows = (ids == np.roll(ids, 1)) & (ids >= 0) & ~np.isnan(gaps)
         return cls(order, np.where(follows, gaps, np.inf))
 
+    def ordered(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From the order of the rows to this one."""
+        return values.take(self.order, axis=0)
+
     def restored(self, values: NDArray[Any]) -> NDArray[Any]:
         """From this order back to that of the rows."""
-        result = np.empty_like(values)
-        result[self.order] = values
-        return result
+        places = np.empty_like(self.order)
+        places[self.order] = np.arange(len(places))
+        return values.take(places, axis=0)
 
 
 @dataclass(frozen=True)
@@ -80,30 +86,38 @@ class Persistence:
 
     def context(self, readings: Floats, sequences: Sequences) -> Floats:
         """The means of each row and its neighbours. One that is many stays away is no neighbour."""
-        values = readings[:, self.columns][sequences.order]
+        return sequences.restored(np.hstack(self.means(sequences.ordered(readings), sequences.gaps)))
+
+    def means(self, readings: Floats, gaps: Doubles) -> list[Floats]:
+        """The context of rows that are by id and time already, in one part for each of `NEIGHBOURS`."""
+        values = readings.take(self.columns, axis=1).astype(np.float32, copy=False)
         is_read = np.isfinite(values)
-        both = np.hstack([np.where(is_read, values, 0), is_read], dtype=np.float32)
-        is_first = np.isinf(sequences.gaps)
-        at, ids = (
-            np.where(is_first, 0, sequences.gaps * 1e3).round().astype(np.int64).cumsum(),
-            is_first.cumsum(),
-        )
-        reach, rows, means = round(self.reach_seconds * 1e3), np.arange(len(at)), []
-        first = np.maximum(at.searchsorted(at - reach), ids.searchsorted(ids))
-        end = np.minimum(at.searchsorted(at + reach, "right"), ids.searchsorted(ids, "right"))
-        for most in NEIGHBOURS:
-            sums = _band(np.maximum(first, rows - most), np.minimum(end, rows + most + 1)) @ both
+        values[~is_read] = 0
+        counts = is_read.view(np.uint8)
+        is_first = np.isinf(gaps)
+        at, ids = np.where(is_first, 0, gaps * 1e3).round().astype(np.int64).cumsum(), is_first.cumsum()
+        means = []
+        for side in NEIGHBOURS:
+            edges, band = _cut_short(at, ids, side, round(self.reach_seconds * 1e3))
+            sums, sizes = _sliding_sums(values, side), _sliding_sums(counts, side)
+            sums[edges], sizes[edges] = band @ values, band @ counts
             with np.errstate(invalid="ignore"):
-                means.append(sums[:, : len(self.columns)] / sums[:, len(self.columns) :])
-        return sequences.restored(np.hstack(means))
+                means.append(np.divide(sums, sizes, out=sums))
+        return means
 
     def decoded(self, probabilities: Floats, sequences: Sequences) -> Floats:
         """Each row's probabilities given all rows of its id, by the forward-backward algorithm."""
-        evidence = probabilities[sequences.order] + np.float32(FLOOR)
-        kept = np.exp(-sequences.gaps / self.stay_seconds).astype(np.float32)
-        ahead = _expected(evidence[::-1], np.roll(kept, -1)[::-1])[::-1]
-        belief = (_expected(evidence, kept) * evidence * ahead) ** np.float32(self.sharpness)
-        return sequences.restored(belief / belief.sum(axis=1, keepdims=True))
+        return sequences.restored(self.decoded_in_order(sequences.ordered(probabilities), sequences.gaps))
+
+    def decoded_in_order(self, probabilities: Floats, gaps: Doubles) -> Floats:
+        """The same for rows that are by id and time already."""
+        evidence = np.add(probabilities.T, np.float32(FLOOR), order="C")
+        kept = np.exp(-gaps / self.stay_seconds).astype(np.float32)
+        belief = _expected(evidence, kept) * evidence
+        belief *= _expected(evidence[:, ::-1], np.roll(kept, -1)[::-1])[:, ::-1]
+        belief **= np.float32(self.sharpness)
+        belief /= belief.sum(axis=0)
+        return np.asarray(belief.T)
 
     def described(self) -> dict[str, Any]:
         """For an exported model's metadata."""
@@ -116,34 +130,59 @@ class Persistence:
         return cls(found["stay_seconds"], found["pace_seconds"], columns, found["sharpness"])
 
 
-def _band(first: Indices, end: Indices) -> sparse.csr_array:
-    """The matrix that adds up, for each row, those from `first` until before `end`."""
-    sizes = end - first
+def _sliding_sums(values: NDArray[Any], side: int) -> NDArray[Any]:
+    """Of each row and the `side` rows before and after it. Rows nearer than that to an end get 0.
+
+    They are added from first to last, as a consumer's are, since other rounding could tip a tree's threshold.
+    """
+    result = np.zeros_like(values)
+    inner, height = result[side:-side], max(_CACHED_CELLS // max(values.shape[1], 1), 1)
+    for start in range(0, len(inner), height):
+        own = inner[start : start + height]
+        for first in range(start, start + 2 * side + 1):
+            own += values[first : first + len(own)]
+    return result
+
+
+def _cut_short(at: Indices, ids: Indices, side: int, reach: int) -> tuple[Indices, sparse.csr_array]:
+    """The rows with under `side` neighbours before or after, and the matrix that adds up those they have."""
+    is_near = (at[side:] - at[:-side] <= reach) & (ids[side:] == ids[:-side])
+    is_whole = np.zeros(len(at), bool)
+    is_whole[side:-side] = is_near[:-side] & is_near[side:]
+    rows = np.flatnonzero(~is_whole)
+    first = np.maximum(at.searchsorted(at[rows] - reach), ids.searchsorted(ids[rows])).clip(rows - side)
+    end = np.minimum(at.searchsorted(at[rows] + reach, "right"), ids.searchsorted(ids[rows], "right"))
+    sizes = np.minimum(end, rows + side + 1) - first
     starts = np.append(0, sizes.cumsum())
     columns = np.arange(starts[-1]) + np.repeat(first - starts[:-1], sizes)
-    return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(first), len(first)))
+    return rows, sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), len(at)))
 
 
 def _expected(evidence: Floats, kept: Floats) -> Floats:
-    """Each row's chance of each class, from the rows before it.
+    """Each class's chance in each row, from the rows before it. Both that and `evidence` are [classes, rows].
 
-    Blocks of rows are filtered side by side, each from the end of the one before, until those ends stand.
-    A filter forgets its start, so that mostly takes two rounds.
+    Blocks of rows are filtered side by side, each from the end of the one before. A filter forgets its
+    start, so a later round soon meets the one before it, and then all that follows stands.
     """
-    count, classes = evidence.shape
-    length = max(1, min(count, max(_SHORTEST_BLOCK, isqrt(count) // 2)))
-    padding = -count % length
-    evidence = np.pad(evidence, ((0, padding), (0, 0)), constant_values=1)
-    evidence = evidence.reshape(-1, length, classes).transpose(1, 2, 0).copy()
-    kept = np.pad(kept, (0, padding)).reshape(-1, length).T.copy()
-    moved, expected = np.maximum(1 - kept, 1e-9) / classes, np.empty_like(evidence)
-    starts = np.full(evidence.shape[1:], 1 / classes, np.float32)
-    while True:
-        belief = starts
-        for step in range(length):
-            expected[step] = kept[step] * belief + moved[step]
-            belief = expected[step] * evidence[step]
-            belief /= belief.sum(axis=0)
-        if np.allclose(belief[:, :-1], starts[:, 1:], 1e-6, 0, equal_nan=True):
-            return np.asarray(expected.transpose(2, 0, 1).reshape(-1, classes)[:count])
-        starts = np.roll(belief, 1, axis=1)
+    classes, count = evidence.shape
+    length = max(1, min(count, max(_SHORTEST_BLOCK, isqrt(count) // 4)))
+    blocks = -(-count // length)
+
+    def by_step(values: Floats) -> Floats:
+        padded = np.ones((len(values), blocks * length), np.float32)
+        padded[:, :count] = values
+        return padded.reshape(len(values), blocks, length).transpose(2, 0, 1).copy()
+
+    evidence, kept = by_step(evidence), by_step(kept[None])
+    moved, expected = np.maximum(1 - kept, 1e-9) / classes, np.zeros_like(evidence)
+    belief = np.full((classes, blocks), 1 / classes, np.float32)
+    for step in cycle(range(length)):
+        if step == 0:
+            belief = np.roll(belief, 1, axis=1)
+        prior = kept[step] * belief + moved[step]
+        if step % _STEPS_A_CHECK == 0 and not (np.abs(prior - expected[step]) > 1e-6 * prior).any():
+            break
+        expected[step] = prior
+        belief = prior * evidence[step]
+        belief /= belief.sum(axis=0)
+    return np.asarray(expected.transpose(1, 2, 0).reshape(classes, -1)[:, :count])

@@ -99,3 +99,17 @@ def test_ids_stay_apart_however_long_a_stay_is():
         Sequences.of(np.arange(2000), np.zeros(2000)),
     )
     assert (Persistence(1e13, 1.0, np.array([0])).context(readings, sequences) == readings).all()
+
+
+@pytest.mark.parametrize("count", [1, 4, 5, 15, 21, 22, 20_000])
+def test_the_context_is_rounded_as_a_plain_mean_is(count):
+    """Trees split at the very values that they learnt from. One huge reading spoils only its neighbours."""
+    readings = np.random.default_rng(0).normal(size=(count, 2)).astype(np.float32)
+    readings[count // 2] = 1e30
+    both = Persistence(20.0, 1.0, np.arange(2))
+    context = both.context(readings, Sequences.of(np.zeros(count, int), np.arange(count, dtype=float)))
+    plain = [
+        [readings[max(row - side, 0) : row + side + 1].mean(axis=0) for side in (2, 10)]
+        for row in range(count)
+    ]
+    assert (context == np.reshape(plain, context.shape)).all()
