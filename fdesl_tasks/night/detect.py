@@ -38,10 +38,10 @@ log = logging.getLogger(__name__)
 def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelIntake) -> Detection:
     store, day, rules = stream.store, run.day, stream.settings.features
     notes: tuple[str, ...] = ()
-    if stream.settings.initial_model:
+    if path := stream.settings.initial_model:
         from fdesl_tasks.training.initial import take_initial_model  # other streams' nights need no onnx
 
-        notes = take_initial_model(stream, day, batch.rows)
+        notes = take_initial_model(stream, day, batch.rows, path)
     history = unrevised = history_of(store, day, batch, intake)
     before = history.ledger.state_before(day)
     last = Detection.load(store, before) if before else None

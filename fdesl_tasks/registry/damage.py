@@ -121,7 +121,7 @@ def _scores(stream: Stream, day: date, entry: Day) -> Iterator[str]:
     if (scores := entry.scores) and not scores.pruned:
         yield from (part_key(keys.SCORES, day, scores.run, number) for number in range(scores.rows.parts))
         if scores.has_stays:
-            yield keys.day_folder(keys.SCORES, day) + keys.stays(scores.run)
+            yield keys.stays_table(day, scores.run)
 
 
 def written_off(ledger: Ledger, damage: Damage) -> Ledger:

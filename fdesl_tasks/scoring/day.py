@@ -115,7 +115,7 @@ class ScoreWriter:
             read_table(store, part_key(keys.SCORES, job.day, self._run.id, number)) for number in numbers
         )
         stays = stays_in(written, longest_gap(card))
-        write_table(store, keys.day_folder(keys.SCORES, job.day) + keys.stays(self._run.id), stays)
+        write_table(store, keys.stays_table(job.day, self._run.id), stays)
         return parts
 
     def _group_key(self, number: int) -> str:

@@ -4,13 +4,16 @@ The parts are in time order, and an id's rows lie in all of them. So the ids are
 as there are parts, and each group is scored whole. How they are divided changes no answer.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fdesl_tasks.ingest.partitions import hash_ids
 from fdesl_tasks.model.batch import outputs
@@ -21,11 +24,17 @@ from fdesl_tasks.rows.sparse import SparseRows
 from fdesl_tasks.rows.tables import Rows, stack
 from fdesl_tasks.storage.local import LocalStore
 
+Piece = tuple[Rows, Indices]
+"""Some rows, and their positions in the day."""
+
 
 def score_group(scorer: Scorer, parts: Iterable[Rows], group: int, groups: int) -> pl.DataFrame:
     """Each of the group's rows with its `position` in the day, and the model's `answers`."""
-    pieces = [(rows[own], start + own) for start, rows, of in _divided(parts, groups) for own in [of(group)]]
-    return _answered(scorer, *zip(*pieces, strict=True))
+    pieces = []
+    for start, rows, group_of in _divided(parts, groups):
+        own = np.flatnonzero(group_of == group)
+        pieces.append((rows[own], start + own))
+    return _answered(scorer, pieces)
 
 
 @contextmanager
@@ -34,41 +43,37 @@ def days_answers(
 ) -> Iterator[Floats]:
     """The answers for the day's `count` rows, on disk. `scored` fetches those that a group has already."""
     due = [group for group, fetch in enumerate(scored) if fetch is None]
-    with TemporaryDirectory(prefix="fdesl-") as folder:
-        disk, answers = LocalStore(Path(folder)), Path(folder, "answers")
-        result = np.memmap(answers, np.float32, "w+", shape=(count, len(scorer.classes)))
-        pieces: dict[int, list[tuple[str, bool]]] = {group: [] for group in due}
-        for start, rows, of in _divided(parts if due else (), len(scored)):
+    with TemporaryDirectory(prefix="fdesl-") as name:
+        folder = Path(name)
+        result = np.memmap(folder / "answers", np.float32, "w+", shape=(count, len(scorer.classes)))
+        waiting: dict[int, list[Callable[[], Piece]]] = defaultdict(list)
+        for start, rows, group_of in _divided(parts if due else (), len(scored)):
             for group in due:
-                if len(own := of(group)):
-                    write_table(disk, key := f"{group}-{start}", rows[own])
-                    np.save(Path(folder, key), start + own)
-                    pieces[group].append((key, isinstance(rows, SparseRows)))
-        for group, fetch in enumerate(scored):
-            if fetch is None and not pieces[group]:
-                continue
-            if fetch is None:
-                tables = [
-                    (read_sparse if is_sparse else read_table)(disk, key) for key, is_sparse in pieces[group]
-                ]
-                found = _answered(
-                    scorer, tables, [np.load(Path(folder, f"{key}.npy")) for key, _ in pieces[group]]
-                )
-            else:
-                found = fetch()
+                if len(own := np.flatnonzero(group_of == group)):
+                    waiting[group].append(_set_aside(folder, f"{group}-{start}", rows[own], start + own))
+        fetched = (fetch() for fetch in scored if fetch)
+        answered = (_answered(scorer, [read() for read in pieces]) for pieces in waiting.values())
+        for found in chain(fetched, answered):
             result[found["position"].to_numpy()] = found["answers"].to_numpy()
         yield result
 
 
-def _divided(parts: Iterable[Rows], groups: int) -> Iterator[tuple[int, Rows, Callable[[int], Indices]]]:
-    """Each part with the position of its first row, and a way to find its rows of a group."""
+def _divided(parts: Iterable[Rows], groups: int) -> Iterator[tuple[int, Rows, NDArray[np.uint32]]]:
+    """Each part with the position of its first row, and each row's group."""
     start = 0
     for rows in parts:
-        own = hash_ids(rows.get_column("id")) % groups
-        yield start, rows, lambda group, own=own: np.flatnonzero(own == group)  # type: ignore[misc]
+        yield start, rows, hash_ids(rows.get_column("id")) % groups
         start += rows.height
 
 
-def _answered(scorer: Scorer, tables: Iterable[Rows], positions: Iterable[Indices]) -> pl.DataFrame:
-    answers = outputs(scorer, stack(list(tables)))
-    return pl.DataFrame({"position": np.concatenate(list(positions)), "answers": answers})
+def _set_aside(folder: Path, name: str, rows: Rows, positions: Indices) -> Callable[[], Piece]:
+    """Writes a piece to disk, and gives the way to read it back."""
+    disk, read = LocalStore(folder), read_sparse if isinstance(rows, SparseRows) else read_table
+    write_table(disk, name, rows)
+    np.save(file := folder / f"{name}.npy", positions)
+    return lambda: (read(disk, name), np.load(file))
+
+
+def _answered(scorer: Scorer, pieces: Sequence[Piece]) -> pl.DataFrame:
+    tables, positions = zip(*pieces, strict=True)
+    return pl.DataFrame({"position": np.concatenate(positions), "answers": outputs(scorer, stack(tables))})

@@ -45,9 +45,7 @@ def read_stays(
             continue
         gaps.append(longest_gap(find_card(store, scores.version)))
         if scores.has_stays:
-            tables.append(
-                read_table(store, keys.day_folder(keys.SCORES, day) + keys.stays(scores.run)).filter(wanted)
-            )
+            tables.append(read_table(store, keys.stays_table(day, scores.run)).filter(wanted))
         else:
             files = (part_key(keys.SCORES, day, scores.run, number) for number in range(scores.rows.parts))
             tables.append(stays_in((read_table(store, key).filter(wanted) for key in files), gaps[-1]))

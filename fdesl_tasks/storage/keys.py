@@ -89,6 +89,10 @@ def stays(run_id: str) -> str:
     return f"{run_id}/_stays"
 
 
+def stays_table(day: date, run_id: str) -> str:
+    return day_folder(SCORES, day) + stays(run_id)
+
+
 def digests(day: date) -> str:
     """What the stream's page shows of each day of a month."""
     return f"{REPORTS}digests/{day.isoformat()[:7]}.parquet"

@@ -31,7 +31,7 @@ _WRAPPING = 2
 """Rises when the same file would be wrapped to score otherwise, so that streams import theirs anew."""
 
 
-def take_initial_model(stream: Stream, day: date, rows: StoredRows) -> tuple[str, ...]:
+def take_initial_model(stream: Stream, day: date, rows: StoredRows, path: str) -> tuple[str, ...]:
     """Imports it if the stream has no model, or has only an import of another file, order or wrapping.
 
     Gives what the user should be told tonight.
@@ -39,12 +39,10 @@ def take_initial_model(stream: Stream, day: date, rows: StoredRows) -> tuple[str
     Raises:
         ModelError: If it cannot be used, and there is no other model to score with.
     """
-    if not (settings := stream.settings).initial_model:
-        return ()
     live = (ledger := read_ledger(stream.store)).live
     if ledger.is_old(day) or (live and (ledger.pinned or not is_initial(live))):
         return ()
-    url, data = stream.read_file(settings.initial_model)
+    url, data = stream.read_file(path)
     card = read_card(stream.store, live) if live else None
     try:
         if data is None and card is None:
