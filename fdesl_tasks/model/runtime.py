@@ -77,23 +77,23 @@ class Scorer:
         self.persistence = Persistence.from_description(history) if history else None
 
     def follow(self, read: Callable[[Indices], Floats], sequences: Sequences) -> Floats:
-        """For a model with a `persistence`: each row's probabilities in the light of its id's other rows.
+        """For a model with a `persistence`: each row's answers in the light of its id's other rows.
 
         `read` gives the features of the rows at some positions, so that only a chunk of them is in memory.
         """
         assert self.persistence
         count, margin = len(sequences.order), max(NEIGHBOURS) if len(self.persistence.columns) else 0
-        probabilities = np.empty((count, self.answer_count), np.float32)
+        answers = np.empty((count, self.answer_count), np.float32)
         height = max(_FOLLOWED_CELLS // max(len(self.feature_names), 2 * margin), _FEWEST_ROWS)
         for start in range(0, count, height):
             span = slice(max(start - margin, 0), start + height + margin)
-            gaps = sequences.gaps[span]
-            features = self.persistence.widened(
-                read(sequences.order[span]), Sequences(np.arange(len(gaps)), gaps)
-            )
-            own = features[start - span.start :][:height]
-            probabilities[sequences.order[start : start + height]] = self.answers(own)
-        return self.persistence.decoded(probabilities, sequences) if self.classes else probabilities
+            features = read(sequences.order[span])
+            if margin:
+                features = np.hstack([features, *self.persistence.means(features, sequences.gaps[span])])
+            answers[start : start + height] = self.answers(features[start - span.start :][:height])
+        if self.classes:
+            answers = self.persistence.decoded_in_order(answers, sequences.gaps)
+        return sequences.restored(answers)
 
     @property
     def answer_count(self) -> int:

@@ -23,7 +23,8 @@ from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.scores import ScoringJob
 from fdesl_tasks.registry.versions import Card, load_scorer, read_card
 from fdesl_tasks.rows.files import read_table, write_table
-from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, observed, stack
+from fdesl_tasks.rows.sampling import in_runs
+from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, keys_of, observed, stack
 from fdesl_tasks.scoring.assessment import assess
 from fdesl_tasks.scoring.following import days_answers, score_group
 from fdesl_tasks.scoring.stays import longest_gap, stays_in
@@ -114,7 +115,7 @@ class ScoreWriter:
             read_table(store, part_key(keys.SCORES, job.day, self._run.id, number)) for number in numbers
         )
         stays = stays_in(written, longest_gap(card))
-        write_table(store, keys.day_folder(keys.SCORES, job.day) + keys.stays(self._run.id), stays)
+        write_table(store, keys.stays_table(job.day, self._run.id), stays)
         return parts
 
     def _group_key(self, number: int) -> str:
@@ -153,7 +154,10 @@ class ScoreWriter:
         # The few rows that an earlier version scored are not this model's to answer for.
         own = np.flatnonzero(~served) if not served.all() else np.arange(rows.height)
         size = min(own.size, math.ceil(_ASSESSED_ROWS * rows.height / job.rows.count))
-        self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, size, replace=False))]
+        if scorer.persistence:
+            self._samples[number] = rows[own[in_runs(keys_of(rows)[own], size, _ASSESSED_ROWS)]]
+        else:
+            self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, size, replace=False))]
         return PartSummary(
             job=job,
             device=scorer.device,
