@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from fdesl_tasks.cli.common import VERDICT_STYLES, ConfigFile, cell, out, percent, say, show, table
+from fdesl_tasks.cli.common import VERDICT_STYLES, ConfigFile, cell, out, say, show, table
 from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.cli.status import write_report
 from fdesl_tasks.common import progress
@@ -37,17 +37,23 @@ def demo(
                     runner.run(story.stream, day).check()
                     project.answer_request(config, story, day)
                     task.done += 1
+                lines = results.compare(config, story)
+                measure = next(line.truth.measure for line in lines if line.truth)
                 listed = table(
-                    "day", "verdict", "trained", ">estimate", ">accuracy", ">unadapted", ">labels", "notes"
+                    "day", "verdict", "trained", ">estimate", f">{measure}", ">unadapted", ">labels", "notes"
                 )
-                for line in results.compare(config, story):
+                for line in lines:
+                    estimate, truth, unadapted = (
+                        found.show(digits=1) if found else ""
+                        for found in (line.estimate, line.truth, line.unadapted)
+                    )
                     listed.add_row(
                         cell(line.day),
                         cell(line.verdict, VERDICT_STYLES.get(line.verdict, "")),
                         cell(line.trained),
-                        percent(line.estimate),
-                        percent(line.accuracy) or "no model",
-                        percent(line.unadapted),
+                        estimate,
+                        truth or "no model",
+                        unadapted,
                         cell(line.labels or None),
                         cell(", ".join(line.notes), "yellow"),
                     )
@@ -55,7 +61,7 @@ def demo(
                 say(f"{story.stream}: {story.plot}", "bold")
                 show(listed)
     say("")
-    say("Accuracy is against the simulation's truth, which the pipeline sees only on the days with labels.")
+    say("The figures are against the simulation's truth, which the pipeline sees only on days with labels.")
     settings = shlex.quote(str(folder / "fdesl.yaml"))
     say(f"To see it in Airflow: fdesl up --config {settings}")
     say("The reports open in any browser:", "bold")

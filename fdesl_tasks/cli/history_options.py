@@ -22,7 +22,7 @@ _FLAGS = {
     "categories": "--category",
     **{
         name: f"--{name.replace('_', '-')}"
-        for name in ("timezone", "date_order", "time_format", "decimal", "encoding", "no_reading")
+        for name in ("timezone", "date_order", "time_format", "decimal", "encoding", "no_reading", "target")
     },
 }
 
@@ -42,6 +42,7 @@ DateOrder = Annotated[
 TimeFormat = Annotated[str | None, _option("--time-format", "A strftime pattern.", "PATTERN")]
 Decimal = Annotated[Literal["point", "comma"] | None, _option("--decimal", "Settles 1,234.")]
 Encoding = Annotated[str | None, _option("--encoding", "Such as cp1251 or gb18030.", "NAME")]
+Target = Annotated[Literal["class", "number"] | None, _option("--target", "What the labels are.")]
 NoReading = Annotated[
     list[str] | None, _option("--no-reading", "A mark for no reading, such as -200.", "MARK")
 ]

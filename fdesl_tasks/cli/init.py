@@ -16,7 +16,7 @@ from fdesl_tasks.common.text import abbreviate, counted
 
 def init(
     file: Annotated[Path, typer.Argument(help="A table of labelled rows.")],
-    label: Annotated[str, typer.Option(metavar="COLUMN", help="Its column of classes.")],
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="Its column of labels.")],
     folder: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the project goes. Nothing is overwritten.")
     ],
@@ -31,6 +31,7 @@ def init(
     decimal: reading.Decimal = None,
     encoding: reading.Encoding = None,
     no_reading: reading.NoReading = None,
+    target: reading.Target = None,
 ) -> None:
     """Turn a file of labelled history into a project: fdesl.yaml, and each day's rows and labels."""
     from fdesl_tasks.config.project import STREAM_NAME
@@ -58,6 +59,7 @@ def init(
             decimal=decimal,
             encoding=encoding,
             no_reading=no_reading,
+            target=target,
         )
         project = create(history, folder, stream)
     reading.show_notes([*history.notes, *project.notes])

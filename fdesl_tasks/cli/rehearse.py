@@ -10,7 +10,7 @@ from fdesl_tasks.cli.common import ConfigFile, cell, err, open_stream, percent, 
 from fdesl_tasks.cli.progress_bars import showing_progress
 from fdesl_tasks.cli.status import write_page
 from fdesl_tasks.common import progress
-from fdesl_tasks.common.text import abbreviate
+from fdesl_tasks.common.text import abbreviate, quantity
 from fdesl_tasks.errors import ConfigError, FdeslError
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def rehearse(
             metavar="FILE|STREAM", help="A table of labelled rows, or a stream with stored labels."
         ),
     ],
-    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The file's column of classes.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The file's column of labels.")] = None,
     retire: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="The columns that would go. `dock-1:*` names several."),
@@ -55,6 +55,7 @@ def rehearse(
     decimal: reading.Decimal = None,
     encoding: reading.Encoding = None,
     no_reading: reading.NoReading = None,
+    target: reading.Target = None,
 ) -> None:
     """Try a change of sensors on labelled history, and see whether fdesl would help."""
     if not any(text.strip(", ") for text in (*(retire or ()), *(add or ()))):
@@ -86,6 +87,7 @@ def rehearse(
                     decimal=decimal,
                     encoding=encoding,
                     no_reading=no_reading,
+                    target=target,
                 )
                 history = from_file(Path(source).name, file)
             reading.show_notes(history.notes)
@@ -110,15 +112,12 @@ def _stream(name: str, config: Path | None) -> "Stream":
         return open_stream(name, config)
     except ConfigError as error:
         if Path(name).is_file() or Path(name).suffix:
-            raise typer.BadParameter("name the file's column of classes with --label") from error
+            raise typer.BadParameter("name the file's column of labels with --label") from error
         raise
 
 
 def _show(found: "Rehearsal") -> None:
     from fdesl_tasks.rehearsal.advice import on_estimate, on_overlap
-
-    def interval(ends: tuple[float, float]) -> str:
-        return f"{100 * ends[0]:.0f} to {100 * ends[1]:.0f}"
 
     for word, names in (("Retire", found.retire), ("Add", found.add), ("Keep", found.kept)):
         if names:
@@ -127,8 +126,39 @@ def _show(found: "Rehearsal") -> None:
         days = f", {stage.first:%F} to {stage.last:%F}" if stage.first else ""
         say(f"{name.capitalize() + ':':<9} {stage.length}{days}", "dim")
 
-    scenarios = table("", ">accuracy", ">interval", ">balanced", ">interval")
+    (_show_errors if found.units else _show_classes)(found)
+    say("")
+    say(f"Overlap:  {on_overlap(found)}")
+    say(f"Estimate: {on_estimate(found)}")
+    say("")
+    say(found.advice, "bold")
+
+
+def _show_errors(found: "Rehearsal") -> None:
+    from fdesl_tasks.rehearsal.grading import NumberFigures
+
+    scenarios = table("", ">error", ">interval", ">bias")
     for scenario, figures in found.scenarios.items():
+        assert isinstance(figures, NumberFigures)
+        low, high = figures.interval
+        scenarios.add_row(
+            cell(found.titles[scenario][0]),
+            cell(quantity(figures.error, figures.unit)),
+            cell(f"{quantity(low)} to {quantity(high)}", "dim"),
+            cell(quantity(figures.bias, signed=True)),
+            style="bold" if scenario == "carried" else None,
+        )
+    say("")
+    show(scenarios)
+    say("The error is the mean absolute one, in the unit of the labels.", "dim")
+
+
+def _show_classes(found: "Rehearsal") -> None:
+    def interval(ends: tuple[float, float]) -> str:
+        return f"{100 * ends[0]:.0f} to {100 * ends[1]:.0f}"
+
+    scenarios = table("", ">accuracy", ">interval", ">balanced", ">interval")
+    for scenario, figures in found.of_classes.items():
         scenarios.add_row(
             cell(found.titles[scenario][0]),
             percent(figures.accuracy),
@@ -143,18 +173,13 @@ def _show(found: "Rehearsal") -> None:
     for name in found.classes[:_SHOWN_CLASSES]:
         each = [
             figures.per_class.get(name)
-            for scenario, figures in found.scenarios.items()
+            for scenario, figures in found.of_classes.items()
             if scenario != "guess"
         ]
-        share = found.scenarios["carried"].per_class[name].share
+        share = found.of_classes["carried"].per_class[name].share
         classes.add_row(cell(name), percent(share), *(percent(one.recall if one else None) for one in each))
     for made in (scenarios, classes):
         say("")
         show(made)
     if len(found.classes) > _SHOWN_CLASSES:
         say(f"These are the commonest of {len(found.classes):,} classes. --json and --out have all.", "dim")
-    say("")
-    say(f"Overlap:  {on_overlap(found)}")
-    say(f"Estimate: {on_estimate(found)}")
-    say("")
-    say(found.advice, "bold")

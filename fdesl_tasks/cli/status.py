@@ -17,6 +17,7 @@ from fdesl_tasks.cli.common import (
     show,
     table,
 )
+from fdesl_tasks.common.text import quantity
 from fdesl_tasks.errors import FdeslError
 
 if TYPE_CHECKING:
@@ -99,8 +100,11 @@ def _show_days(days: "list[DayStatus]") -> None:
         ">rows": [cell(f"{day.counts.rows:,}") for day in days],
         "trained": [cell(_training(day)) for day in days],
         "model of": [cell(day.model_version and day.model_version[: len(str(day.day))]) for day in days],
-        ">estimate": [cell(percent(day.estimated_accuracy)) for day in days],
+        ">estimate": [cell(percent(day.estimated_accuracy) or _amount(day.estimated_error)) for day in days],
         ">accuracy": [cell(percent(day.accuracy)) for day in days],
+        ">error": [cell(_amount(day.error)) for day in days],
+        ">bias": [cell(_amount(day.bias, signed=True)) for day in days],
+        ">guessing": [cell(_amount(day.guessing_error)) for day in days],
         "notes": [cell(_notes(day), "yellow") for day in days],
     }
     filled = {name: cells for name, cells in columns.items() if any(text.plain for text in cells)}
@@ -109,6 +113,15 @@ def _show_days(days: "list[DayStatus]") -> None:
     for row in zip(*filled.values(), strict=True):
         listed.add_row(*row)
     show(listed)
+    if (unit := next((day.unit for day in reversed(days) if day.unit is not None), None)) is not None:
+        say(
+            f"Estimate, error and guessing are mean absolute errors, in {unit or 'the unit of labels'}.",
+            "dim",
+        )
+
+
+def _amount(number: float | None, *, signed: bool = False) -> str:
+    return "" if number is None else quantity(number, signed=signed)
 
 
 def _training(day: "DayStatus") -> str | None:

@@ -89,7 +89,7 @@ class LabelColumns(Settings):
     id: str | None = None
     """The id of the labelled thing."""
     label: str | None = None
-    """Its class."""
+    """Its class or its number. A unit in brackets may follow the name."""
     time: str | Literal[False] | None = None
     """A moment, to label only the row that holds it. `false` if the files' times mean something else."""
     start: str | None = None
@@ -112,6 +112,8 @@ class InputSettings(Settings):
     """Names for the columns of the input files."""
     label_columns: LabelColumns = LabelColumns()
     """Names for the columns of the label files."""
+    target: Literal["class", "number"] | None = None
+    """What the labels are. By default, a number if they have decimals or are many different numbers."""
     header: tuple[str, ...] = ()
     """The column names, in order, for delimited input files that have no header line."""
     encoding: str | None = None

@@ -24,7 +24,7 @@ class Alerts(Settings):
     missing_days: int = Field(default=1, ge=1)
     """Days in a row without data that make an alert. A site that closes at weekends wants 3."""
     accuracy_drop: float = Field(default=0.1, gt=0, le=1)
-    """How far accuracy must fall below its recent median, beyond chance, to make an alert."""
+    """How far accuracy or skill must fall below its recent median, beyond chance, to make an alert."""
 
 
 class Publish(Settings):

@@ -121,7 +121,7 @@ class Training(Placement):
     queue: str = "gpu"
     """The Airflow queue. Executors without queues ignore it."""
     preset: Literal["default", "paper"] = "default"
-    """The preset of `EDMClassifier`."""
+    """The preset of `EDMClassifier` or `EDMRegressor`."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The seed of every model."""
     adapt_to_drift: bool = True
@@ -140,7 +140,7 @@ class Gate(Settings):
     """What a candidate must show before it goes live."""
 
     tolerance: float = Field(default=0.02, ge=0, le=1)
-    """How far a candidate's accuracy on held-out labels may lie below the live model's, beyond chance."""
+    """How far a candidate's held-out accuracy or skill may lie below the live model's, beyond chance."""
     approval: bool = False
     """Whether a person must approve each candidate that passes."""
     approval_hours: float = Field(default=4, gt=0)
@@ -181,11 +181,13 @@ class StreamSettings(InputSettings):
     labels: str | None = None
     """Where a day's label files land, in the same form."""
     initial_model: str | None = Field(default=None, min_length=1)
-    """Your own classifier as ONNX, in a file or at `s3://`. It is live until a better one exists."""
+    """Your own model as ONNX, in a file or at `s3://`. It is live until a better one exists."""
     initial_model_features: tuple[Name, ...] = ()
     """Its columns in order, if it does not name them. By default, those of the day's files."""
     initial_model_classes: tuple[Name, ...] = ()
     """Its classes in order, as the label files spell them. By default, its own."""
+    initial_model_error: float | None = Field(default=None, gt=0)
+    """Its mean absolute error, if it predicts a number. By default, half the spread of its predictions."""
     device: Device | None = None
     """Overrides the top-level `device`."""
     maintenance: tuple[Maintenance, ...] = ()

@@ -10,6 +10,7 @@ import yaml
 
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config import Config, load_config
+from fdesl_tasks.demo.dust import write_dust
 from fdesl_tasks.demo.presses import write_presses
 from fdesl_tasks.demo.reviews import write_reviews
 from fdesl_tasks.demo.warehouse import write_csv, write_warehouse
@@ -35,6 +36,10 @@ streams:
     kind: table
     input: presses/landing/{day}/
     labels: presses/labels/{day}/
+  dust:
+    kind: table
+    input: dust/landing/{day}/
+    labels: dust/labels/{day}/
 """
 
 
@@ -58,7 +63,7 @@ def create(folder: Path) -> tuple[Config, list[Story]]:
     (folder / _MARKER).touch()
     (folder / "fdesl.yaml").write_text(_SETTINGS)
 
-    days = [_FIRST_DAY + timedelta(days=step) for step in range(8)]
+    days = [_FIRST_DAY + timedelta(days=step) for step in range(6)]
     stories = [
         Story(
             "warehouse",
@@ -69,8 +74,8 @@ def create(folder: Path) -> tuple[Config, list[Story]]:
         Story(
             "reviews",
             "one generation of reviewers gives way to the next, and labels stop.",
-            days[:7],
-            write_reviews(folder / "reviews", days[:7]),
+            days,
+            write_reviews(folder / "reviews", days),
         ),
         Story(
             "presses",
@@ -78,6 +83,12 @@ def create(folder: Path) -> tuple[Config, list[Story]]:
             days[:5],
             write_presses(folder / "presses", days[:5]),
             answers_requests=True,
+        ),
+        Story(
+            "dust",
+            "a particle counter is replaced, and the target is a number. The figures are errors.",
+            days[:3],
+            write_dust(folder / "dust", days[:3]),
         ),
     ]
     return load_config(folder / "fdesl.yaml"), stories

@@ -9,6 +9,8 @@ from fdesl_tasks.config import Config
 from fdesl_tasks.demo.project import Story
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.model.batch import score_table
+from fdesl_tasks.model.quality import Quality, Units
+from fdesl_tasks.model.target import CLASSES, labels_in, measure_numbers
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.publishing import flags
@@ -23,9 +25,9 @@ class Line:
     trained: str | None
     labels: int
     notes: tuple[str, ...]
-    estimate: float | None = None
-    accuracy: float | None = None
-    unadapted: float | None = None
+    estimate: Quality | None = None
+    truth: Quality | None = None
+    unadapted: Quality | None = None
 
 
 def compare(config: Config, story: Story) -> list[Line]:
@@ -42,9 +44,10 @@ def compare(config: Config, story: Story) -> list[Line]:
             kept = score_table(
                 load_scorer(stream.store, unadapted), read_rows(stream.store, day, entry.scores.rows)
             )
-            figures = [entry.scores.quality.value]
+            figures = [entry.scores.quality]
             figures += [
-                _accuracy(scores, truth) for scores in (read_scores(stream.store, day, entry.scores), kept)
+                _graded(scores, truth, entry.scores.units)
+                for scores in (read_scores(stream.store, day, entry.scores), kept)
             ]
         notes = (*flags(entry), *(["asked for labels"] if entry.request else []))
         lines.append(
@@ -53,6 +56,7 @@ def compare(config: Config, story: Story) -> list[Line]:
     return lines
 
 
-def _accuracy(scores: pl.DataFrame, truth: pl.DataFrame) -> float:
+def _graded(scores: pl.DataFrame, truth: pl.DataFrame, units: Units | None) -> Quality:
     both = scores.join(truth, on=[name for name in ("id", "time") if name in truth.columns])
-    return float((both["prediction"] == both["label"]).sum() / both.height)
+    pairs = labels_in(both["label"]), labels_in(both["prediction"])
+    return measure_numbers(units, *pairs) if units else CLASSES.measure(*pairs)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from fdesl_tasks.common.text import abbreviate
+from fdesl_tasks.common.text import abbreviate, printable
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.source import MAX_COLUMNS, InputFile, quoted
 from fdesl_tasks.ingest.values.dates import split_zone
@@ -17,6 +17,7 @@ FEATURE = "feature:"
 """Starts the role of a column that is a feature."""
 
 _UNIT = re.compile(r"[(\[]\s*(dbm|hex|utc)\s*[)\]]")
+_ANY_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]{1,30}|dB\(\w\))[)\]]")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
@@ -26,8 +27,20 @@ def folded(name: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", _UNIT.sub("", unicodedata.normalize("NFKC", name).casefold()))
 
 
-def _spellings(name: str) -> tuple[str, str]:
-    return folded(name), folded(split_zone(name)[0])
+def split_unit(name: str) -> tuple[str, str]:
+    """`PM10 (µg/m³)` and `PM10 [µg/m³]` are a name and a unit."""
+    found = _ANY_UNIT.fullmatch(name.strip())
+    return (found[1], found[2].strip()) if found else (name, "")
+
+
+def unit_of(source: InputFile, role: str) -> str:
+    """From a row of units, or from the column's name."""
+    name = source.columns.get(role, "")
+    return printable(source.units.get(name, "").strip("()[] ") or split_unit(name)[1])
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    return folded(name), folded(split_zone(name)[0]), folded(split_unit(name)[0])
 
 
 def feature_name(column: str) -> str:
@@ -117,7 +130,7 @@ class LayoutSet:
 
     def unrecognised(self, source: InputFile, names: Sequence[str], line: int | None = None) -> InputError:
         general = self.layouts[-1]
-        present = {spelling for name in (*names, *self.partitions) for spelling in _spellings(name)}
+        present = {spelling for name in (*names, *self.partitions) for spelling in _spellings(name)[:2]}
         missing = [r for r, known in general.needs.items() if present.isdisjoint(self._names(r, known))]
         found = abbreviate([quoted(name.strip()) for name in names], 12) or "no names"
         remedy = f"Name it in the setting `{self.setting}.{missing[0]}`"
@@ -133,12 +146,14 @@ class LayoutSet:
         columns = list(enumerate(names))[::-1]
         exact = {folded(name): at for at, name in columns}
         zoned = {folded(split_zone(name)[0]): at for at, name in columns}
+        bare = {folded(split_unit(name)[0]): at for at, name in columns}
         folders = {folded(name): at for at, name in enumerate(self.partitions, len(names))}
         claimed = {folded(name): role for role, name in self.mapping.items()}
         roles: dict[str, int] = {}
         for role, known in {**layout.needs, **layout.may_have}.items():
             free = [name for name in self._names(role, known) if claimed.get(name, role) == role]
-            places = [where[name] for where in (exact, zoned) for name in free if name in where]
+            ways = exact, bare if role == "label" else zoned
+            places = [where[name] for where in ways for name in free if name in where]
             if role not in self.mapping:
                 places.sort(key=lambda at: at == exact.get("date"))  # any column with a clock in it is better
             places += [folders[name] for name in free if name in folders]

@@ -50,7 +50,8 @@ def sync(stream: Stream) -> str:
     is repeated until nothing differs. So a slow writer cannot leave old scores behind.
     """
     for _ in range(_ROUNDS):
-        table = _find(stream) or _create(stream)
+        if (table := _find(stream) or _create(stream)) is None:
+            return f"{stream.delta_location} has no table until there are scores"
         held = {(date.fromisoformat(part["day"]), part["run"]) for part in table.partitions()}
         due = _differences(read_ledger(stream.store), held)
         if not due:
@@ -98,10 +99,15 @@ def _find(stream: Stream) -> DeltaTable | None:
     return table
 
 
-def _create(stream: Stream) -> DeltaTable:
+def _create(stream: Stream) -> DeltaTable | None:
+    """None until there are scores, which show whether a prediction is text or a number."""
+    scores = [entry.scores for entry in read_ledger(stream.store).days.values() if entry.scores]
+    if not scores:
+        return None
+    number = _SCHEMA.set(_SCHEMA.get_field_index("prediction"), pa.field("prediction", pa.float32()))
     return DeltaTable.create(
         str(stream.delta_location),
-        _SCHEMA,
+        number if scores[-1].units else _SCHEMA,
         partition_by=["day", "run"],
         name=_name(stream),
         storage_options=_s3_options(stream),
@@ -137,6 +143,11 @@ def _s3_options(stream: Stream) -> dict[str, str]:
 def _replace_day(stream: Stream, table: DeltaTable, day: date, scores: Scores) -> None:
     """Only one part of a big day is in memory at a time."""
     columns = [field.name for field in table.schema().fields]
+    if (pa.schema(table.schema().to_arrow()).field("prediction").type == pa.float32()) != bool(scores.units):
+        raise ConfigError(
+            f"{stream.delta_location} holds {'classes' if scores.units else 'numbers'}, which the scores of "
+            f"{day} are not. Give `publish.delta` a new place."
+        )
 
     def parts() -> Iterator[pa.Table]:
         for number in range(scores.rows.parts):

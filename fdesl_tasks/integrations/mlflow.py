@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fdesl_tasks.common import timeouts
+from fdesl_tasks.model.target import NUMBER_OUTPUTS
 
 # Left alone, the client tries a dead server for many minutes, prints links, and reports its use.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", f"{timeouts.SECONDS:.0f}")
@@ -116,6 +117,13 @@ class _Mirror:
         facts |= {"features": len(card.features), "classes": len(card.classes)}
         low, high = card.metrics.quality.interval
         figures = dict(card.metrics) | {"estimated_accuracy_low": low, "estimated_accuracy_high": high}
+        if estimate := card.metrics.estimated_error:
+            figures = {"estimated_error": estimate.error, "guessing_error": estimate.guessing}
+            figures |= dict(
+                zip(("estimated_error_low", "estimated_error_high"), estimate.interval, strict=True)
+            )
+            figures |= {name: getattr(card.metrics.error, name, None) for name in ("error", "bias")}
+            facts |= {"classes": None, "unit": estimate.unit or None}
         self._client.log_batch(
             run.info.run_id,
             [Metric(name, x, run.info.start_time, 0) for name, x in figures.items() if isinstance(x, float)],
@@ -156,15 +164,14 @@ def _outcomes(ledger: Ledger) -> dict[str, str]:
 def _save_model(data: bytes, card: Card, folder: Path) -> None:
     model = onnx.load_from_string(data)
     features, classes = len(card.features), len(card.classes)
-    signature = ModelSignature(
-        Schema([TensorSpec(np.dtype("float32"), (-1, features), "features")]),
-        Schema(
-            [
-                TensorSpec(np.dtype("float32"), (-1, classes), "probabilities"),
-                TensorSpec(np.dtype("int64"), (-1,), "label"),
-            ]
-        ),
-    )
+    floats = np.dtype("float32")
+    outputs = [TensorSpec(floats, (-1,), name) for name in NUMBER_OUTPUTS]
+    if classes:
+        outputs = [
+            TensorSpec(floats, (-1, classes), "probabilities"),
+            TensorSpec(np.dtype("int64"), (-1,), "label"),
+        ]
+    signature = ModelSignature(Schema([TensorSpec(floats, (-1, features), "features")]), Schema([*outputs]))
     own = {entry.key: entry.value for entry in model.metadata_props}
     mlflow.onnx.save_model(
         model,

@@ -19,9 +19,13 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import MAX_CLASSES, quoted
 from fdesl_tasks.ingest.values.dates import read_date
+from fdesl_tasks.ingest.values.numbers import is_no_reading
 from fdesl_tasks.ingest.values.text import as_text, whole_names, without_placeholders
 from fdesl_tasks.ingest.values.times import TIME
 from fdesl_tasks.kinds import Kind
+from fdesl_tasks.labels.numbers import averaged, common_unit, read_numbers, warn_of_few_numbers
+from fdesl_tasks.labels.targets import target_of
+from fdesl_tasks.model.target import TargetName
 
 LABELS = pl.Schema({"id": pl.String(), "label": pl.String(), "start": TIME, "end": TIME})
 INSTANT = timedelta(microseconds=1)
@@ -43,12 +47,15 @@ class LabelReading(ReadSummary):
     """What the files call their column of labels."""
     other_times: tuple[str, ...] = ()
     """The columns that hold times under an unknown name, in files that have no others."""
+    unit: str | None = None
+    """Of a number, which is a float in the `table`. None for classes."""
 
 
 class _LabelReader(FileReader):
     inputs: type[FileReader]
     """The reader of the stream's input files, which knows its ids."""
     other_times: set[str]
+    reads_numbers: bool
 
     def layouts(self) -> LayoutSet:
         own_id = [self.settings.columns.id] if self.settings.columns.id else []
@@ -97,9 +104,7 @@ class _LabelReader(FileReader):
         quarantine.skip(quarantine.is_empty("label"))  # not filled in yet
         ids = self.inputs.ids(cells, quarantine)
         self.reject_totals(cells, quarantine)
-        labels = as_text(self.names(cells, quarantine, "label"))
-        labels = quarantine.require(without_placeholders(labels), "label", "stands for a missing value")
-        records = pl.DataFrame({"id": as_text(ids), "label": labels})
+        records = pl.DataFrame({"id": as_text(ids), "label": self._labels(cells, quarantine)})
         records = records.with_columns(
             **self._bound(cells, quarantine, "start"), **self._bound(cells, quarantine, "end")
         )
@@ -119,6 +124,12 @@ class _LabelReader(FileReader):
             records["end"] <= records["start"], "the interval does not end after its start", "id"
         )
         return self._with_times(records.select(LABELS.names()), cells, quarantine)
+
+    def _labels(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
+        if self.reads_numbers:
+            return read_numbers(self, cells, quarantine)
+        labels = as_text(self.names(cells, quarantine, "label"))
+        return quarantine.require(without_placeholders(labels), "label", "stands for a missing value")
 
     def _with_times(
         self, records: pl.DataFrame, cells: pl.DataFrame, quarantine: QuarantineFilter
@@ -171,26 +182,51 @@ def _holds_times(cells: pl.Series) -> bool:
     return bool(2 * written.str.contains(r"\d:\d\d").sum() > len(written))
 
 
-def read_labels(kind: Kind, files: Iterable[LandedFile], day: date | None) -> LabelReading:
-    """Reads label files by the rules of input files. Labels that contradict each other are quarantined."""
-    inputs, settings = kind.reader(), kind.settings
-    other_times = set[str]()
-    reader = type("Reader", (_LabelReader,), {"inputs": inputs, "other_times": other_times})
-    batch = BatchReader(reader, files, settings, day)
+def read_labels(
+    kind: Kind,
+    files: Sequence[LandedFile],
+    day: date | None,
+    target: TargetName | None = None,
+    earlier: Iterable[str] = (),
+) -> LabelReading:
+    """Reads label files by the rules of input files. Labels that contradict each other are quarantined.
+
+    Without a `target` here or in the settings, it follows from these labels and the `earlier` ones.
+    """
+    settings, other_times = kind.settings, set[str]()
+
+    def read(*, numbers: bool) -> BatchReader:
+        own = {"inputs": kind.reader(), "other_times": other_times, "reads_numbers": numbers}
+        return BatchReader(type("Reader", (_LabelReader,), own), files, settings, day)
+
+    target = target or settings.target
+    batch = read(numbers=target == "number")
+    if target is None and len(batch.records):
+        written = pl.concat([batch.records["label"], pl.Series(list(earlier), dtype=pl.String)])
+        if (target := target_of(written.filter(~is_no_reading(written, settings.no_reading)))) == "number":
+            batch = read(numbers=True)
+            warn_of_few_numbers(batch)
+    unit = common_unit(batch) if target == "number" else None
     if batch.records.is_empty():
-        return LabelReading(table=LABELS.to_frame(), **vars(batch.summary()))
+        return LabelReading(table=LABELS.to_frame(), unit=unit, **vars(batch.summary()))
     if "time" in batch.records.columns:
         settle_repeated_hour(batch, settings, one_row_a_time=True)
-        batch.records = _at_rows(batch.records, settings.timezone, kind.row_times)
-    batch.records = batch.records.with_columns(one_spelling(batch.records["label"]))
-    _check_classes(batch)
+        timed = _at_rows(batch.records, settings.timezone, kind.row_times)
+        batch.records = (timed if unit is None else averaged(timed, "time")).drop("time")
+    if unit is None:
+        batch.records = batch.records.with_columns(one_spelling(batch.records["label"]))
+        _check_classes(batch)
     batch.drop_duplicates()
     reason = "another row gives this id another label for the same time"
     batch.reject(_contradicted(batch.records), reason, pl.format("{}: {}", "id", "label"))
-    table = batch.records.select(LABELS.names()).sort("id", "start", "end")
-    named = frozenset(each.columns["label"] for each in batch.sources.values() if "label" in each.columns)
     return LabelReading(
-        table=table, class_columns=named, other_times=tuple(sorted(other_times)), **vars(batch.summary())
+        table=batch.records.select(LABELS.names()).sort("id", "start", "end"),
+        class_columns=frozenset(
+            each.columns["label"] for each in batch.sources.values() if "label" in each.columns
+        ),
+        other_times=tuple(sorted(other_times)),
+        unit=unit,
+        **vars(batch.summary()),
     )
 
 
@@ -202,9 +238,7 @@ def _at_rows(
     days = times.dt.convert_time_zone(timezone).dt.date().to_frame("day").with_row_index().drop_nulls()
     for day, lines in zip(*days.group_by("day").agg("index"), strict=True):
         times = times.scatter(lines, row_times(times.gather(lines), day))
-    return records.drop("time").with_columns(
-        pl.col("start").fill_null(times), pl.col("end").fill_null(times + INSTANT)
-    )
+    return records.with_columns(pl.col("start").fill_null(times), pl.col("end").fill_null(times + INSTANT))
 
 
 def one_spelling(labels: pl.Series, known: Iterable[str] = ()) -> pl.Series:
@@ -243,7 +277,8 @@ def _check_classes(batch: BatchReader) -> None:
         raise InputError(
             printable(
                 f"{files}: {len(classes):,} different labels are more than the limit of {MAX_CLASSES:,} "
-                "classes. Check that `label_columns.label` names the column of classes."
+                "classes. Check that `label_columns.label` names the column of classes or, for a quantity, "
+                "set `target: number`."
             )
         )
     if len(

@@ -29,15 +29,19 @@ from fdesl_tasks.labels.matching import (
     check_not_features,
     covered_days,
     fitted,
+    known_classes,
     rows_stamp,
     times_fit_rows,
 )
+from fdesl_tasks.labels.numbers import spelled_unit
 from fdesl_tasks.labels.rows import renamed_classes
+from fdesl_tasks.labels.targets import check_still_classes
+from fdesl_tasks.model.target import TargetName
 from fdesl_tasks.registry.changed_files import has_only_lost
 from fdesl_tasks.registry.days import contents, read_ids, read_observations
 from fdesl_tasks.registry.entries import DELETED, DERIVED, EXPIRED, LabelCheck, LabelSet, Withdrawal
 from fdesl_tasks.registry.ledger import Ledger
-from fdesl_tasks.registry.versions import read_card
+from fdesl_tasks.registry.versions import Card, find_card, read_card
 from fdesl_tasks.rows.files import read_table, write_table
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
@@ -138,8 +142,8 @@ def read_label_files(stream: Stream, run: keys.Run, day: date, listing: Listing,
         if same and not _has_other_rows(ledger, same):
             return same.replace(seen=fetched.seen)
         try:
-            table, warnings = _parse(stream, ledger, copy, fetched)
-            table = fitted(stream, ledger, day, table)
+            labels, warnings = _parse(stream, ledger, copy, fetched)
+            table = fitted(stream, ledger, day, labels.table)
         except InputError as error:
             known = known or LabelSet(
                 seen=fetched.seen, reading="", copy_id=None, counts_from=run.day, covers=(day, day)
@@ -159,18 +163,21 @@ def read_label_files(stream: Stream, run: keys.Run, day: date, listing: Listing,
     if known and known.copy_id:
         earlier = keys.LabelCopy(day, known.copy_id)
         kept = read_table(stream.store, earlier.table)
-        if same and kept.equals(table):
+        if same and same.unit == labels.unit and kept.equals(table):
             is_news = same.check and same.check.unused not in ((), check.unused)  # they have found their rows
             counts_from = run.day if is_news else same.counts_from
             return same.replace(**_NO_PROBLEM, seen=fetched.seen, check=check, counts_from=counts_from)
         before = records.load(stream.store, earlier.files, LabelFiles)
-        renamed = renamed_classes(kept, table, known.renamed)
+        if known.unit is None and labels.unit is None:
+            renamed = renamed_classes(kept, table, known.renamed)
         since = {(file.url, file.sha256): file.counts_from for file in before.files}
     files = [
         LabelFile(**dict(file), counts_from=since.get((file.url, file.sha256), run.day))
         for file in fetched.sources
     ]
-    return _keep(stream, run, copy, table, fetched.seen, files).replace(renamed=renamed, check=check)
+    return _keep(stream, run, copy, table, fetched.seen, files).replace(
+        renamed=renamed, check=check, unit=labels.unit
+    )
 
 
 def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int) -> dict[date, LabelSet]:
@@ -200,14 +207,25 @@ def derive_labels(stream: Stream, run: keys.Run, ledger: Ledger, delay_days: int
     return derived
 
 
-def _read(stream: Stream, ledger: Ledger, day: date, fetched: Fetched) -> LabelReading:
+def _settled_target(stream: Stream, ledger: Ledger, live: Card | None, day: date) -> TargetName | None:
+    """That of the stream's models, else of its settings. Once labels were a number, later ones are too."""
+    if live:
+        return "class" if live.classes else "number"
+    return stream.settings.target or (
+        None if ledger.unit_until(day - timedelta(days=1)) is None else "number"
+    )
+
+
+def _read(
+    stream: Stream, ledger: Ledger, day: date, fetched: Fetched, target: TargetName | None
+) -> LabelReading:
     """A column of an unknown name is the labels' time if its times are those of their rows."""
-    labels = read_labels(stream.kind, fetched.files, day)
+    labels = read_labels(stream.kind, fetched.files, day, target, known_classes(stream, ledger, day))
     for name in labels.other_times:
         columns = stream.settings.label_columns.model_copy(update={"time": name})
         kind = kind_of(stream.settings.model_copy(update={"label_columns": columns}))
         with suppress(InputError):
-            timed = read_labels(kind, fetched.files, day)
+            timed = read_labels(kind, fetched.files, day, "class" if labels.unit is None else "number")
             if times_fit_rows(stream, ledger, day, fitted(stream, ledger, day, timed.table)):
                 taken = f"{quoted(name)} holds the rows' times, and is taken for `label_columns.time`"
                 return replace(timed, warnings=(printable(taken), *timed.warnings))
@@ -216,11 +234,24 @@ def _read(stream: Stream, ledger: Ledger, day: date, fetched: Fetched) -> LabelR
 
 def _parse(
     stream: Stream, ledger: Ledger, copy: keys.LabelCopy, fetched: Fetched
-) -> tuple[pl.DataFrame, list[str]]:
+) -> tuple[LabelReading, list[str]]:
     """The labels, and what to warn of."""
-    labels = _read(stream, ledger, copy.day, fetched)
+    live, wanted = find_card(stream.store, ledger.live) if ledger.live else None, stream.settings.target
+    target, unit = (
+        _settled_target(stream, ledger, live, copy.day),
+        ledger.unit_until(copy.day - timedelta(days=1)),
+    )
+    labels = _read(stream, ledger, copy.day, fetched, target)
+    if live and live.classes and wanted != "class":
+        check_still_classes(labels.table["label"], live.classes, stream.name)
+    if unit and labels.unit and spelled_unit(unit) != spelled_unit(labels.unit):
+        raise InputError(
+            f"They are in {labels.unit}, and earlier labels are in {unit}. Convert them to one unit."
+        )
     check_not_features(stream, ledger, copy.day, labels.class_columns)
     warnings = list(labels.warnings)
+    if wanted and wanted != target:
+        warnings.append(f"`target` counts only after `fdesl rebuild {stream.name}`, as the stream has models")
     if bad := labels.quarantine.height:
         write_table(stream.store, copy.quarantine, labels.quarantine)
         limit = stream.settings.validation.max_quarantined_share
@@ -230,7 +261,7 @@ def _parse(
         warnings.insert(
             0, printable(f"{counted(bad, 'line')} set aside, first {file}, line {line}: {reason}")
         )
-    return labels.table, [sentence(f"Labels of {copy.day}: {warning}") for warning in warnings]
+    return labels, [sentence(f"Labels of {copy.day}: {warning}") for warning in warnings]
 
 
 def _keep(

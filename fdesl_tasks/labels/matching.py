@@ -10,6 +10,7 @@ from fdesl_tasks.common.text import abbreviate, counted, printable
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.labels.files import INSTANT, matching_ids, one_spelling
+from fdesl_tasks.labels.numbers import averaged
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.labels.stored import copies_for, labels_for
 from fdesl_tasks.registry.days import read_blocks, read_ids, read_profile
@@ -29,18 +30,16 @@ _IS_FOR_ONE_ROW = (pl.col("end") - pl.col("start") == INSTANT).fill_null(False)
 
 def fitted(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame) -> pl.DataFrame:
     """Raises `InputError` if the labels are for that day's rows and name none of them."""
-    if labels["label"].str.contains(r"(?i)^(-?\d|true$|false$)").any():
-        copies = [
-            keys.LabelCopy(d, known.copy_id) for d, known in sorted(ledger.labels.items()) if known.copy_id
-        ]
-        earlier = (read_table(stream.store, copy.table)["label"] for copy in copies[-_DAYS_OF_SPELLINGS:])
-        known = dict.fromkeys(name for column in earlier for name in column.unique().sort())
-        labels = labels.with_columns(one_spelling(labels["label"], known))
+    is_number = labels["label"].dtype.is_float()
+    if not is_number and labels["label"].str.contains(r"(?i)^(-?\d|true$|false$)").any():
+        labels = labels.with_columns(one_spelling(labels["label"], known_classes(stream, ledger)))
     for covered, rows in _stored_rows(stream, ledger, day, labels).items():
         ids = read_ids(stream.store, covered, rows)
         is_own = pl.lit(covered == day) | _is_within(stream, covered).fill_null(False)
         spelled = pl.when(is_own).then(matching_ids(labels["id"], ids)).otherwise("id")
-        labels = _at_rows(stream, covered, rows, labels.with_columns(id=spelled))
+        labels = (_at_nearest_rows if is_number else _at_rows)(
+            stream, covered, rows, labels.with_columns(id=spelled)
+        )
         is_for_the_day = (
             covered == day and labels.select(_is_within(stream, day).fill_null(True).all()).item()
         )
@@ -53,6 +52,41 @@ def fitted(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame) -> p
                 )
             )
     return labels
+
+
+def known_classes(stream: Stream, ledger: Ledger, before: date = date.max) -> Iterator[str]:
+    """As the latest labels spell them."""
+    copies = [
+        keys.LabelCopy(day, known.copy_id)
+        for day, known in sorted(ledger.labels.items())
+        if known.copy_id and known.unit is None and day < before
+    ]
+    earlier = (read_table(stream.store, copy.table)["label"] for copy in copies[-_DAYS_OF_SPELLINGS:])
+    yield from dict.fromkeys(name for column in earlier for name in column.unique().sort())
+
+
+def _at_nearest_rows(stream: Stream, day: date, rows: StoredRows, labels: pl.DataFrame) -> pl.DataFrame:
+    """A reference instrument has its own pace. Each reading goes to the row within half of the rows' pace.
+
+    A row that gets several has their mean.
+    """
+    is_timed = _IS_FOR_ONE_ROW & _is_within(stream, day)
+    timed = labels.filter(is_timed).select("id", "start").unique().sort("start")
+    if timed.is_empty():
+        return labels
+    own = pl.concat(block.join(timed, "id", "semi") for block in _keys(stream, day, rows)).sort("time")
+    own = own.with_columns(reach=pl.col("time").diff().median().over("id") / 2)
+    nearest = timed.join_asof(
+        own, left_on="start", right_on="time", by="id", strategy="nearest", check_sortedness=False
+    )
+    moves = nearest.filter(((pl.col("time") - pl.col("start")).abs() <= pl.col("reach")).fill_null(True))
+    moved = pl.when(is_timed).then("time")
+    labels = labels.join(moves.drop("reach"), ["id", "start"], "left", maintain_order="left").with_columns(
+        start=moved.fill_null(pl.col("start")),
+        end=(moved + INSTANT).fill_null(pl.col("end")),
+        read_at=pl.when(is_timed).then("start"),
+    )
+    return averaged(labels, "read_at").drop("time", "read_at").unique(maintain_order=True)
 
 
 def _at_rows(stream: Stream, day: date, rows: StoredRows, labels: pl.DataFrame) -> pl.DataFrame:
@@ -105,6 +139,8 @@ def check_labels(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFrame
         is_routine = (
             may_be_unseen and len(left) < len(labels) and unmatched.filter(_IS_FOR_ONE_ROW).is_empty()
         )
+        # A reference instrument also logs while a thing does not.
+        is_routine |= labels["label"].dtype.is_float() and 2 * len(left) <= len(labels)
         (routine if is_routine else unused).append(_describe_unmatched(stream, ledger, day, unmatched))
     routine += _contradictions(stream, ledger, day, labels)
     stamp = rows_stamp(ledger, covered_days(stream, day, labels))
@@ -144,7 +180,9 @@ def _contradictions(stream: Stream, ledger: Ledger, day: date, labels: pl.DataFr
     others = ledger.replace(labels={own: found for own, found in ledger.labels.items() if own != day})
     intervals = labels.drop_nulls("start")
     for covered, rows in _stored_rows(stream, ledger, day, intervals).items():
-        if (theirs := labels_for(stream.store, others, covered)) is not None:
+        if (
+            theirs := labels_for(stream.store, others, covered, numbers=labels["label"].dtype.is_float())
+        ) is not None:
             both = pl.concat([intervals, theirs])
             labelled = (label_rows(block, intervals) for block in _keys(stream, covered, rows))
             if lost := sum(len(own) - len(label_rows(own, both)) for own in labelled):

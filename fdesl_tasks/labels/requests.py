@@ -1,7 +1,7 @@
 """Asks a person for labels: when to ask, for which rows, and the file that they get."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -24,6 +24,7 @@ from fdesl_tasks.kinds import Locating
 from fdesl_tasks.labels.files import ROW_KEY, read_labels, row_keys
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.labels.stored import asked_rows, labels_of
+from fdesl_tasks.model.target import TargetName
 from fdesl_tasks.registry.days import read_predictions, sample_rows
 from fdesl_tasks.registry.entries import LabelRequest, RequestCause
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
@@ -122,17 +123,26 @@ def publish_request(
 
 def holds_labels(stream: Stream, day: date, file: Path) -> bool:
     """Whether a file is a request that someone has begun to fill in, or another label file."""
-    with suppress(InputError):
-        return not read_labels(stream.kind, [LandedFile(file.name, file)], day).table.is_empty()
-    return False
+    return _labels_in(stream, day, [LandedFile(file.name, file)]) is not None
+
+
+def _labels_in(stream: Stream, day: date, files: Sequence[LandedFile]) -> pl.DataFrame | None:
+    """Whatever they stand for. None if there are none, or the files cannot be read."""
+    targets: tuple[TargetName, ...] = "class", "number"
+    for target in targets:
+        with suppress(InputError):
+            if len(table := read_labels(stream.kind, files, day, target).table):
+                return table
+    return None
 
 
 def _labelled_keys(stream: Stream, ledger: Ledger, day: date, rows: pl.DataFrame) -> pl.DataFrame:
     """Also by label files that have landed since the last night."""
     found = [rows.select(KEY).clear(), labels_of(stream.store, ledger, day, rows)]
     if stream.labels and (listing := Listing.of(stream.labels, day)).files:
-        with fetch(listing) as fetched, suppress(InputError):  # the next night reports such files
-            found.append(label_rows(rows.select(KEY), read_labels(stream.kind, fetched.files, day).table))
+        with fetch(listing) as fetched:  # the next night reports files that cannot be read
+            if (landed := _labels_in(stream, day, fetched.files)) is not None:
+                found.append(label_rows(rows.select(KEY), landed))
     return pl.concat(table.select(KEY) for table in found if table is not None)
 
 

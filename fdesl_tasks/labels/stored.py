@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from fdesl_tasks.features.repairs import repair
+from fdesl_tasks.ingest.values.numbers import small_numbers
+from fdesl_tasks.ingest.values.text import as_text
 from fdesl_tasks.labels.rows import label_rows
-from fdesl_tasks.model.target import CLASSES
+from fdesl_tasks.model.target import CLASSES, measure_numbers, strata_of
 from fdesl_tasks.registry.days import read_blocks, read_predictions
 from fdesl_tasks.registry.entries import Day, Evaluation, LabelSet
 from fdesl_tasks.registry.history import History
@@ -35,11 +37,20 @@ def labels_of(store: Store, ledger: Ledger, day: date, rows: pl.DataFrame) -> pl
     return None if labels is None else label_rows(rows.select(KEY), labels)
 
 
-def labels_for(store: Store, ledger: Ledger, day: date) -> pl.DataFrame | None:
-    """What the label files say about a day. Only an interval reaches beyond its file's day."""
-    tables = []
+def labels_for(
+    store: Store, ledger: Ledger, day: date, *, numbers: bool | None = None
+) -> pl.DataFrame | None:
+    """What the label files say about a day. Only an interval reaches beyond its file's day.
+
+    They come as `numbers` or as text, by default as the stream's latest do. A first few may have been
+    taken for classes.
+    """
+    tables, numbers = [], ledger.unit is not None if numbers is None else numbers
     for copy in copies_for(ledger, day):
         table = read_table(store, copy.table)
+        table = table.with_columns(
+            (small_numbers if numbers else as_text)(table["label"]).alias("label")
+        ).drop_nulls("label")
         has_interval = pl.col("start").is_not_null() & pl.col("end").is_not_null()
         tables.append(table if copy.day == day else table.filter(has_interval))
     return pl.concat(tables) if tables else None
@@ -54,7 +65,8 @@ def new_names(ledger: Ledger, model: Collection[str], labels: Collection[str]) -
 def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation | None:
     if entry.accepted is None or entry.pruned:
         return entry.grade
-    if (labels := labels_for(store, ledger, day)) is None:
+    numbers = entry.scores.units is not None if entry.scores else None
+    if (labels := labels_for(store, ledger, day, numbers=numbers)) is None:
         return None
     rows, scores, requests = entry.accepted.rows, entry.scores, asked_rows(store, day)
     graded = tally = None
@@ -66,19 +78,20 @@ def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation 
     labelled, asked = int(tally["rows"].sum()), int(tally.filter("asked")["rows"].sum())
     if not labelled:
         return None
-    classes = tuple(sorted(tally["label"].unique()))
+    classes = () if tally["label"].dtype.is_float() else tuple(sorted(tally["label"].unique()))
     found = Evaluation(labelled=labelled, accuracy=None, asked=asked, classes=classes)
     others, answered = rows.count - asked, labelled - asked
     if scores and graded is not None and graded.height and (answered or not others):
-        names = new_names(ledger, scores.mix, set(tally["label"].unique()))
         # A row that was asked for stands for itself, and the others for the rest of the day.
         weights = np.where(graded["asked"], 1.0, others / max(answered, 1) if asked else 1.0)
-        quality = CLASSES.measure(
-            graded["label"].to_numpy(),
-            graded["prediction"].replace(names).to_numpy(),
-            weights * graded["rows"].to_numpy(),
-        )
-        return found.replace(accuracy=quality.value, per_class=quality.per_class)
+        weights = weights * graded["rows"].to_numpy()
+        truth, predicted = graded["label"].to_numpy(), graded["prediction"]
+        if scores.units:
+            quality = measure_numbers(scores.units, truth, predicted.to_numpy(), weights)
+        else:
+            predicted = predicted.replace(new_names(ledger, scores.mix, classes))
+            quality = CLASSES.measure(truth, predicted.to_numpy(), weights)
+        return found.replace(accuracy=quality.value, per_class=quality.per_class, units=quality.units)
     return found
 
 
@@ -157,7 +170,7 @@ def labelled_rows(
     for block in read_blocks(store, day, stored):
         own = keys_of(block).cast({"id": pl.String})
         labelled = own.with_row_index("row").join(label_rows(own, labels), on=KEY).sort("row")
-        found.append(chosen := labelled[sampler.positions(labelled, labelled["label"])])
+        found.append(chosen := labelled[sampler.positions(labelled, strata_of(labelled["label"]))])
         rows.append(block[chosen["row"].to_numpy()])
     table = pl.concat(found)
     asked = is_asked(history, day, table)

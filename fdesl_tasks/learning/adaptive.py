@@ -127,7 +127,6 @@ class EDMClassifier(Classifier, Adaptive):
         )
         rows = self._row_counts(seen, stages)
         summary = self._common_summary("edm", classes, columns, mixture, baseline, device.type, rows) | {
-            **self._edm_summary(seen, stages),
             "previous_accuracy": adapted.evidence.previous_accuracy,
             "overlap_agreement": adapted.evidence.agreement,
             "chance_agreement": adapted.evidence.chance,
@@ -136,6 +135,7 @@ class EDMClassifier(Classifier, Adaptive):
             "trees_share": adapted.trees_share,
             "strangeness": adapted.novelty,
         }
+        summary |= self._edm_summary(seen, stages)
         overlap = OverlapLabels(np.concatenate(taught)[order.argsort()], np.sort(order[stages.held_out]))
         fitted = FittedModel(
             mixture, columns.names, columns.words, summary, baseline, adapted.references, overlap

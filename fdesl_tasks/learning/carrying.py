@@ -55,12 +55,10 @@ class Adaptive(Model):
         return super()._begin()
 
     def _given(self, previous: frames.Frame, evolving: frames.Frame, current: frames.Frame | None) -> Given:
-        stages = {"previous": previous, "evolving": evolving, "current": current}
-        return {
-            what: self._timed(rows, what)
-            for what, rows in stages.items()
-            if what != "current" or rows is not None
-        }
+        stages = {"previous": previous, "evolving": evolving} | (
+            {} if current is None else {"current": current}
+        )
+        return {what: self._timed(rows, what) for what, rows in stages.items()}
 
     def _asked(
         self, teacher: Any, evolving: frames.Frame, current: frames.Frame | None, method: str

@@ -1,5 +1,7 @@
 """Turns a saved model back into its estimator."""
 
+from typing import Any, cast
+
 from fdesl_tasks.learning.adaptive import EDMClassifier
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.regression.estimators import EDMRegressor, SupervisedRegressor
@@ -21,8 +23,8 @@ def load_model(blob: bytes) -> Estimator:
     adaptive, plain = (
         (EDMRegressor, SupervisedRegressor) if is_number else (EDMClassifier, SupervisedClassifier)
     )
-    model = (adaptive if fitted.summary["method"] == "edm" else plain)(**fitted.parameters)
+    model: Any = (adaptive if fitted.summary["method"] == "edm" else plain)(**fitted.parameters)
     if fitted.summary.get("preset") == "custom":
         model.set_params(preset=Recipe(**fitted.summary["recipe"]))
     model._adopt(fitted, "cpu")
-    return model
+    return cast(Estimator, model)

@@ -145,7 +145,7 @@ def read_stages(
 
 
 class Sample(NamedTuple):
-    """Labelled rows: their positions and readings, and the columns that have any, without context and with."""
+    """Labelled rows' positions and readings, and the columns that have any, without context and with."""
 
     taken: Indices
     columns: ModelColumns

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.model.sequences import Sequences
-from fdesl_tasks.model.target import CLASSES, Labels
+from fdesl_tasks.model.target import Labels
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, keys_of, matrix, observed
 
@@ -42,7 +42,7 @@ def outputs(
 
 
 def predict(scorer: Scorer, rows: Rows, only: Collection[str] | None = None) -> Labels:
-    return CLASSES.predictions(scorer.classes, outputs(scorer, rows, only))
+    return scorer.target.predictions(scorer.classes, outputs(scorer, rows, only))
 
 
 def score_table(
@@ -54,7 +54,7 @@ def score_table(
     """
     answers = scorer.answers(matrix(rows, scorer.feature_names)) if answers is None else answers
     keys = (rows.get_column(name) for name in KEY if name in rows.columns)
-    table = pl.DataFrame([*keys, *CLASSES.scores(scorer.classes, answers)])
+    table = pl.DataFrame([*keys, *scorer.target.scores(scorer.classes, answers)])
     return table.with_columns(model_version=pl.lit(version)) if version else table
 
 

@@ -38,8 +38,10 @@ def weighted_sum(networks: Sequence[SkipNetwork], weights: Sequence[float]) -> S
     """Of networks with one hidden layer or none."""
     pairs = list(zip(weights, networks, strict=True))
     linear = np.sum([weight * one.linear for weight, one in pairs], axis=0, dtype=np.float32)
-    total = SkipNetwork(linear, float(sum(weight * one.bias for weight, one in pairs)))
-    if not (bent := [(np.float32(weight), *one.layers) for weight, one in pairs if one.layers]):
+    total = SkipNetwork(np.asarray(linear), float(sum(weight * one.bias for weight, one in pairs)))
+    if not (
+        bent := [(np.float32(weight), one.layers[0], one.layers[1]) for weight, one in pairs if one.layers]
+    ):
         return total
     hidden = Layer(
         np.concatenate([first.weight for _, first, _ in bent], axis=2),

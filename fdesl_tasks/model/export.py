@@ -97,7 +97,7 @@ def assemble(
         outputs = [
             helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows"]) for name in NUMBER_OUTPUTS
         ]
-        metadata |= {"classes": [], "number": asdict(target)}
+        metadata |= {"classes": [], "number": {key: x for key, x in asdict(target).items() if key != "unit"}}
     else:
         graph.node("ArgMax", "probabilities", output="label", axis=1, keepdims=0)
         outputs = [

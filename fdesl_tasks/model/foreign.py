@@ -1,4 +1,4 @@
-"""Reads another tool's ONNX classifier: its inputs, classes, probabilities and usual readings."""
+"""Reads another tool's ONNX model: its inputs, classes, answers and usual readings."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ WHOLE_NUMBERS = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
 _PREFIX = "imported/"
 _TEXT_OPERATORS = {"Tokenizer", "TfIdfVectorizer", "StringSplit"}
 _KEEPS_READINGS = ("Cast", "Identity", "Imputer")
-_CONVERT = "Convert the classifier with skl2onnx.to_onnx or onnxmltools.convert_lightgbm."
+_CONVERT = "Convert the model with skl2onnx.to_onnx or onnxmltools.convert_lightgbm."
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class ForeignModel:
     proto: onnx.ModelProto
     inputs: tuple[Input, ...]
     probabilities: str
-    """The value that holds them as [rows, classes], before any ZipMap."""
+    """The value that holds them as [rows, classes], before any ZipMap, or a regressor's one number."""
     classes: tuple[str, ...]
     """Empty if the file does not say."""
     names: tuple[str, ...]
@@ -50,6 +50,18 @@ class ForeignModel:
     """Whether the file says so of all its columns."""
     is_mended: bool
     """Whether a known fault of its converter has been put right."""
+
+    @property
+    def is_regressor(self) -> bool:
+        """Whether it names no classes, and gives each row one number."""
+        own = (
+            value.type.tensor_type.shape.dim
+            for value in self.proto.graph.output
+            if value.name == self.probabilities
+        )
+        return not self.classes and any(
+            len(shape) == 1 or [size.dim_value for size in shape[1:]] == [1] for shape in own
+        )
 
     @property
     def elements(self) -> list[int]:
@@ -154,7 +166,7 @@ def _probabilities(proto: onnx.ModelProto) -> str:
         if node.op_type == "ZipMap":
             return str(node.input[0])
     found = [value.name for value in proto.graph.output if value.type.tensor_type.elem_type in NUMBERS]
-    named = [name for name in found if "prob" in name.lower()] or found
+    named = [name for name in found if "prob" in name.lower() or name == f"{_PREFIX}prediction"] or found
     if len(named) != 1:
         raise ModelError(
             "has no one output that holds the probabilities of all classes. "

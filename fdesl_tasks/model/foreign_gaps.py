@@ -1,4 +1,4 @@
-"""Finds the columns in which another tool's ONNX classifier has learnt what a gap means.
+"""Finds the columns in which another tool's ONNX model has learnt what a gap means.
 
 That a graph takes NaN without an error shows nothing: a support vector machine, or a tree that never met
 one, gives an answer too.
@@ -74,6 +74,8 @@ def _mixed_as_in_training(
     trees: dict[str, np.ndarray], rows: np.ndarray, probabilities: np.ndarray
 ) -> np.ndarray:
     """Boosting starts from the logarithms of its classes' shares, which one day's rows need not have."""
+    if np.size(probabilities) == len(rows):  # a regressor
+        return rows
     logits, predicted = trees.get("base_values", np.zeros(0)), np.asarray(probabilities).argmax(axis=1)
     shares = np.exp(np.append(0, logits) if len(logits) == 1 else logits)
     if len(shares) != np.shape(probabilities)[1]:

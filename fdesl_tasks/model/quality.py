@@ -1,7 +1,7 @@
 """How good a model's or a day's predictions are, whether labels have measured that or it is estimated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 from statistics import fmean
 from typing import NamedTuple, Self
@@ -36,8 +36,10 @@ NamedFigures = dict[str, dict[str, float | None]]
 class Units:
     """What turns a number's skill back into an error. The figures are in the label's `unit`."""
 
+    median: float
+    """Of the labels that the model learnt from, which is the best guess without readings."""
     spread: float
-    """Guessing's mean absolute error on the labels that the model learnt from."""
+    """The mean absolute error of that guess on those labels."""
     unit: str = ""
     guess: float | None = None
     """Guessing's on the rows in question."""
@@ -102,6 +104,27 @@ class Quality:
     def measure(self) -> str:
         """What its figures are called."""
         return "error" if self.units else "accuracy"
+
+    @property
+    def worsened(self) -> str:
+        return "risen" if self.units else "fallen"
+
+    @property
+    def context(self) -> str:
+        """What a number's error is to be read beside. Empty for classes."""
+        if not self.units or self.units.guess is None:
+            return ""
+        unit, bias = self.units.unit, self.units.bias
+        told = "" if bias is None else f"the bias is {quantity(bias, unit, signed=True)}, and "
+        return f"{told}guessing errs by {quantity(self.units.guess, unit)}"
+
+    def on_scale_of(self, other: "Quality") -> "Quality":
+        """Skills compare only if they are shares of one spread, and each model has its own."""
+        if not (self.units and other.units):
+            return self
+        spread = other.units.spread
+        value, low, high = (1 - self.figure(each) / spread for each in (self.value, *self.interval))
+        return replace(self, value=value, interval=(low, high), units=replace(self.units, spread=spread))
 
     def figure(self, value: float) -> float:
         """Any value on its scale, as people are shown it."""

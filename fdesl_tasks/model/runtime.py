@@ -201,7 +201,7 @@ def _read_metadata(
         names, classes = list(json.loads(metadata["feature_names"])), list(json.loads(metadata["classes"]))
         recipe = dict(json.loads(metadata["row_recipe"]))
         number = json.loads(metadata.get("number", "null"))
-        target = NumberTarget(**number) if number else CLASSES
+        target = NumberTarget(**number | {"unit": recipe.get("unit", "")}) if number else CLASSES
     except (KeyError, TypeError, ValueError) as error:
         raise ModelError(
             "This ONNX file was not exported by fdesl: its metadata lacks feature_names, classes or "

@@ -1,8 +1,8 @@
 """What a stream predicts. The pipeline handles labels and predictions through this seam."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,8 @@ TargetName = Literal["class", "number"]
 NUMBER_OUTPUTS = ("prediction", "low", "high")
 COVERAGE = 0.9
 """The share of the rows that are meant to lie between `low` and `high`."""
+NORMAL_REACH = 2.06
+"""How far that is for a normal error, over its mean size."""
 
 FEW_NUMBERS, MANY_NUMBERS = 20, 32
 """Up to the first, different whole numbers name classes. Beyond the second they are a quantity."""
@@ -57,9 +59,33 @@ def strata(labels: Labels) -> NDArray[Any]:
     return bands(labels) if is_numeric(labels) and len(labels) else labels
 
 
-class Target(Protocol):
-    name: ClassVar[TargetName]
+def strata_of(column: pl.Series) -> pl.Series:
+    """The same for a column."""
+    return pl.Series(column.name, strata(column.to_numpy())) if column.dtype.is_float() else column
 
+
+def coverage(taught: Labels, seen: Labels, unit: str = "") -> dict[str, int]:
+    """How many of the `seen` rows are of each class that was `taught`, or in each range of its number."""
+    if not is_numeric(taught):
+        return {str(name): int(np.count_nonzero(seen == name)) for name in np.unique(taught)}
+    low, high = np.quantile(taught, [0.25, 0.75]).tolist()
+    ranges = {f"below {quantity(low, unit)}": (taught < low, seen < low)}
+    ranges[f"above {quantity(high, unit)}"] = taught > high, seen > high
+    return {name: int(rows.sum()) for name, (own, rows) in ranges.items() if own.any()}
+
+
+def measure_numbers(
+    units: Units, truth: Labels, predicted: Labels, weights: NDArray[np.float64] | None = None
+) -> Quality:
+    """A row stands for as many as its weight."""
+    misses = np.abs(predicted - truth), np.abs(truth - units.median), predicted - truth
+    error, guess, bias = (float(np.average(each, weights=weights)) for each in misses)
+    return Quality.measured(
+        1 - error / units.spread, truth.size, units=replace(units, guess=guess, bias=bias)
+    )
+
+
+class Target(Protocol):
     def predictions(self, names: Sequence[Any], answers: NDArray[np.float32]) -> Labels:
         """From a model's `answers` [rows, outputs], and the `names` of its outputs."""
 
@@ -72,9 +98,6 @@ class Target(Protocol):
     def agree(self, one: Labels, other: Labels) -> NDArray[np.bool_]:
         """Whether two answers for a row are the same, or as good as."""
 
-    def usual_agreement(self, trained: Quality) -> float:
-        """How often a model of that quality `agree`s with labels."""
-
     def measure(
         self, truth: Labels, predicted: Labels, weights: NDArray[np.float64] | None = None
     ) -> Quality:
@@ -83,8 +106,6 @@ class Target(Protocol):
 
 class ClassTarget(Target):
     """A label is the name of a class, and a prediction is right or wrong."""
-
-    name = "class"
 
     def predictions(self, names: Sequence[Any], answers: NDArray[np.float32]) -> Labels:
         return np.asarray(np.array(names, np.str_)[answers.argmax(axis=1)])
@@ -101,9 +122,6 @@ class ClassTarget(Target):
 
     def agree(self, one: Labels, other: Labels) -> NDArray[np.bool_]:
         return np.asarray(one == other)
-
-    def usual_agreement(self, trained: Quality) -> float:
-        return trained.value
 
     def measure(
         self, truth: Labels, predicted: Labels, weights: NDArray[np.float64] | None = None
@@ -153,8 +171,6 @@ class NumberTarget(Target):
         slack: The factor by which an estimate of the error may be off.
     """
 
-    name: ClassVar[TargetName] = "number"
-
     median: float
     spread: float
     error: float
@@ -174,18 +190,10 @@ class NumberTarget(Target):
     def agree(self, one: Labels, other: Labels) -> NDArray[np.bool_]:
         return np.asarray(np.abs(one - other) <= max(self.reach * self.error, _LEAST_TOLERANCE * self.spread))
 
-    def usual_agreement(self, trained: Quality) -> float:
-        return COVERAGE
-
     def measure(
         self, truth: Labels, predicted: Labels, weights: NDArray[np.float64] | None = None
     ) -> Quality:
-        losses = self.losses(truth, predicted)
-        loss, guess, bias = (
-            float(np.average(each, weights=weights))
-            for each in (losses, np.abs(truth - self.median), predicted - truth)
-        )
-        return Quality.measured(1 - loss, truth.size, units=Units(self.spread, self.unit, guess, bias))
+        return measure_numbers(Units(self.median, self.spread, self.unit), truth, predicted, weights)
 
     def estimate(self, answers: NDArray[np.float32]) -> ErrorEstimate:
         """From the model's answers [rows, 3] alone."""
@@ -204,5 +212,5 @@ class NumberTarget(Target):
 
     def quality(self, estimate: ErrorEstimate) -> Quality:
         value, best, worst = (1 - error / self.spread for error in (estimate.error, *estimate.interval))
-        units = Units(self.spread, self.unit, estimate.guessing)
+        units = Units(self.median, self.spread, self.unit, estimate.guessing)
         return Quality(value, (worst, best), doubts=estimate.doubts, units=units)

@@ -1,8 +1,9 @@
-"""Gives another tool's ONNX classifier the input, outputs and metadata of a version.
+"""Gives another tool's ONNX model the input, outputs and metadata of a version.
 
 Its own nodes are kept, so it scores as it did, and all that reads a version can read this one.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,13 +14,15 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from fdesl_tasks.errors import ModelError
+from fdesl_tasks.model.blend_graph import add_bounds
 from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.categories import word_code
-from fdesl_tasks.model.export import TOLERANCE, assemble
+from fdesl_tasks.model.export import TOLERANCE, assemble, difference_of
 from fdesl_tasks.model.foreign import NUMBERS, ForeignModel, Input, ancestors
 from fdesl_tasks.model.foreign_gaps import allowed_gaps, tested_values
 from fdesl_tasks.model.graph import TREE_DOMAIN, Graph
 from fdesl_tasks.model.runtime import Scorer, open_session
+from fdesl_tasks.model.target import NORMAL_REACH, NumberTarget
 
 _OLDEST = {"": 9, TREE_DOMAIN: 1}
 """The opsets that have every operator that is added."""
@@ -27,6 +30,8 @@ _NO_WORD = 2**24
 _WORD_LISTS = ("cats_strings", "keys_strings", "values_strings")
 _UNKNOWN_WORD = "\N{REPLACEMENT CHARACTER}"
 _PROBED_ROWS = 8
+_SLACK = 2.0
+"""The factor by which a regressor's error may differ from what is said of it."""
 
 Run = Callable[[Floats], dict[str, Any]]
 
@@ -43,6 +48,8 @@ class Interface:
     row_recipe: Mapping[str, Any]
     usual: Mapping[str, float] = field(default_factory=dict)
     """What stands in for the median of a feature that the rows lack."""
+    error: float | None = None
+    """A regressor's mean absolute error, if the user knows it. It has no `classes`."""
 
 
 def wrap(model: ForeignModel, interface: Interface, rows: Floats) -> tuple[bytes, list[str]]:
@@ -61,21 +68,38 @@ def wrap(model: ForeignModel, interface: Interface, rows: Floats) -> tuple[bytes
         [_usual(interface, *each) for each in zip(interface.features, rows.T, strict=True)], "f4"
     )
     complete = np.where(np.isfinite(rows), rows, usual)
-    _check_classifier(_joined(model, interface, words, usual), complete, len(interface.classes))
+    if interface.classes:
+        _check_classifier(_joined(model, interface, words, usual, None), complete, len(interface.classes))
     run = _runner(model, interface.offsets, words)
+    number = (
+        None if interface.classes else _number_target(run(complete)[model.probabilities], interface.error)
+    )
     learnt = _learnt_gaps(model, run, complete)
     fill = np.array([learnt.get(place, value) for place, value in enumerate(usual)], np.float32)
-    onnx_bytes = _joined(model, interface, words, fill)
+    onnx_bytes = _joined(model, interface, words, fill, number)
 
     probes = np.vstack([rows, np.where(np.eye(len(fill), dtype=bool), np.float32("nan"), complete[0])])
     expected = run(np.where(np.isfinite(probes), probes, fill))[model.probabilities]
-    difference = np.abs(Scorer(onnx_bytes, "cpu").answers(probes) - expected).max()
+    scorer, expected = Scorer(onnx_bytes, "cpu"), np.reshape(expected, (len(probes), -1))
+    difference = difference_of(scorer.answers(probes)[:, : expected.shape[1]], expected, scorer.target)
     if not difference <= TOLERANCE:  # Also true of NaN.
         raise ModelError(
-            f"gives probabilities that change by {difference:.2g} once it reads a stream's rows. "
+            f"gives answers that change by {difference:.2g} once it reads a stream's rows. "
             "Convert it again, with a current converter and its default opset."
         )
     return onnx_bytes, [name for place, name in enumerate(interface.features) if place not in learnt]
+
+
+def _number_target(answers: Floats, error: float | None) -> NumberTarget:
+    """No labels are at hand, so its own predictions stand in for them."""
+    if not np.isfinite(answers).all():
+        raise ModelError("gives predictions that are no finite numbers.")
+    median = float(np.median(answers))
+    spread = float(np.abs(answers - median).mean())
+    if not (spread or error):
+        raise ModelError(f"predicts {median:g} for every row of the day. Set `initial_model_error`.")
+    error = error or spread / 2
+    return NumberTarget(median, math.hypot(spread, error), error, NORMAL_REACH, _SLACK)
 
 
 def _usual(interface: Interface, feature: str, column: Floats) -> float:
@@ -165,7 +189,13 @@ def _check_classifier(onnx_bytes: bytes, rows: Floats, class_count: int) -> None
         )
 
 
-def _joined(model: ForeignModel, interface: Interface, words: dict[int, bytes], fill: Floats) -> bytes:
+def _joined(
+    model: ForeignModel,
+    interface: Interface,
+    words: dict[int, bytes],
+    fill: Floats,
+    number: NumberTarget | None,
+) -> bytes:
     proto, graph = model.proto, Graph(len(interface.features))
     readings = graph.node("Sub", "features", graph.node("Sub", "features", "features"))  # infinities to NaN
     readings, start = graph.node("Where", graph.node("IsNaN", readings), graph.constant(fill), readings), 0
@@ -176,13 +206,22 @@ def _joined(model: ForeignModel, interface: Interface, words: dict[int, bytes], 
     read = {name for node in graph.nodes for name in node.input}
     has_branches = any(attribute.HasField("g") for node in graph.nodes for attribute in node.attribute)
     graph.constants += [tensor for tensor in proto.graph.initializer if has_branches or tensor.name in read]
-    graph.node("Relu", graph.node("Cast", model.probabilities, to=TensorProto.FLOAT), output="probabilities")
+    answers = graph.node("Cast", model.probabilities, to=TensorProto.FLOAT)
+    if number:
+        add_bounds(graph, answers, graph.constant(number.reach * number.error))
+    else:
+        graph.node("Relu", answers, output="probabilities")
     opsets = dict(_OLDEST)
     for opset in proto.opset_import:
         domain = "" if opset.domain == "ai.onnx" else opset.domain
         opsets[domain] = max(opsets.get(domain, 0), opset.version)
     return assemble(
-        graph, interface.features, interface.classes, interface.row_recipe, interface.categories, opsets
+        graph,
+        interface.features,
+        number or interface.classes,
+        interface.row_recipe,
+        interface.categories,
+        opsets,
     )
 
 

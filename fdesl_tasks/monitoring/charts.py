@@ -45,11 +45,15 @@ def timeline(days: Days, bands: Sequence[Band], *, sampled: bool) -> Figure:
 
 
 def accuracy(days: Days) -> Figure:
+    """Or a number's error."""
     scores = [entry.scores for entry in days.values()]
     estimates = [found.quality if found else None for found in scores]
-    low, high = ([found.interval[end] if found else None for found in estimates] for end in (0, 1))
-    estimated = [found.value if found else None for found in estimates]
-    measured = [graded.value if (graded := entry.measured) else None for entry in days.values()]
+    ends = [sorted(map(found.figure, found.interval)) if found else None for found in estimates]
+    low, high = ([found[end] if found else None for found in ends] for end in (0, 1))
+    graded = [entry.measured for entry in days.values()]
+    estimated, measured = (
+        [found.figure(found.value) if found else None for found in each] for each in (estimates, graded)
+    )
     changes, last = [], None
     for found in scores:
         changes.append(found.version if found and found.version != last else None)
@@ -61,6 +65,14 @@ def accuracy(days: Days) -> Figure:
         Series("new model", "series-4", "marks", texts=changes),
     ]
     scale = Scale.of([*low, *high, *measured], "share", from_zero=False)
+    units = [one.units if (one := own or said) else None for own, said in zip(graded, estimates, strict=True)]
+    if any(units):
+        guess, bias = ([getattr(found, name, None) for found in units] for name in ("guess", "bias"))
+        series[3:3] = [
+            Series("guessing", "series-8", "dashed", guess),
+            Series("bias", "series-2", "dots", bias),
+        ]
+        scale = Scale.of([*high, *measured, *guess, *bias], "number")
     return _shaded(days, plot(_steps(days), series, scale))
 
 

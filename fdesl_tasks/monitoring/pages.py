@@ -88,7 +88,9 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
             "accuracy": charts.accuracy(days) if scored else None,
             "volume": charts.volume(days) if days else None,
             "drift": charts.drift(days, stream.settings.features.drift_threshold) if scored else None,
-            "mix": charts.mix(days) if scored else None,
+            "mix": charts.mix(days)
+            if any(entry.scores and entry.scores.mix for entry in days.values())
+            else None,
         },
         sampled=MOST_FEATURES if sampled else None,
         faults=faults(digests)[:_LISTED_FAULTS],

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from fdesl_tasks.common.text import abbreviate, counted, printable, sentence
+from fdesl_tasks.common.text import abbreviate, counted, printable, quantity, sentence
 
 _FOLDER = Path(__file__).parent
 
@@ -48,7 +48,13 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(
-        counted=counted, abbreviate=abbreviate, sentence=sentence, percent=_percent, number=_number
+        counted=counted,
+        abbreviate=abbreviate,
+        sentence=sentence,
+        percent=_percent,
+        number=_number,
+        quantity=quantity,
+        shown=lambda quality: quality.show(digits=1),
     )
     environment.globals.update(static=_static)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}

@@ -32,6 +32,12 @@ class DayStatus(Frozen):
     drift: float | None
     estimated_accuracy: float | None
     accuracy: float | None
+    estimated_error: float | None
+    """A number has this and the next four in place of the accuracies, and `interval` is this one's."""
+    error: float | None
+    bias: float | None
+    guessing_error: float | None
+    unit: str | None
     labelled_rows: int
     asked_rows: int
     """Of the labelled rows, those that a request chose."""
@@ -105,6 +111,7 @@ def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStat
     accepted, scores, grade = entry.accepted, entry.scores, entry.grade
     attempt = accepted.attempt if accepted else None
     estimate, measured = scores.quality if scores else None, entry.measured
+    errors, by_labels = (found.errors if found else None for found in (estimate, measured))
     return DayStatus(
         day=day,
         verdict=entry.verdict,
@@ -117,11 +124,16 @@ def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStat
         flags=flags(entry) or (("stale",) if entry.stale else ()),
         counts=entry.counts,
         drift=accepted.drift.size if accepted and accepted.drift else None,
-        estimated_accuracy=estimate.value if estimate else None,
-        accuracy=measured.value if measured else None,
+        estimated_accuracy=estimate.accuracy if estimate else None,
+        accuracy=measured.accuracy if measured else None,
+        estimated_error=errors.error if errors else None,
+        error=by_labels.error if by_labels else None,
+        bias=by_labels.bias if by_labels else None,
+        guessing_error=known.guessing if (known := by_labels or errors) else None,
+        unit=errors.unit if errors else None,
         labelled_rows=grade.labelled if grade else 0,
         asked_rows=grade.asked if grade else 0,
-        interval=estimate.interval if estimate else None,
+        interval=errors.interval if errors else estimate.interval if estimate else None,
         doubts=estimate.doubts if estimate else (),
         estimated_balanced_accuracy=estimate.balanced if estimate else None,
         estimated_per_class=estimate.named_figures if estimate else {},
@@ -148,17 +160,22 @@ def attention_items(stream: Stream, ledger: Ledger) -> tuple[AttentionItem, ...]
 
 
 def gauges(ledger: Ledger, day: date) -> dict[str, float]:
-    """A night's metrics for Airflow, without those that it lacks. `accuracy` is the latest by labels."""
+    """A night's metrics for Airflow, without those that it lacks. Those by labels are the latest."""
     entry = ledger.days[day]
     tonight = day_status(day, entry)
-    graded = (found.value for past in reversed(ledger.days.values()) if (found := past.measured))
+    graded = next(
+        (day_status(past, found) for past, found in reversed(ledger.days.items()) if found.measured), tonight
+    )
     figures = {
         "rows": tonight.counts.rows,
         "quarantined": tonight.counts.quarantined,
         "blind_rows": entry.scores.blind_rows if entry.scores else None,
         "drift": tonight.drift,
         "estimated_accuracy": tonight.estimated_accuracy,
-        "accuracy": next(graded, None),
+        "accuracy": graded.accuracy,
+        "estimated_error": tonight.estimated_error,
+        "error": graded.error,
+        "bias": graded.bias,
         **{f"verdict.{verdict}": int(verdict == entry.verdict) for verdict in Verdict},
     }
     return {name: figure for name, figure in figures.items() if figure is not None}

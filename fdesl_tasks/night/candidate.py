@@ -9,6 +9,7 @@ from fdesl_tasks.errors import FdeslError, ModelError, TrainingError
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.stored import new_names
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.registry.days import read_vocabulary
 from fdesl_tasks.registry.failures import noting_unfinished, why_unfinished
 from fdesl_tasks.registry.history import History
@@ -26,10 +27,11 @@ from fdesl_tasks.training.evidence import (
     load_live_model,
 )
 from fdesl_tasks.training.facts import Facts
-from fdesl_tasks.training.gate import Check, examine
+from fdesl_tasks.training.gate import examine
 from fdesl_tasks.training.planner import choose_plan
 from fdesl_tasks.training.reissue import corrections
 from fdesl_tasks.training.stages import gather
+from fdesl_tasks.training.trials import Check
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +44,13 @@ def plan(stream: Stream, run: keys.Run, history: History, detection: Detection) 
     """None keeps the live model."""
     store = stream.store
 
-    def accuracy_today(version: str) -> tuple[float, float] | None:
+    def accuracy_today(version: str) -> tuple[Quality, Quality] | None:
         try:
             card, scorer = read_card(store, version), load_scorer(store, version, "cpu")
         except ModelError:
             return None
         today = estimate_quality(store, card, scorer, history.sample(run.day, _SAMPLE_ROWS))
-        return today.value, card.metrics.quality.value
+        return today, card.metrics.quality
 
     facts = Facts(
         day=run.day,
@@ -101,7 +103,7 @@ def train(
         and not (stream.kind.turns_over or store.get(key))
     ):
         try:
-            model = learner.new_edm(rules, device, timed=stages.timed)
+            model = learner.new_edm(rules, device, stages)
             forecast = forecast_switch_off(model, history, run.day, plan.window, plan.stand_in, stages)
         except TrainingError as error:
             log.warning("There is no forecast for the new features alone: %s", error)
@@ -122,6 +124,7 @@ def export(stream: Stream, run: keys.Run, history: History, detection: Detection
         return
     corrected = corrections(stream, detection.faults)
     recipe = stream.kind.row_recipe(read_vocabulary(store, run.day, history.rows[run.day])) | corrected
+    recipe |= {"unit": unit} if (unit := history.ledger.unit) else {}
     rows = history.sample(run.day, _SAMPLE_ROWS)
     model = learner.export(
         store.read(files.weights), recipe, rows, GateRows.load(store, run).held_out, stream.scoring_device

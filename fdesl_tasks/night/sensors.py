@@ -18,7 +18,7 @@ from fdesl_tasks.features.repairs import concerned, repair
 from fdesl_tasks.features.sensor_health import DAYS, find_faults
 from fdesl_tasks.labels.stored import labelled_rows, new_names
 from fdesl_tasks.model.batch import predict
-from fdesl_tasks.model.target import CLASSES
+from fdesl_tasks.model.target import COVERAGE, labels_in, strata_of
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.reuse import Reuse
 from fdesl_tasks.registry.revisions import Revised, record_revisions
@@ -148,9 +148,12 @@ def _rulings(history: History, faults: Faults, fresh: Sequence[date]) -> dict[da
 
 
 def _accuracy_before(history: History, since: date) -> float:
+    """How often the model was right, as a number is when the label lies within its usual bounds."""
     version = history.ledger.trusted_on(since - timedelta(days=1))
     card = find_card(history.store, version) if version else None
-    return card.metrics.quality.value if card else 0.0
+    if card is None:
+        return 0.0
+    return card.metrics.quality.value if card.classes else COVERAGE
 
 
 def _trial(
@@ -166,11 +169,11 @@ def _trial(
         return None
     names = new_names(ledger, scorer.classes, set(table["label"]))
     scorer.classes = [names.get(name, name) for name in scorer.classes]
-    labels = CLASSES.labels(table["label"])
+    labels, agree = labels_in(table["label"]), scorer.target.agree
     columns = (
-        predict(scorer, rows) == labels,
-        predict(scorer, repair(rows, applied(tried))) == labels,
-        ~np.isin(labels, scorer.classes),
+        agree(predict(scorer, rows), labels),
+        agree(predict(scorer, repair(rows, applied(tried))), labels),
+        ~np.isin(labels, scorer.classes) if scorer.classes else np.zeros(len(labels), bool),
         table["asked"].to_numpy(),
         labels,
     )
@@ -198,5 +201,5 @@ def _remembering(
             rows, table = labelled
             skipped = {*stream.kind.categories, *(fault.feature for fault in suspicions(history.faults[day]))}
             sound = [name for name in feature_names(rows) if name not in skipped]
-            learnt = remembered(learnt, with_features(rows, sound), table["label"])
+            learnt = remembered(learnt, with_features(rows, sound), strata_of(table["label"]))
     return learnt

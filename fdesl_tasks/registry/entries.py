@@ -12,7 +12,7 @@ from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.landing import (
     Fingerprints,
 )
-from fdesl_tasks.model.quality import PerClass, Quality
+from fdesl_tasks.model.quality import PerClass, Quality, Units
 
 Method = Literal["edm", "supervised", "refine"]
 RequestCause = Literal["change", "unreliable", "unscored", "command"]
@@ -96,7 +96,7 @@ class Scores(Frozen):
     estimated_accuracy: float
     interval: tuple[float, float]
     mix: dict[str, int]
-    """Rows for each predicted class."""
+    """Rows for each predicted class. A number has none."""
     blind_rows: int
     """Rows without a reading of any feature that the model knows."""
     earlier_version: str | None = None
@@ -114,10 +114,12 @@ class Scores(Frozen):
     has_stays: bool = False
     """A table of them lies beside the scores, since the model follows each id through time."""
     pruned: bool = False
+    units: Units | None = None
+    """Of a number, whose `estimated_accuracy` is its skill."""
 
     @property
     def quality(self) -> Quality:
-        return Quality(self.estimated_accuracy, self.interval, self.per_class, self.doubts)
+        return Quality(self.estimated_accuracy, self.interval, self.per_class, self.doubts, units=self.units)
 
 
 class Evaluation(Frozen):
@@ -130,11 +132,15 @@ class Evaluation(Frozen):
     """Those of the labelled rows that a request chose. They are no random sample."""
     classes: tuple[str, ...] = ()
     """Those that the labels name."""
+    units: Units | None = None
+    """Of a number, whose `accuracy` is its skill."""
 
     @property
     def quality(self) -> Quality | None:
         return (
-            None if self.accuracy is None else Quality.measured(self.accuracy, self.labelled, self.per_class)
+            None
+            if self.accuracy is None
+            else Quality.measured(self.accuracy, self.labelled, self.per_class, self.units)
         )
 
 
@@ -230,6 +236,8 @@ class LabelSet(Frozen):
     renamed: dict[str, str] = Field(default_factory=dict)
     """The classes that corrections of these files have given another name."""
     check: LabelCheck | None = None
+    unit: str | None = None
+    """Of a number, and empty if the files name none. None for classes."""
 
 
 class Failure(Frozen):

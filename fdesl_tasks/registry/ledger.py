@@ -51,6 +51,15 @@ class Ledger(ledger_file.MirroredRecord):
         candidates = (found.attempt.version for found in self.accepted().values() if found.attempt)
         return {*candidates, *(move.version for move in self.history if move.version)}
 
+    @property
+    def unit(self) -> str | None:
+        """That of the latest labels which a night has read, as in `LabelSet`. None for classes."""
+        return self.unit_until(max(self.days, default=date.max))
+
+    def unit_until(self, day: date) -> str | None:
+        units = [found.unit for own, found in sorted(self.labels.items()) if found.copy_id and own <= day]
+        return None if not units or units[-1] is None else next(filter(None, reversed(units)), "")
+
     def upgraded(self) -> Self:
         return self.replace(days={day: upgraded_day(entry) for day, entry in self.days.items()})
 

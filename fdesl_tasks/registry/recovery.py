@@ -120,7 +120,9 @@ def _losses(ledger: Ledger, days: list[date], broken: list[str], *, has_pointer:
             str(day) for day in days if ledger.days[day].verdict == Verdict.REJECTED
         ],
         "These days' own estimates, for which their models' stand in until `fdesl rescore`": [
-            str(day) for day in days if (scores := ledger.days[day].scores) and not scores.per_class
+            str(day)
+            for day in days
+            if (scores := ledger.days[day].scores) and not (scores.per_class or scores.units)
         ],
         "The figures of these pruned days": [str(day) for day in days if ledger.days[day].pruned],
         "These days, whose records are damaged or gone. Run them again": broken,
@@ -299,7 +301,8 @@ class _Remains:
             device=manifest.device,
             estimated_accuracy=card.metrics.estimated_accuracy,
             interval=(0, 1) if "unreliable" in manifest.flags else card.metrics.interval,
-            mix=dict(sorted(Counter(table["prediction"]).items())),
+            mix=dict(sorted(Counter(table["prediction"]).items())) if card.classes else {},
+            units=card.metrics.units,
             blind_rows=manifest.blind_rows,
             earlier_version=next(iter(set(table["model_version"].unique()) - {card.version}), None),
             impaired="degraded" in manifest.flags and manifest.verdict != Verdict.DEGRADED,

@@ -19,7 +19,7 @@ from fdesl_tasks.registry.versions import find_card
 from fdesl_tasks.stream import Stream
 
 # They name things or set limits. An alias is there precisely to keep a feature's meaning.
-_HARMLESS = {"aliases", "label_columns", "max_file_gb", "spill_minutes"}
+_HARMLESS = {"aliases", "label_columns", "max_file_gb", "spill_minutes", "target"}
 # They decide how any kind's files are parsed.
 _PARSING = {
     "columns",

@@ -10,7 +10,7 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import DamagedRecordError, ModelError
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.ingest.landing import SourceFile
-from fdesl_tasks.model.quality import ClassResult, NamedFigures, Quality
+from fdesl_tasks.model.quality import ClassResult, ErrorFigures, NamedFigures, Quality, Units
 from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import Blob, Store, keys
@@ -78,13 +78,17 @@ class Metrics(Frozen):
     overlap_agreement: float | None
     """EDM only: how often, on held-out overlap rows, it agrees with the model of the old features."""
     onnx_difference: float | None
-    """The largest gap between the trained model's probabilities and the file's. None if the check failed."""
+    """The largest gap between the trained model's answers and the file's. None if the check failed."""
     estimated_balanced_accuracy: float | None = None
     estimated_per_class: NamedFigures = Field(default_factory=dict)
     accuracy: float | None = None
     """On the labels that were held out for the gate, if any were. So are the next two."""
     balanced_accuracy: float | None = None
     per_class: NamedFigures = Field(default_factory=dict)
+    units: Units | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Of a number. The accuracies and the agreement above are then skills, and the two below its errors."""
+    estimated_error: ErrorFigures | None = Field(default=None, exclude_if=lambda value: value is None)
+    error: ErrorFigures | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @classmethod
     def of(
@@ -100,6 +104,9 @@ class Metrics(Frozen):
             accuracy=measured.value if measured else None,
             balanced_accuracy=measured.balanced if measured else None,
             per_class=measured.named_figures if measured else {},
+            units=estimate.units,
+            estimated_error=estimate.errors,
+            error=measured.errors if measured else None,
         )
 
     @property
@@ -108,7 +115,7 @@ class Metrics(Frozen):
         per_class = {
             name: ClassResult._make(found.values()) for name, found in self.estimated_per_class.items()
         }
-        return Quality(self.estimated_accuracy, self.interval, per_class)
+        return Quality(self.estimated_accuracy, self.interval, per_class, units=self.units)
 
 
 class Card(Record):
@@ -120,6 +127,7 @@ class Card(Record):
     stand_in: str | None
     """The version whose predictions stood in for labels, if any."""
     classes: tuple[str, ...]
+    """A model of a number has none."""
     features: tuple[str, ...]
     stages: dict[str, tuple[date, ...]]
     """The days behind each stage of training."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from fdesl_tasks.common.text import abbreviate, counted
+from fdesl_tasks.common.text import abbreviate, counted, quantity
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.rehearsal.change import PlannedChange
 from fdesl_tasks.rehearsal.findings import Rehearsal, Scenario, Verdict
 from fdesl_tasks.rehearsal.grading import Graded, Measure
@@ -35,21 +36,29 @@ def judge(graded: Mapping[Scenario, Graded], by: Measure) -> Verdict:
 
 
 def advise(
-    verdict: Verdict, change: PlannedChange, graded: Mapping[Scenario, Graded], by: Measure, asked: int
+    verdict: Verdict,
+    change: PlannedChange,
+    graded: Mapping[Scenario, Graded],
+    by: Measure,
+    asked: int,
+    scale: Quality,
 ) -> str:
     """One sentence. `graded` lacks `unchanged` if that could not be measured on the same rows."""
     figure = {scenario: found.figures.of(by) for scenario, found in graded.items()}
-    shown = {scenario: f"{share:.0%}" for scenario, share in figure.items()}
-    measure = by.replace("_", " ")
+    shown = {scenario: scale.show(value) for scenario, value in figure.items()}
+    named = {
+        scenario: f"an error of {text}" if scale.units else f"{text} {by.replace('_', ' ')}"
+        for scenario, text in shown.items()
+    }
     free: Scenario = "guess" if figure["guess"] > figure["do_nothing"] else "do_nothing"
-    baseline = f"where {'guessing' if free == 'guess' else 'doing nothing'} gives {shown[free]} {measure}"
+    baseline = f"where {'guessing' if free == 'guess' else 'doing nothing'} gives {named[free]}"
 
     def outcome(scenario: Scenario) -> str:
         names = _listed(change.retire)
         if "unchanged" not in figure:
             return f"The history already ends without {names}"
         cost = figure["unchanged"] - figure[scenario]
-        points = f"{100 * abs(cost):.0f} points"
+        points = scale.show_step(cost, 0)
         if not change.retire:
             return f"Adding {_listed(change.add)} gains {points if -cost >= HELPFUL_GAIN else 'nothing'}"
         if cost > _HIGH_COST:
@@ -60,7 +69,7 @@ def advise(
         case "no_signal":
             return (
                 "fdesl would not help: with or without the change, no model beats guessing on the later "
-                f"rows, which gives {shown['guess']} {measure}."
+                f"rows, which gives {named['guess']}."
             )
         case "helps":
             gain = figure["carried_with_labels"] - figure["carried"]
@@ -72,7 +81,7 @@ def advise(
         case "not_needed":
             return (
                 f"{outcome('do_nothing')}, and fdesl would not help, as there is no loss to prevent: the "
-                f"old model still gives {shown['do_nothing']} {measure} after the change."
+                f"old model still gives {named['do_nothing']} after the change."
             )
         case "needs_labels":
             return (
@@ -100,26 +109,32 @@ def on_overlap(found: Rehearsal) -> str:
     (*_, half, whole), enough = found.overlap.trials, found.overlap.enough
     if whole.uncovered_classes:
         return (
-            f"Plan for more than {whole.length}, which hold under {COVERING_ROWS} rows of these classes: "
-            f"{abbreviate(whole.uncovered_classes)}."
+            f"Plan for more than {whole.length}, which hold under {COVERING_ROWS} rows of these "
+            f"{'values' if found.units else 'classes'}: {abbreviate(whole.uncovered_classes)}."
         )
     if found.verdict in ("no_signal", "does_not_help", "not_needed"):
         return f"With {whole.length}, carrying the model did not pay, so there is no length to advise."
     if enough:
-        return f"Plan for {enough.length}: {whole.length} did not do {100 * HELPFUL_GAIN:.0f} points better."
+        gain = found.scale.show_step(HELPFUL_GAIN, 0)
+        return f"Plan for {enough.length}: {whole.length} did not do {gain} better."
     if half.uncovered_classes:
         return f"Plan for {whole.length}: half as much has too few rows of {_listed(half.uncovered_classes)}."
     return f"Plan for at least {whole.length}: half as much did worse, and more may do better."
 
 
 def on_estimate(found: Rehearsal) -> str:
+    def show(figure: float) -> str:
+        return quantity(figure, found.units.unit) if found.units else f"{figure:.0%}"
+
     said, (low, high) = found.estimate, found.estimate.interval
-    word = "Honest" if said.honest else "Too hopeful" if said.measured < low else "Too cautious"
+    is_worse = said.measured > high if found.units else said.measured < low
+    word = "Honest" if said.honest else "Too hopeful" if is_worse else "Too cautious"
     missed = [period.estimate for period in found.periods if not period.estimate.honest]
     below = sum(one.measured < one.interval[0] for one in missed)
+    expected = f"an error of {show(said.expected)}" if found.units else f"{show(said.expected)} accuracy"
     return (
-        f"{word}. Without labels fdesl expected {said.accuracy:.0%} accuracy ({low:.0%} to {high:.0%}), and "
-        f"the labels show {said.measured:.0%}. Of {counted(len(found.periods), 'period')}, {below} fell "
+        f"{word}. Without labels fdesl expected {expected} ({show(low)} to {show(high)}), and "
+        f"the labels show {show(said.measured)}. Of {counted(len(found.periods), 'period')}, {below} fell "
         f"below its interval and {len(missed) - below} above."
         + (f" It warned: {said.doubts[0]}" if said.doubts else "")
     )

@@ -1,14 +1,22 @@
 """What a rehearsal finds. These records are what `fdesl rehearse --json` prints."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import counted
-from fdesl_tasks.rehearsal.grading import Interval, Measure, ScenarioFigures
+from fdesl_tasks.model.quality import Quality, Units
+from fdesl_tasks.rehearsal.grading import Interval, Measure, NumberFigures, ScenarioFigures
 
 Scenario = Literal["guess", "unchanged", "do_nothing", "carried", "carried_with_labels", "fully_labelled"]
 Verdict = Literal["helps", "unclear", "not_needed", "needs_labels", "does_not_help", "no_signal"]
+
+
+def _of_numbers() -> Any:
+    """A field that classes lack."""
+    return Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Stage(Frozen):
@@ -35,9 +43,11 @@ class OverlapTrial(Stage):
     """What a part of the overlap would have carried across. The figures are None if it gave no model."""
 
     uncovered_classes: tuple[str, ...]
-    """Those with too few rows in it."""
+    """Those with too few rows in it, or such ranges of a number."""
     accuracy: float | None = None
     balanced_accuracy: float | None = None
+    skill: float | None = _of_numbers()
+    error: float | None = _of_numbers()
 
 
 class OverlapLength(Frozen):
@@ -50,12 +60,18 @@ class OverlapLength(Frozen):
 class EstimateCalibration(Frozen):
     """What the carried model said of the graded rows without their labels, beside what they show."""
 
-    accuracy: float
+    accuracy: float | None
+    error: float | None = _of_numbers()
+    """In place of the accuracy. `interval` and `measured` are then errors too."""
     interval: Interval
     doubts: tuple[str, ...]
     measured: float
     honest: bool
-    """Whether the interval holds the measured accuracy."""
+    """Whether the interval holds what was measured."""
+
+    @property
+    def expected(self) -> float:
+        return self.accuracy or self.error or 0.0
 
 
 class Period(Frozen):
@@ -63,8 +79,19 @@ class Period(Frozen):
 
     rows: int
     first: datetime | None
-    accuracy: dict[Scenario, float]
+    accuracy: dict[Scenario, float] | None
+    error: dict[Scenario, float] | None = _of_numbers()
     estimate: EstimateCalibration
+
+
+class Band(Frozen):
+    """What the carried model predicted for the graded rows whose labels lie around one value."""
+
+    truth: float
+    rows: int
+    mean: float | None
+    interval: Interval | None
+    """Of nine predictions in ten."""
 
 
 class Rehearsal(Frozen):
@@ -73,7 +100,7 @@ class Rehearsal(Frozen):
     add: tuple[str, ...]
     kept: tuple[str, ...]
     stages: dict[str, Stage]
-    scenarios: dict[Scenario, ScenarioFigures]
+    scenarios: dict[Scenario, ScenarioFigures | NumberFigures]
     labels_asked: int
     measure: Measure
     """What the advice goes by: balanced accuracy where one class is most of the rows."""
@@ -84,13 +111,25 @@ class Rehearsal(Frozen):
     verdict: Verdict
     advice: str
     notes: tuple[str, ...]
+    units: Units | None = _of_numbers()
+    """Its `spread` is guessing's error on the graded rows."""
+    predicted: tuple[Band, ...] | None = _of_numbers()
+
+    @property
+    def scale(self) -> Quality:
+        """Puts accuracies and skills into words."""
+        return Quality(0, (0, 0), units=self.units)
+
+    @property
+    def of_classes(self) -> dict[Scenario, ScenarioFigures]:
+        return {name: found for name, found in self.scenarios.items() if isinstance(found, ScenarioFigures)}
 
     @property
     def classes(self) -> list[str]:
         """Those of the graded rows, the commonest first."""
         shares = {
             name: found.share
-            for name, found in self.scenarios["guess"].per_class.items()
+            for name, found in self.of_classes["guess"].per_class.items()
             if found.recall is not None
         }
         return sorted(shares, key=lambda name: -shares[name])
@@ -99,7 +138,7 @@ class Rehearsal(Frozen):
     def titles(self) -> dict[Scenario, tuple[str, str]]:
         """Each scenario's name for people, and what it means."""
         return {
-            "guess": ("guessing", "always the commonest class"),
+            "guess": ("guessing", "always the median label" if self.units else "always the commonest class"),
             "unchanged": ("no change", "the old model, and the old columns stay"),
             "do_nothing": ("doing nothing", "the old model, on what is left of its columns"),
             "carried": (

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from scipy.stats import binomtest
 
 from fdesl_tasks.common.frozen import Frozen
-from fdesl_tasks.model.target import CLASSES, Labels
+from fdesl_tasks.model.quality import Units
+from fdesl_tasks.model.target import CLASSES, COVERAGE, Labels
 
 Interval = tuple[float, float]
-Measure = Literal["accuracy", "balanced_accuracy"]
+Measure = Literal["accuracy", "balanced_accuracy", "skill"]
 Draws = NDArray[np.float64]
 
-COVERAGE = 0.9
-"""That of the product's own intervals."""
 _BLOCKS, _DRAWS = 20, 1000
 
 
@@ -41,10 +40,27 @@ class ScenarioFigures(Frozen):
         return self.interval if by == "accuracy" else self.balanced_interval
 
 
+class NumberFigures(Frozen):
+    """The mean absolute error, its interval and the bias, in the label's unit."""
+
+    error: float
+    interval: Interval
+    bias: float
+    unit: str
+    skill: float
+    """The share of guessing's error that is avoided."""
+    rows: int
+
+    def of(self, by: Measure) -> float:
+        return self.skill
+
+
 @dataclass(frozen=True)
 class Graded:
-    figures: ScenarioFigures
-    is_right: NDArray[np.bool_]
+    figures: ScenarioFigures | NumberFigures
+    merits: NDArray[np.float64]
+    """Of each row. Their mean is the accuracy or the skill."""
+    predictions: Labels
     draws: dict[Measure, Draws]
     """Each measure on resampled blocks of rows. Scenarios on the same rows share the resampling."""
 
@@ -52,14 +68,40 @@ class Graded:
         return self.figures.of(by) - other.figures.of(by), _middle(self.draws[by] - other.draws[by])
 
 
-def grade(labels: Labels, predictions: Labels) -> Graded:
+def grade(labels: Labels, predictions: Labels, units: Units | None = None) -> Graded:
+    """`units` are those of a number."""
+    return _grade_numbers(labels, predictions, units) if units else _grade_classes(labels, predictions)
+
+
+def _drawn(rows: int) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Each row's block, and how often each draw takes each block."""
+    blocks = min(_BLOCKS, rows)
+    return np.arange(rows) * blocks // rows, np.random.default_rng(0).multinomial(
+        blocks, [1 / blocks] * blocks, _DRAWS
+    )
+
+
+def _grade_numbers(labels: Labels, predictions: Labels, units: Units) -> Graded:
+    misses, (block, drawn) = np.abs(predictions - labels), _drawn(len(labels))
+    errors, error = (drawn @ np.bincount(block, misses)) / (drawn @ np.bincount(block)), float(misses.mean())
+    figures = NumberFigures(
+        error=error,
+        interval=_middle(errors),
+        bias=float(np.mean(predictions - labels)),
+        unit=units.unit,
+        skill=round(1 - error / units.spread, 4),
+        rows=len(labels),
+    )
+    return Graded(figures, 1 - misses / units.spread, predictions, {"skill": 1 - errors / units.spread})
+
+
+def _grade_classes(labels: Labels, predictions: Labels) -> Graded:
     classes, codes = np.unique(labels, return_inverse=True)
-    is_right, blocks = labels == predictions, min(_BLOCKS, len(labels))
-    cell = np.arange(len(labels)) * blocks // len(labels) * len(classes) + codes
+    is_right, (block, drawn) = labels == predictions, _drawn(len(labels))
+    blocks, cell = drawn.shape[1], block * len(classes) + codes
     rows, hits = (
         np.bincount(cell, weights, blocks * len(classes)).reshape(blocks, -1) for weights in (None, is_right)
     )
-    drawn = np.random.default_rng(0).multinomial(blocks, [1 / blocks] * blocks, _DRAWS)
     with np.errstate(invalid="ignore"):
         recalls = (drawn @ hits) / (drawn @ rows)
     rows_in_all, hits_in_all = rows.sum(axis=0), hits.sum(axis=0)
@@ -87,7 +129,7 @@ def grade(labels: Labels, predictions: Labels) -> Graded:
         },
         rows=len(labels),
     )
-    return Graded(figures, is_right, draws)
+    return Graded(figures, is_right.astype(float), predictions, draws)
 
 
 def _interval(draws: Draws, share: float, rows: float) -> Interval:

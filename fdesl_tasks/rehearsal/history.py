@@ -44,6 +44,7 @@ class LabelledHistory:
     one_example_per_id: bool = False
     timed: bool = False
     """Whether each id's history may be used."""
+    unit: str = ""
 
 
 def from_file(name: str, file: HistoryFile) -> LabelledHistory:
@@ -64,7 +65,9 @@ def from_file(name: str, file: HistoryFile) -> LabelledHistory:
     )
     columns = {file.written[feature]: feature for feature in file.features if feature in rows}
     timed = not rows["time"].has_nulls() and rows["id"].is_duplicated().any()
-    return LabelledHistory(name, rows, file.labels, columns, kind.categories, file.notes, timed=timed)
+    return LabelledHistory(
+        name, rows, file.labels, columns, kind.categories, file.notes, timed=timed, unit=file.unit
+    )
 
 
 def from_stream(stream: Stream) -> LabelledHistory:
@@ -101,6 +104,7 @@ def from_stream(stream: Stream) -> LabelledHistory:
         device=stream.training_device,
         one_example_per_id=stream.kind.one_example_per_id,
         timed=stream.kind.has_sensors,
+        unit=ledger.unit or "",
     )
 
 
@@ -108,7 +112,9 @@ def _labels(history: History, day: date, rows: pl.DataFrame) -> pl.Series:
     """Rows that were asked for are the hardest, and would misjudge every model. They get no label."""
     grade, written = history.ledger.days[day].grade, labels_for(history.store, history.ledger, day)
     if grade is None or written is None:
-        return pl.repeat(None, rows.height, dtype=pl.String, eager=True).alias("label")
+        return pl.repeat(
+            None, rows.height, dtype=pl.String if history.ledger.unit is None else pl.Float64, eager=True
+        ).alias("label")
     known = label_rows(rows[KEY], written)
     fair = known.filter(~is_asked(history, day, known))
     return rows[KEY].join(fair, on=KEY, how="left", maintain_order="left")["label"]

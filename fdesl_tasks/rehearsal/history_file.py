@@ -10,13 +10,15 @@ from fdesl_tasks.common.text import abbreviate, counted, printable
 from fdesl_tasks.config.inputs import InputColumns, InputSettings
 from fdesl_tasks.config.stream import Validation
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.ingest.layouts import FEATURE, folded
+from fdesl_tasks.ingest.layouts import FEATURE, folded, unit_of
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.source import MAX_CLASSES, InputFile, quoted
-from fdesl_tasks.ingest.values.numbers import is_no_reading
+from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
 from fdesl_tasks.ingest.values.text import without_placeholders
 from fdesl_tasks.kinds.table.labelled import WORDS, LabelledTableReader
 from fdesl_tasks.labels.files import one_spelling
+from fdesl_tasks.labels.numbers import without_marks
+from fdesl_tasks.labels.targets import target_of
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import feature_names
 
@@ -36,6 +38,7 @@ class HistoryFile:
     settings: InputSettings
     """Those under which a stream reads more files like this one."""
     notes: tuple[str, ...]
+    unit: str = ""
 
     @property
     def features(self) -> list[str]:
@@ -56,7 +59,7 @@ def read_history(
     reader = LabelledTableReader(source, label, categories)
     records = _accepted(source, *reader.read())
     _check_names(source, reader.header, [*categories, *settings.ignore_columns])
-    records = records.with_columns(pl.col("id").cast(pl.String), label=_labels(source, records["label"]))
+    records = records.with_columns(pl.col("id").cast(pl.String), label=_labels(source, records))
     if "feature" in records.columns:
         records = _widened(source, records)
     features, unused = _features(source, reader, records)
@@ -73,6 +76,7 @@ def read_history(
         {name: reader.written(name) for name in features} | {role: own.get(role, role) for role in KEY},
         settings.model_copy(update={"columns": columns, "ignore_columns": ignored}),
         tuple(source.warnings),
+        unit_of(source, "label"),
     )
 
 
@@ -103,7 +107,33 @@ def _check_names(source: InputFile, header: Sequence[str], named: Sequence[str])
         )
 
 
-def _labels(source: InputFile, written: pl.Series) -> pl.Series:
+def _labels(source: InputFile, records: pl.DataFrame) -> pl.Series:
+    written = records["label"].set(is_no_reading(records["label"], source.settings.no_reading), None)
+    try:
+        target = source.settings.target or target_of(written.drop_nulls())
+    except InputError as error:
+        raise source.refusal(str(error)) from error
+    return (
+        _classes(source, records["label"])
+        if target == "class"
+        else _numbers(source, written, records["line"])
+    )
+
+
+def _numbers(source: InputFile, written: pl.Series, lines: pl.Series) -> pl.Series:
+    name, numbers = quoted(source.columns["label"]), NumberReader(source).read(written, lines)
+    words = [quoted(word) for word in written.filter(numbers.is_null()).drop_nulls().unique().sort()]
+    if (labels := without_marks(source, numbers)).drop_nulls().n_unique() < 2:
+        raise source.refusal(
+            f"{name} must hold numbers that vary{f', and not {abbreviate(words)}' * bool(words)}."
+        )
+    if labels.null_count():
+        taken = f", taking {abbreviate(words)} for none" if words else ""
+        source.warn(f"found no label in {counted(labels.null_count(), 'row')}{taken}")
+    return labels
+
+
+def _classes(source: InputFile, written: pl.Series) -> pl.Series:
     """`none` may well be a class. The other marks for a missing value are taken to be just that."""
     is_missing = is_no_reading(written, ()) & (written.str.to_lowercase() != "none").fill_null(True)
     labels = without_placeholders(written.set(is_missing, None))
@@ -113,7 +143,7 @@ def _labels(source: InputFile, written: pl.Series) -> pl.Series:
     if classes > min(MAX_CLASSES, max(len(known) // 2, 2)):
         raise source.refusal(
             f"{name} holds {classes:,} different values in {counted(len(known), 'row')}, so it is no "
-            "column of classes. fdesl predicts classes: cut a measurement into bands first."
+            "column of classes. If it is a quantity, set `target` to number."
         )
     if labels.null_count():
         marks = [quoted(mark) for mark in written.filter(labels.is_null()).drop_nulls().unique().sort()]
@@ -172,6 +202,10 @@ def _unfit(column: pl.Series, labels: pl.Series) -> str | None:
     if different != labels.drop_nulls().n_unique():
         return None
     pairs = pl.DataFrame([column, labels]).drop_nulls()
+    if labels.dtype.is_float():  # where all values differ, any column would pair with them
+        return (
+            "repeats the label" if column.dtype != pl.String and (pairs[:, 0] == pairs[:, 1]).all() else None
+        )
     return "repeats the label" if len(pairs) == labels.count() and pairs.n_unique() == different else None
 
 
@@ -182,7 +216,8 @@ def _in_order(source: InputFile, records: pl.DataFrame) -> pl.DataFrame:
     if records["time"].is_not_null().any():
         return records.sort("time", "id", "line")
     labels = records["label"].drop_nulls()
-    if len(labels.rle()) == labels.n_unique():
+    is_sorted = labels.is_sorted() or labels.is_sorted(descending=True)
+    if is_sorted if labels.dtype.is_float() else len(labels.rle()) == labels.n_unique():
         source.warn("has no times and is sorted by label, so its rows are shuffled")
         return records.sample(fraction=1, shuffle=True, seed=0)
     source.warn("has no times, so its rows are taken to be in time order (see `columns.time`)")

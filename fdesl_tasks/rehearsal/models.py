@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from fdesl_tasks.model.quality import Units
+from fdesl_tasks.model.target import Labels, is_numeric, labels_in
 from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
@@ -24,11 +27,26 @@ class Trainer:
     change: PlannedChange
     cut: Cut
 
-    @property
-    def classes(self) -> list[str]:
-        """Those before the change, the commonest first."""
-        names, counts = np.unique(self.labelled(self.cut.previous, ()).labels, return_counts=True)
-        return [str(name) for name in names[np.argsort(-counts, kind="stable")]]
+    @cached_property
+    def taught(self) -> Labels:
+        """The labels before the change."""
+        return self.labelled(self.cut.previous, ()).labels
+
+    @cached_property
+    def units(self) -> Units | None:
+        """Of a number, whose skill is measured against guessing on the graded rows."""
+        if not is_numeric(self.taught):
+            return None
+        median, graded = float(np.median(self.taught)), self.labelled(self.cut.graded, ()).labels
+        spread = float(np.abs(graded - median).mean() or np.abs(self.taught - median).mean() or 1)
+        return Units(median, spread, self.history.unit)
+
+    def guessed(self) -> Graded:
+        """Always the commonest class, or the median."""
+        names, counts = np.unique(self.taught, return_counts=True)
+        truth = self.labelled(self.cut.graded, ()).labels
+        guess = self.units.median if self.units else names[counts.argmax()]
+        return grade(truth, np.full(len(truth), guess), self.units)
 
     def before(self) -> bytes:
         """The model that is live when the change comes."""
@@ -71,7 +89,7 @@ class Trainer:
         """The model is given the rows without labels too, as a night's is, since they are neighbours."""
         is_labelled = self.history.labels[stage.start : stage.stop].is_not_null().to_numpy()
         predictions = learner.predict(model, self.rows(stage, features))
-        return grade(self.labelled(stage, ()).labels, predictions[is_labelled])
+        return grade(self.labelled(stage, ()).labels, predictions[is_labelled], self.units)
 
     def rows(self, stage: range, features: Sequence[str] | set[str]) -> pl.DataFrame:
         rows = self.history.rows[stage.start : stage.stop]
@@ -83,7 +101,7 @@ class Trainer:
         if as_examples and self.history.one_example_per_id:
             is_last = rows["id"].is_last_distinct()
             rows, labels = rows.filter(is_last), labels.filter(is_last)
-        return Labelled(rows, np.array(labels.to_list(), np.str_))
+        return Labelled(rows, labels_in(labels))
 
     def _supervised(self, stage: range, features: Sequence[str]) -> bytes:
         labelled = self.labelled(stage, features, as_examples=True)

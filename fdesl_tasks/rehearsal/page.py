@@ -1,6 +1,6 @@
 """A rehearsal as one HTML file that needs no network."""
 
-from fdesl_tasks.common.text import counted
+from fdesl_tasks.common.text import counted, quantity
 from fdesl_tasks.monitoring.drawing import Figure, Look, Scale, Series, plot
 from fdesl_tasks.monitoring.rendering import render
 from fdesl_tasks.rehearsal.advice import on_estimate, on_overlap
@@ -35,19 +35,17 @@ def rehearsal_page(found: Rehearsal) -> str:
         over_time=_over_time(found),
         calibration=_calibration(found),
         by_overlap=_by_overlap(found),
+        predicted=_predicted(found),
     )
 
 
 def _over_time(found: Rehearsal) -> Figure:
+    periods = [period.error or period.accuracy or {} for period in found.periods]
     series = [
-        Series(
-            found.titles[scenario][0],
-            *_LOOKS[scenario],
-            [period.accuracy[scenario] for period in found.periods],
-        )
-        for scenario in found.periods[0].accuracy
+        Series(found.titles[scenario][0], *_LOOKS[scenario], [figures[scenario] for figures in periods])
+        for scenario in periods[0]
     ]
-    return _plot(_periods(found), series)
+    return _plot(found, _periods(found), series)
 
 
 def _calibration(found: Rehearsal) -> Figure:
@@ -55,10 +53,10 @@ def _calibration(found: Rehearsal) -> Figure:
     low, high = ([one.interval[end] for one in said] for end in (0, 1))
     series = [
         Series("interval", "interval", "band", high, lows=low),
-        Series("estimated", "series-1", "line", [one.accuracy for one in said]),
+        Series("estimated", "series-1", "line", [one.expected for one in said]),
         Series("by labels", "ink", "dots", [one.measured for one in said]),
     ]
-    return _plot(_periods(found), series)
+    return _plot(found, _periods(found), series)
 
 
 def _by_overlap(found: Rehearsal) -> Figure | None:
@@ -67,22 +65,47 @@ def _by_overlap(found: Rehearsal) -> Figure | None:
     trials, by = found.overlap.trials, found.measure
     baselines: tuple[Scenario, ...] = ("unchanged", "do_nothing")
     series = [
-        Series(found.titles["carried"][0], *_LOOKS["carried"], [getattr(trial, by) for trial in trials]),
+        Series(
+            found.titles["carried"][0],
+            *_LOOKS["carried"],
+            [getattr(trial, "error" if found.units else by) for trial in trials],
+        ),
         *(
             Series(
                 found.titles[baseline][0],
                 _LOOKS[baseline][0],
                 "dashed",
-                [found.scenarios[baseline].of(by)] * len(trials),
+                [found.scale.figure(found.scenarios[baseline].of(by))] * len(trials),
             )
             for baseline in baselines
         ),
     ]
-    return _plot([counted(trial.rows, "row") for trial in trials], series)
+    return _plot(found, [counted(trial.rows, "row") for trial in trials], series)
 
 
-def _plot(steps: list[str], series: list[Series]) -> Figure:
+def _predicted(found: Rehearsal) -> Figure | None:
+    """Against the truth. A perfect model would follow the dashed line."""
+    if not (bands := found.predicted):
+        return None
+    low, high = ([band.interval[end] if band.interval else None for band in bands] for end in (0, 1))
+    series = [
+        Series("nine predictions in ten", "interval", "band", high, lows=low),
+        Series("true", "series-8", "dashed", [band.truth for band in bands]),
+        Series("predicted", "series-1", "line", [band.mean for band in bands]),
+    ]
+    values = [value for one in series for value in (*one.values, *one.lows) if value is not None]
+    room = (max(values) - min(values)) / 20
+    return plot(
+        [quantity(band.truth) for band in bands],
+        series,
+        Scale(min(values) - room, max(values) + room, "number"),
+    )
+
+
+def _plot(found: Rehearsal, steps: list[str], series: list[Series]) -> Figure:
     values = [value for one in series for value in (*one.values, *one.lows)]
+    if found.units:
+        return plot(steps, series, Scale.of(values, "number"))
     scale = Scale.of(values, "share", from_zero=False)
     return plot(steps, series, Scale(max(scale.low, 0), scale.high, "share"))
 

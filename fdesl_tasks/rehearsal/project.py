@@ -82,6 +82,8 @@ def create(history: HistoryFile, folder: Path, stream: str) -> Project:
 
 def _settings(history: HistoryFile, stream: str) -> str:
     reading = history.settings.model_dump(mode="json", exclude_defaults=True)
+    if history.labels.dtype.is_float():  # one day's labels may be too few to tell
+        reading["target"] = "number"
     if history.categories:
         reading["categories"] = [history.written[name] for name in history.categories]
     places = {"kind": "table", "input": "landing/{day}/", "labels": "labels/{day}/"}
@@ -128,13 +130,17 @@ def _write_days(folder: Path, history: HistoryFile, table: pl.DataFrame, days: p
         _write(folder / "landing" / str(day) / "rows", written, history.settings)
         if labels.count():
             ends = history.settings.day_span(day)[1]
-            _write(folder / "labels" / str(day) / "labels", _label_file(rows, labels, ends), history.settings)
+            name = f"label ({history.unit})" if history.unit and labels.dtype.is_float() else "label"
+            table_of_labels = _label_file(rows, labels, ends).rename({"label": name})
+            _write(folder / "labels" / str(day) / "labels", table_of_labels, history.settings)
 
 
 def _label_file(rows: pl.DataFrame, labels: pl.Series, day_end: datetime) -> pl.DataFrame:
-    """Where an id has several rows in a day, each run of its rows with one label becomes an interval."""
+    """Where an id has several rows in a day, each run of its rows with one class becomes an interval."""
     if not rows["id"].is_duplicated().any():
         return pl.DataFrame({"id": rows["id"], "label": labels}).drop_nulls()
+    if labels.dtype.is_float():
+        return pl.DataFrame({"id": rows["id"], "time": rows["time"], "label": labels}).drop_nulls("label")
     spans = pl.DataFrame({"id": rows["id"], "label": labels, "start": rows["time"]})
     label, start = pl.col("label"), pl.col("start")
     spans = spans.filter(label.ne_missing(label.shift()).over("id"))

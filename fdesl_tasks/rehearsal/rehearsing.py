@@ -1,21 +1,24 @@
 """Tries a change on labelled history: trains each scenario's model, and grades them all on the last rows."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from itertools import pairwise, takewhile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fdesl_tasks.common import progress
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config.stream import Labelling
 from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning.tuning import UNEVEN_CLASSES
+from fdesl_tasks.model.quality import Quality
+from fdesl_tasks.model.target import Labels, coverage
 from fdesl_tasks.rehearsal.advice import advise, judge
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
 from fdesl_tasks.rehearsal.findings import (
+    Band,
     EstimateCalibration,
     OverlapLength,
     OverlapTrial,
@@ -24,7 +27,7 @@ from fdesl_tasks.rehearsal.findings import (
     Scenario,
     Stage,
 )
-from fdesl_tasks.rehearsal.grading import Graded, Measure, ScenarioFigures, grade
+from fdesl_tasks.rehearsal.grading import Graded, Measure, NumberFigures, ScenarioFigures
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rehearsal.models import Trainer
 from fdesl_tasks.rows.tables import Rows
@@ -35,6 +38,9 @@ from fdesl_tasks.training.switch_off import COVERING_ROWS, HELPFUL_GAIN
 _SHORTER_OVERLAPS = (8, 4, 2)
 """The overlap is tried again at its length divided by each of these."""
 _PERIODS, _ROWS_A_PERIOD = 10, 50
+_BANDS = 20
+_BEYOND = 0.05
+"""From this share, labels outside the range that was taught are worth a note."""
 
 
 def rehearse(history: LabelledHistory, change: PlannedChange, cut: Cut) -> Rehearsal:
@@ -42,11 +48,11 @@ def rehearse(history: LabelledHistory, change: PlannedChange, cut: Cut) -> Rehea
     trainer = Trainer(history, change, cut)
     later = trainer.labelled(cut.graded, change.new)
     with progress.task("rehearsing", 4 + len(_SHORTER_OVERLAPS) * bool(change.add)) as task:
-        graded, carried, asked = _scenarios(trainer, later, task)
-        shares = [found.share for found in graded["carried"].figures.per_class.values()]
-        by: Measure = "balanced_accuracy" if max(shares) > UNEVEN_CLASSES else "accuracy"
+        graded, carried, asked = _scenarios(trainer, task)
+        is_uneven = np.unique(later.labels, return_counts=True)[1].max() > UNEVEN_CLASSES * len(later.labels)
+        by: Measure = "skill" if trainer.units else "balanced_accuracy" if is_uneven else "accuracy"
         overlap = _overlap_length(trainer, graded["carried"].figures, by, task) if change.add else None
-    verdict = judge(graded, by)
+    verdict, scale = judge(graded, by), Quality(0, (0, 0), units=trainer.units)
     comparable = {
         name: found for name, found in graded.items() if name != "unchanged" or not cut.has_happened
     }
@@ -61,17 +67,17 @@ def rehearse(history: LabelledHistory, change: PlannedChange, cut: Cut) -> Rehea
         labels_asked=asked,
         measure=by,
         overlap=overlap,
-        estimate=_calibration(carried, later.rows, graded["carried"].is_right),
-        periods=_periods(carried, later, comparable),
+        estimate=_calibration(carried, later.rows, graded["carried"].merits, scale),
+        periods=_periods(carried, later, comparable, scale),
         verdict=verdict,
-        advice=advise(verdict, change, comparable, by, asked),
+        advice=advise(verdict, change, comparable, by, asked, scale),
         notes=(*history.notes, *_caveats(trainer, later)),
+        units=trainer.units,
+        predicted=_bands(later.labels, graded["carried"].predictions) if trainer.units else None,
     )
 
 
-def _scenarios(
-    trainer: Trainer, later: Labelled, task: progress.Task
-) -> tuple[dict[Scenario, Graded], bytes, int]:
+def _scenarios(trainer: Trainer, task: progress.Task) -> tuple[dict[Scenario, Graded], bytes, int]:
     """Also gives the carried model, and the number of labels that it asked for."""
     change, cut = trainer.change, trainer.cut
     task.description = "training the old model"
@@ -85,7 +91,7 @@ def _scenarios(
     task.done = 4
 
     graded: dict[Scenario, Graded] = {
-        "guess": grade(later.labels, np.full(len(later.labels), trainer.classes[0])),
+        "guess": trainer.guessed(),
         "unchanged": trainer.graded(before, cut.graded_unchanged, change.old),
         "do_nothing": _graded(trainer, before),
         "carried": _graded(trainer, carried),
@@ -109,7 +115,7 @@ def _graded(trainer: Trainer, model: bytes) -> Graded:
 
 
 def _overlap_length(
-    trainer: Trainer, whole: ScenarioFigures, by: Measure, task: progress.Task
+    trainer: Trainer, whole: ScenarioFigures | NumberFigures, by: Measure, task: progress.Task
 ) -> OverlapLength:
     """A shorter overlap starts later, and ends when the whole one does."""
     overlap, shorter = trainer.cut.overlap, []
@@ -131,22 +137,33 @@ def _overlap_length(
     return OverlapLength(trials=(*shorter, full), enough=good[-1] if good else None)
 
 
-def _trial(trainer: Trainer, part: range, figures: ScenarioFigures | None) -> OverlapTrial:
-    stage, rows = _stage(trainer.history, part), Counter(map(str, trainer.labelled(part, ()).labels))
+def _trial(trainer: Trainer, part: range, figures: ScenarioFigures | NumberFigures | None) -> OverlapTrial:
+    stage = _stage(trainer.history, part)
+    rows = coverage(trainer.taught, trainer.labelled(part, ()).labels, trainer.history.unit)
     least = COVERING_ROWS * stage.labelled_rows / stage.rows  # the rows without labels have classes too
     return OverlapTrial(
         **dict(stage),
-        uncovered_classes=tuple(name for name in trainer.classes if rows[name] < max(least, 1)),
-        accuracy=figures.accuracy if figures else None,
-        balanced_accuracy=figures.balanced_accuracy if figures else None,
+        uncovered_classes=tuple(name for name, count in rows.items() if count < max(least, 1)),
+        **figures.model_dump(include={"accuracy", "balanced_accuracy", "skill", "error"}) if figures else {},
     )
 
 
-def _calibration(carried: bytes, rows: Rows, is_right: np.typing.NDArray[np.bool_]) -> EstimateCalibration:
-    said, measured = learner.estimate(carried, rows), round(float(is_right.mean()), 4)
-    low, high = (round(end, 4) for end in said.interval)
+def _rounded(figure: float, scale: Quality) -> float:
+    return float(figure) if scale.units else round(float(figure), 4)
+
+
+def _calibration(
+    carried: bytes, rows: Rows, merits: NDArray[np.float64], scale: Quality
+) -> EstimateCalibration:
+    said = learner.estimate(carried, rows, scale.units.unit if scale.units else "")
+    expected, measured = (
+        _rounded(said.figure(said.value), scale),
+        _rounded(scale.figure(merits.mean()), scale),
+    )
+    low, high = sorted(_rounded(said.figure(end), scale) for end in said.interval)
     return EstimateCalibration(
-        accuracy=round(said.accuracy, 4),
+        accuracy=None if scale.units else expected,
+        error=expected if scale.units else None,
         interval=(low, high),
         doubts=said.doubts,
         measured=measured,
@@ -154,23 +171,38 @@ def _calibration(carried: bytes, rows: Rows, is_right: np.typing.NDArray[np.bool
     )
 
 
-def _periods(carried: bytes, later: Labelled, graded: Mapping[Scenario, Graded]) -> tuple[Period, ...]:
+def _periods(
+    carried: bytes, later: Labelled, graded: Mapping[Scenario, Graded], scale: Quality
+) -> tuple[Period, ...]:
     count = max(min(_PERIODS, later.rows.height // _ROWS_A_PERIOD), 1)
     periods = []
     for start, end in pairwise(np.linspace(0, later.rows.height, count + 1).astype(int).tolist()):
-        rows, is_right = (
+        rows, merits = (
             later.rows[start:end],
-            {name: found.is_right[start:end] for name, found in graded.items()},
+            {name: found.merits[start:end] for name, found in graded.items()},
         )
+        figures = {name: _rounded(scale.figure(own.mean()), scale) for name, own in merits.items()}
         periods.append(
             Period(
                 rows=rows.height,
                 first=rows.get_column("time")[0],
-                accuracy={name: round(float(right.mean()), 4) for name, right in is_right.items()},
-                estimate=_calibration(carried, rows, is_right["carried"]),
+                accuracy=None if scale.units else figures,
+                error=figures if scale.units else None,
+                estimate=_calibration(carried, rows, merits["carried"], scale),
             )
         )
     return tuple(periods)
+
+
+def _bands(truth: Labels, predictions: Labels) -> tuple[Band, ...]:
+    """Of equal width, over the labels' range."""
+    edges = np.histogram_bin_edges(truth, _BANDS)
+    place, bands = np.digitize(truth, edges[1:-1]), []
+    for number, ends in enumerate(pairwise(edges.tolist())):
+        own = predictions[place == number]
+        mean, interval = (own.mean(), tuple(np.quantile(own, [0.05, 0.95]))) if len(own) else (None, None)
+        bands.append(Band(truth=sum(ends) / 2, rows=len(own), mean=mean, interval=interval))
+    return tuple(bands)
 
 
 def _stage(history: LabelledHistory, rows: range) -> Stage:
@@ -181,7 +213,16 @@ def _stage(history: LabelledHistory, rows: range) -> Stage:
 
 
 def _caveats(trainer: Trainer, later: Labelled) -> list[str]:
-    taught, graded, caveats = set(trainer.classes), set(map(str, later.labels)), []
+    caveats, (taught, graded) = (
+        [],
+        (set() if trainer.units else set(each.tolist()) for each in (trainer.taught, later.labels)),
+    )
+    if (
+        trainer.units
+        and (beyond := np.mean(later.labels != later.labels.clip(min(trainer.taught), max(trainer.taught))))
+        >= _BEYOND
+    ):
+        caveats.append(f"{beyond:.0%} of the graded labels lie beyond the range of those before the change")
     if unseen := sorted(graded - taught):
         caveats.append(
             f"Only new labels can teach the classes that first come after the change: {abbreviate(unseen)}"

@@ -72,7 +72,7 @@ def assess(
         low = min(low, if_broken.applied_to(estimate, rows).interval[0]) if if_broken else low
         names = abbreviate([fault.feature for fault in suspected])
         doubt = f"The predictions depend on whether {names} can be trusted."
-        interval = max(low, 0.0), estimate.interval[1]
+        interval = low if estimate.units else max(low, 0.0), estimate.interval[1]
         between = max(estimate.value - float(is_changed.mean()) / 2, interval[0])
         estimate = replace(estimate, value=between, interval=interval, doubts=(doubt, *estimate.doubts))
     return Assessment(estimate, impaired, disputed)

@@ -86,7 +86,8 @@ class ScoreWriter:
             doubts=estimate.doubts,
             per_class=dict(estimate.per_class),
             saw_labels=job.day in card.labelled_days,
-            has_stays=is_followed,
+            has_stays=is_followed and bool(card.classes),
+            units=estimate.units,
         )
 
     def _score_parts(self, *, sharded: bool) -> list[PartSummary]:
@@ -111,6 +112,8 @@ class ScoreWriter:
                         self._write_part(number, rows, np.array(answers[start : start + rows.height]))
                     )
                     start += rows.height
+        if not card.classes:
+            return parts
         written = (
             read_table(store, part_key(keys.SCORES, job.day, self._run.id, number)) for number in numbers
         )
@@ -161,7 +164,7 @@ class ScoreWriter:
         return PartSummary(
             job=job,
             device=scorer.device,
-            mix=dict(table["prediction"].value_counts().iter_rows()),
+            mix=dict(table["prediction"].value_counts().iter_rows()) if scorer.classes else {},
             blind_rows=int(np.count_nonzero(blind & ~served)),
             used_earlier=bool(served.any()),
         )

@@ -12,7 +12,7 @@ from fdesl_tasks.features.faults import SensorFault, applied, suspicions
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.runtime import Scorer
-from fdesl_tasks.model.target import Labels
+from fdesl_tasks.model.target import Labels, strata
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.rows.tables import Rows
@@ -45,14 +45,15 @@ def arbiter(
 def disputed_rows(
     store: Store, ledger: Ledger, faults: Sequence[SensorFault], rows: Rows, version: str
 ) -> NDArray[np.bool_]:
-    """Those of a day's repaired rows that get another class if its suspicions are true."""
+    """Those of a day's repaired rows that get another answer if its suspicions are true."""
     suspected = suspicions(faults)
     if not suspected or not (scorer := arbiter(store, ledger, suspected, rows, version)):
         return np.zeros(rows.height, bool)
-    return np.asarray(predict(scorer, rows) != predict(scorer, repair(rows, applied(suspected))))
+    return ~scorer.target.agree(predict(scorer, rows), predict(scorer, repair(rows, applied(suspected))))
 
 
 def matters(is_disputed: NDArray[np.bool_], predicted: Labels) -> bool:
     """Counted by class, so that the rows of a rare event weigh as much as all others."""
-    by_class = (is_disputed[predicted == name] for name in np.unique(predicted))
+    groups = strata(predicted)
+    by_class = (is_disputed[groups == name] for name in np.unique(groups))
     return any(own.sum() >= _ROWS and own.mean() >= _SHARE for own in by_class)

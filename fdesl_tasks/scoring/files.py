@@ -55,7 +55,7 @@ def score_files(
     device: str = "auto",
     **settings: Any,
 ) -> "pd.DataFrame":
-    """Gives `id`, `time`, `prediction` and `p_CLASS` for each row, as `fdesl score` does. It logs its doubts.
+    """Gives each row's `id`, `time`, `prediction` and `p_CLASS`, or `low` and `high`. It logs its doubts.
 
     Args:
         model: A `model.onnx`, or a stream's `live.json`. Here and in `files`, `s3://` addresses work.

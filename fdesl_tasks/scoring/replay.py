@@ -22,7 +22,7 @@ from fdesl_tasks.learning.novelty import Vicinity
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.runtime import Scorer
-from fdesl_tasks.model.target import CLASSES
+from fdesl_tasks.model.target import Target, labels_in, strata
 from fdesl_tasks.registry.days import sample_rows
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.versions import Card, load_scorer
@@ -44,7 +44,8 @@ class Replay:
     """Those that the model still has."""
     rows: Rows
     answers: pl.DataFrame
-    """Each row's `day`, its class `with` the sensors and `without`, and the `truth`: its label, or `with`."""
+    """Each row's `day`, its answers `with` and `without` the sensors, and the `truth`: a label, or `with`."""
+    target: Target
 
     @classmethod
     def of(
@@ -69,24 +70,22 @@ class Replay:
             both = pl.DataFrame({"with": predict(whole, rows), "without": predict(scorer, rows, kept)})
             answers.append(both.with_columns(day=past, truth=labelled[1]["label"] if labelled else "with"))
         table = pl.concat(answers)
-        is_changed = (table["with"] != table["without"]).to_numpy()
-        return (
-            cls(missing, kept, stack(parts), table) if matters(is_changed, table["with"].to_numpy()) else None
-        )
+        before, after = labels_in(table["with"]), labels_in(table["without"])
+        is_changed = ~scorer.target.agree(before, after)
+        return cls(missing, kept, stack(parts), table, scorer.target) if matters(is_changed, before) else None
 
     def applied_to(self, estimate: Quality, today: Rows) -> Quality:
         """Today may be as bad as the worst day or class, and nothing vouches for rows unlike those days'."""
-        answers = self.answers
-        replayed = CLASSES.measure(answers["truth"].to_numpy(), answers["without"].to_numpy())
-        right = (pl.col("truth") == pl.col("without")).mean()
+        truth, without = (labels_in(self.answers[name]) for name in ("truth", "without"))
+        replayed, right = self.target.measure(truth, without), 1 - self.target.losses(truth, without)
         groups = (
-            answers.group_by(key).agg(right, pl.len()) for key in ("day", pl.col("truth").alias("class"))
+            right[keys == key]
+            for keys in (self.answers["day"].to_numpy(), strata(truth))
+            for key in np.unique(keys)
         )
-        worst = min(
-            [replayed.value, *(mean for found in groups for _, mean, size in found.rows() if size >= _FEW)]
-        )
-        low, doubts = min(worst * self._like_share(today), estimate.interval[0]), estimate.doubts
-        if low <= max(found.share for found in replayed.per_class.values()):
+        worst = min([replayed.value, *(float(group.mean()) for group in groups if len(group) >= _FEW)])
+        low, doubts = min(worst, worst * self._like_share(today), estimate.interval[0]), estimate.doubts
+        if low <= max((found.share for found in replayed.per_class.values()), default=0):
             names = abbreviate(sorted(self.missing))
             doubts += (f"Without {names}, earlier days do not show the model to beat guessing on such rows.",)
         if replayed.value < estimate.value:
@@ -139,5 +138,5 @@ def needed_features(history: History, card: Card, today: Profile, significant: f
     day = next((day for day in stored if day <= card.day), min(stored))
     rows = thinned(sample_rows(store, day, stored[day].rows, _ROWS))
     others = set(scorer.feature_names).difference(silent.features)
-    changed = np.mean(predict(scorer, rows) != predict(scorer, rows, others))
+    changed = np.mean(~scorer.target.agree(predict(scorer, rows), predict(scorer, rows, others)))
     return silent.features if changed >= significant else ()

@@ -5,6 +5,7 @@ from datetime import date
 
 import polars as pl
 
+from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.model.stays import stays_of
 from fdesl_tasks.registry.days import part_key
 from fdesl_tasks.registry.ledger import Ledger
@@ -43,6 +44,8 @@ def read_stays(
     for day in days:
         if (scores := ledger.days[day].scores) is None or scores.pruned:
             continue
+        if scores.units:
+            raise FdeslError(f"The scores of {day} are numbers, and a stay is a run of rows of one class.")
         gaps.append(longest_gap(find_card(store, scores.version)))
         if scores.has_stays:
             tables.append(read_table(store, keys.stays_table(day, scores.run)).filter(wanted))

@@ -20,9 +20,9 @@ from fdesl_tasks.registry.versions import Card, find_card, read_card
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.evidence import GateRows
-from fdesl_tasks.training.gate import Trial
 from fdesl_tasks.training.learner import Exported
 from fdesl_tasks.training.stages import TrainingSet
+from fdesl_tasks.training.trials import Trial
 
 
 def fit_candidate(
@@ -65,9 +65,8 @@ def fit_candidate(
         weights = learner.refine(carried, labelled, stages.current, stages.drawn_from)
         if held_out and len(set(labelled.labels)) > 1:
             rival = learner.fit(alone, own_stages, None, rules, device)
-            if Trial(
-                held_out.labels, *(learner.predict(each, held_out.rows) for each in (rival, weights))
-            ).clearly_won:
+            answers = (learner.predict(each, held_out.rows) for each in (rival, weights))
+            if Trial(held_out.labels, next(answers), next(answers), learner.target_of(weights)).clearly_won:
                 plan, files, weights = alone, keys.ModelFiles(alone.version), rival
         store.create(files.weights, weights)
     return plan, GateRows(labelled, held_out)

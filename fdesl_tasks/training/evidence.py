@@ -13,7 +13,7 @@ from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.runtime import Scorer
-from fdesl_tasks.model.target import CLASSES
+from fdesl_tasks.model.target import strata
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Card, load_scorer
 from fdesl_tasks.rows.files import read_table, write_table
@@ -22,8 +22,8 @@ from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.storage import Store, keys
-from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, InitialTrial, Trial
 from fdesl_tasks.training.stages import Labelled
+from fdesl_tasks.training.trials import EstimatedTrial, GateEvidence, InitialTrial, Trial
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class GateRows:
     def save(self, store: Store, run: keys.Run) -> None:
         for name, stage in vars(self).items():
             if stage:
-                kept = in_runs(keys_of(stage.rows), MOST_ROWS, MOST_ROWS, pl.Series(stage.labels))
+                kept = in_runs(keys_of(stage.rows), MOST_ROWS, MOST_ROWS, pl.Series(strata(stage.labels)))
                 write_table(store, run.gate_rows(name), stage.to_table()[kept])
 
     @classmethod
@@ -83,14 +83,15 @@ def compare_estimates(
     own, rival = (
         estimate_quality(store, *model, today) for model in ((card, candidate), (live.card, live.scorer))
     )
-    differing = float(np.mean(predict(candidate, today) != predict(live.scorer, today)))
-    return EstimatedTrial(own, rival, live.card.metrics.quality, differing)
+    differing = float(
+        np.mean(~live.scorer.target.agree(predict(candidate, today), predict(live.scorer, today)))
+    )
+    return EstimatedTrial(own.on_scale_of(rival), rival, live.card.metrics.quality, differing)
 
 
 def compare_with_initial(card: Card, live: LiveModel, taught: Labelled) -> InitialTrial:
-    return InitialTrial(
-        card.metrics.quality, CLASSES.measure(taught.labels, predict(live.scorer, taught.rows))
-    )
+    rival = live.scorer.target.measure(taught.labels, predict(live.scorer, taught.rows))
+    return InitialTrial(card.metrics.quality.on_scale_of(rival), rival)
 
 
 def collect_evidence(
@@ -112,18 +113,20 @@ def collect_evidence(
             both = stack([own, rows.around.rows])
             own = both.filter(keys_of(both).select(pl.struct(KEY).is_first_distinct()).to_series().to_numpy())
         rival = predict(live.scorer, own, only)[:count] if live else None
-        return Trial(stage.labels, predict(candidate, own, only)[:count], rival)
+        return Trial(stage.labels, predict(candidate, own, only)[:count], rival, candidate.target)
 
     readable = rows.taught if plan.refined else rows.around or rows.overlap or rows.taught
     # Labels that correct a carried model are there to contradict it.
     contradicts = live and live.reads_labelled and not plan.refined
     # That figure is of the networks on single rows. Where others have a say, held-out rows judge them all.
-    is_outdone = card.training.get("rows", {}).get("held_out") and (
-        candidate.persistence or card.training.get("trees_share")
+    is_outdone = (
+        card.classes
+        and card.training.get("rows", {}).get("held_out")
+        and (candidate.persistence or card.training.get("trees_share"))
     )
     return GateEvidence(
         classes=tuple(map(str, candidate.classes)),
-        taught=Trial(readable.labels, predict(candidate, readable.rows)),
+        taught=Trial(readable.labels, predict(candidate, readable.rows), target=candidate.target),
         live_on_labels=(rows.taught.labels, predict(live.scorer, rows.taught.rows))
         if live and contradicts
         else None,

@@ -12,6 +12,7 @@ from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict, Window
 from fdesl_tasks.features.recurrence import is_alike
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.registry.entries import Attempt, StoredRows
 from fdesl_tasks.registry.ledger import Ledger, last_days_of_classes
 from fdesl_tasks.registry.results import Detection
@@ -29,6 +30,7 @@ FAILING = 0.15
 """A model is failing once its estimate for the day lies this far below its accuracy when it was trained."""
 # Labels since an earlier change replace the carried model as the teacher of the next from this many a class.
 _LABELS_A_CLASS = 50
+_BANDS = 4  # A number counts as so many classes.
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Facts:
     live: Card | None
     settings: StreamSettings
     turns_over: bool = False
-    accuracy_today: Callable[[str], tuple[float, float] | None] = lambda _: None
-    """A version's estimated accuracy on today's rows, and when it was trained. None if it is gone."""
+    accuracy_today: Callable[[str], tuple[Quality, Quality] | None] = lambda _: None
+    """A version's estimated quality on today's rows, and when it was trained. None if it is gone."""
     repairs: Mapping[date, str] = field(default_factory=dict)
     """As `History.repairs` gives them."""
 
@@ -129,7 +131,7 @@ class Facts:
         return next((version for version in learnt if version in self.ledger.lineage), None)
 
     @cached_property
-    def standing(self) -> tuple[float, float] | None:
+    def standing(self) -> tuple[Quality, Quality] | None:
         """`accuracy_today` of the live model or, if that was adapted, of the one from labels before it."""
         original = self.from_labels if self.live_method == "edm" else None
         return self.accuracy_today(original or self.live.version) if self.live else None
@@ -147,12 +149,12 @@ class Facts:
         first = self.profile(window.days[0]) if window.days[0] in self.rows else None
         return bool(eve and first and silences(self.profile(eve).rates, first.rates, first.rows).features)
 
-    def refused_lately(self, accuracy: float) -> bool:
+    def refused_lately(self, today: Quality) -> bool:
         """An adaptation that did not help is tried again after a while, or once things are clearly worse."""
         entry = self.ledger.days.get(self.last_trained)
         if not (entry and entry.scores and entry.accepted and (last := entry.accepted.attempt)):
             return False
-        is_as_bad = accuracy > entry.scores.quality.value - FAILING / 3
+        is_as_bad = today.value > entry.scores.quality.on_scale_of(today).value - FAILING / 3
         return (
             last.optional
             and is_as_bad
@@ -193,7 +195,7 @@ class Facts:
             return True
         grades = [grade for day in labelled if (grade := self.ledger.days[day].grade)]
         seen = {name for grade in grades for name, found in grade.per_class.items() if found.share}
-        enough = self.unasked(labelled) >= _LABELS_A_CLASS * len(live.classes)
+        enough = self.unasked(labelled) >= _LABELS_A_CLASS * (len(live.classes) or _BANDS)
         return enough and (seen >= set(live.classes) or not seen)
 
     def days_with(self, rates: Rates, latest_first: Iterable[date], most: int) -> tuple[date, ...]:

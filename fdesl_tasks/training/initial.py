@@ -17,7 +17,7 @@ from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.registry.transitions import record_initial_model
 from fdesl_tasks.registry.versions import Card, Metrics, is_initial, read_card, usable_name
 from fdesl_tasks.rows.tables import matrix
-from fdesl_tasks.scoring.estimates import estimate_foreign
+from fdesl_tasks.scoring.estimates import estimate_by_answers
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
@@ -65,7 +65,8 @@ def take_initial_model(stream: Stream, day: date, rows: StoredRows, path: str) -
 def _source(stream: Stream, data: bytes) -> str:
     settings = stream.settings
     digest = hashlib.sha256(data).hexdigest()
-    return fingerprint([digest, settings.initial_model_features, settings.initial_model_classes])
+    error = [settings.initial_model_error] if settings.initial_model_error else []
+    return fingerprint([digest, settings.initial_model_features, settings.initial_model_classes, *error])
 
 
 def _store_version(
@@ -78,6 +79,8 @@ def _store_version(
     store, kind, settings = stream.store, stream.kind, stream.settings
     model, rows = read_foreign(data), sample_rows(store, day, stored, _SAMPLE_ROWS)
     classes = _classes(model, settings.initial_model_classes)
+    if settings.target not in (None, kind_of_target := "class" if classes else "number"):
+        raise ModelError(f"predicts a {kind_of_target}, but `target` is {settings.target}.")
     listed = settings.initial_model_features
     inputs = (
         Inputs(list(earlier.features), [])
@@ -95,14 +98,17 @@ def _store_version(
         offsets=offsets,
         row_recipe=recipe,
         usual=trained_on | {name: mean for name, (_, mean, _) in reference.features.items()},
+        error=settings.initial_model_error,
     )
     onnx, filled = wrap(model, interface, matrix(rows, features))
-    estimate, digest = estimate_foreign(Scorer(onnx, "cpu"), rows), hashlib.sha256(onnx).hexdigest()
+    estimate, digest = estimate_by_answers(Scorer(onnx, "cpu"), rows), hashlib.sha256(onnx).hexdigest()
     notes = [f"The initial model is {url}.", *inputs.assumptions]
     if filled:
         notes.append(
             f"It is not known to have learnt gaps in {abbreviate(filled)}, so those read as today's median."
         )
+    if not (classes or settings.initial_model_error):
+        notes.append(f"Its error is unknown, and taken to be {estimate.show()} (see `initial_model_error`).")
     if model.is_mended:
         notes.append("skl2onnx had doubled its two-class linear discriminant's log-odds, which is undone.")
     card = Card(
@@ -140,6 +146,8 @@ def _store_version(
 
 
 def _classes(model: ForeignModel, listed: tuple[str, ...]) -> tuple[str, ...]:
+    if model.is_regressor and not listed:
+        return ()
     if listed and model.classes and len(listed) != len(model.classes):
         raise ModelError(
             f"has the classes {abbreviate(model.classes)}, but `initial_model_classes` lists {len(listed)}."

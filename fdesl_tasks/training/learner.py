@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,20 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.config.stream import Training
 from fdesl_tasks.errors import ModelError
-from fdesl_tasks.learning import EDMClassifier, Estimate, Model, SupervisedClassifier, load_model
+from fdesl_tasks.learning import (
+    EDMClassifier,
+    EDMRegressor,
+    Model,
+    SupervisedClassifier,
+    SupervisedRegressor,
+    load_model,
+)
+from fdesl_tasks.learning.loading import Estimator
+from fdesl_tasks.learning.regression.estimators import Regressor
 from fdesl_tasks.model.batch import sequences_of
 from fdesl_tasks.model.export import check_parity
 from fdesl_tasks.model.quality import Quality
-from fdesl_tasks.model.target import CLASSES, Labels
+from fdesl_tasks.model.target import CLASSES, ErrorEstimate, Labels, Target, is_numeric
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Metrics
 from fdesl_tasks.rows.tables import Rows, keys_of, matrix
@@ -64,19 +73,29 @@ def _with_keys(numbers: pd.DataFrame, rows: Rows, prefix: pl.Expr) -> pd.DataFra
     return pd.concat([numbers, keys.to_pandas()], axis=1)
 
 
-def _keys(timed: bool) -> dict[str, Any]:
-    return {"id_column": "id", "time_column": "time"} if timed else {}
-
-
-def label_accuracy(teacher: Quality | None) -> tuple[float, float, float] | None:
+def inherited(teacher: Quality | None) -> dict[str, Any]:
     """How far predictions that stand in for labels can be trusted, as the estimators take it."""
-    return (teacher.value, *teacher.interval) if teacher else None
-
-
-def new_edm(rules: Training, device: str, *, timed: bool) -> EDMClassifier:
-    return EDMClassifier(
-        preset=rules.preset, random_state=rules.seed, device=device, max_rows=rules.max_rows, **_keys(timed)
+    if teacher is None:
+        return {}
+    return (
+        {"label_error": teacher.errors.error}
+        if teacher.errors
+        else {"label_accuracy": (teacher.value, *teacher.interval)}
     )
+
+
+def new_edm(rules: Training, device: str, stages: TrainingSet) -> EDMClassifier | EDMRegressor:
+    estimator = EDMRegressor if _is_number(stages) else EDMClassifier
+    return estimator(preset=rules.preset, **_settings(rules, device, stages))
+
+
+def _is_number(stages: TrainingSet) -> bool:
+    return stages.previous is not None and is_numeric(stages.previous.labels)
+
+
+def _settings(rules: Training, device: str, stages: TrainingSet) -> dict[str, Any]:
+    keys = {"id_column": "id", "time_column": "time"} if stages.timed else {}
+    return {"random_state": rules.seed, "device": device, "max_rows": rules.max_rows, **keys}
 
 
 def fit(plan: Plan, stages: TrainingSet, teacher: Quality | None, rules: Training, device: str) -> bytes:
@@ -88,16 +107,16 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Quality | None, rules: Trainin
     stage = partial(frame, categories=stages.categories, timed=stages.timed)
     previous, labels = stage(stages.previous.rows, stages.old), stages.previous.labels
     if plan.method == "supervised":
-        plain = SupervisedClassifier(
-            random_state=rules.seed, device=device, max_rows=rules.max_rows, **_keys(stages.timed)
+        plain = (SupervisedRegressor if _is_number(stages) else SupervisedClassifier)(
+            **_settings(rules, device, stages)
         )
         return plain.fit(previous, labels).to_bytes()
     evolving, current = (
         stage(stages.overlap, sorted({*stages.old, *stages.new})),
         stage(stages.current, stages.new),
     )
-    model, trust = new_edm(rules, device, timed=stages.timed), label_accuracy(teacher)
-    return model.fit(previous, labels, evolving=evolving, current=current, label_accuracy=trust).to_bytes()
+    model = new_edm(rules, device, stages)
+    return model.fit(previous, labels, evolving=evolving, current=current, **inherited(teacher)).to_bytes()
 
 
 def refine(carried: bytes, labelled: Labelled, current: Rows, drawn_from: Rows | None = None) -> bytes:
@@ -110,12 +129,39 @@ def refine(carried: bytes, labelled: Labelled, current: Rows, drawn_from: Rows |
 
 def predict(weights: bytes, rows: Rows) -> Labels:
     model = load_model(weights)
-    return np.asarray(model.predict(_frame_for(model, rows)), np.str_)
+    return as_labels(model, model.predict(_frame_for(model, rows)))
 
 
-def estimate(weights: bytes, rows: Rows) -> Estimate:
+def as_labels(model: Model, predictions: NDArray[Any]) -> Labels:
+    return predictions if isinstance(model, Regressor) else np.asarray(predictions, np.str_)
+
+
+def target_of(weights: bytes) -> Target:
     model = load_model(weights)
-    return model.estimate(_frame_for(model, rows))
+    return model.target_ if isinstance(model, Regressor) else CLASSES
+
+
+def estimate(weights: bytes, rows: Rows, unit: str = "") -> Quality:
+    model = load_model(weights)
+    return quality_on(model, _frame_for(model, rows), unit)
+
+
+def quality_on(model: Estimator, rows: pd.DataFrame, unit: str = "") -> Quality:
+    """As estimated without labels."""
+    if not isinstance(model, Regressor):
+        return quality_of(model.estimate(rows))
+    target = replace(model.target_, unit=unit)
+    return target.quality(target.estimate(model.answers(rows)))
+
+
+def trained_quality(model: Estimator, unit: str = "") -> Quality:
+    """As estimated on the rows that training last saw."""
+    if not isinstance(model, Regressor):
+        return Quality(model.estimated_accuracy_, model.accuracy_interval_)
+    found = ErrorEstimate(
+        model.estimated_error_, model.error_interval_, model.summary()["guessing_error"], 0, ()
+    )
+    return replace(model.target_, unit=unit).quality(found)
 
 
 def rank_for_labels(weights: bytes, rows: Rows, count: int, labelled: Rows) -> NDArray[np.intp]:
@@ -126,14 +172,14 @@ def rank_for_labels(weights: bytes, rows: Rows, count: int, labelled: Rows) -> N
 
 
 def overlap_to_test(weights: bytes, overlap: Rows) -> tuple[Labelled | None, Labelled | None]:
-    """Overlap rows with the classes that the old features give them: those that training left out, if any.
+    """Overlap rows with the answers that the old features give them: those that training left out, if any.
 
     Then all of them, if the model needs those as their neighbours.
     """
     model = load_model(weights)
-    if not isinstance(model, EDMClassifier):
+    if not isinstance(model, EDMClassifier | EDMRegressor):
         return None, None
-    whole, unseen = Labelled(overlap, np.asarray(model.overlap_labels_, np.str_)), model.overlap_held_out_
+    whole, unseen = Labelled(overlap, as_labels(model, model.overlap_labels_)), model.overlap_held_out_
     if not len(unseen):
         return whole, None
     return Labelled(overlap[unseen], whole.labels[unseen]), whole if "history" in model.summary() else None
@@ -151,17 +197,18 @@ def export(
     onnx, features = model.to_onnx_bytes(row_recipe), tuple(map(str, model.feature_names_in_))
     checked = _frame_for(model, rows)
     try:
-        difference = check_parity(
-            onnx, checked, model.predict_proba(checked), device, sequences_of(keys_of(rows))
-        )
+        difference = check_parity(onnx, checked, model.answers(checked), device, sequences_of(keys_of(rows)))
     except ModelError as error:
         log.warning("%s", error)
         difference = None
-    per_class = quality_of(model.estimate(checked)).per_class
-    metrics = Metrics.of(
-        Quality(model.estimated_accuracy_, model.accuracy_interval_, per_class),
-        CLASSES.measure(held_out.labels, predict(weights, held_out.rows)) if held_out else None,
-        getattr(model, "overlap_agreement_", None),
-        difference,
-    )
-    return Exported(onnx, tuple(map(str, model.classes_)), features, model.device_, metrics, model.summary())
+    unit, summary, classes = row_recipe.get("unit", ""), model.summary(), getattr(model, "classes_", ())
+    quality = replace(trained_quality(model, unit), per_class=quality_on(model, checked).per_class)
+    target, agreement = CLASSES, summary.get("overlap_agreement")
+    if isinstance(model, Regressor):
+        target = replace(model.target_, unit=unit)
+        agreement = (
+            1 - summary["overlap_error"] / model.target_.spread if "overlap_error" in summary else None
+        )
+    measured = target.measure(held_out.labels, predict(weights, held_out.rows)) if held_out else None
+    metrics = Metrics.of(quality, measured, agreement, difference)
+    return Exported(onnx, tuple(map(str, classes)), features, model.device_, metrics, summary)

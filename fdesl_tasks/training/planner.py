@@ -123,13 +123,14 @@ def _is_failing(facts: Facts) -> bool:
 
 def _try_adapting(facts: Facts) -> Plan | None:
     assert facts.standing
-    fall = "The estimated accuracy has fallen from {1:.0%} to {0:.0%}.".format(*facts.standing)
+    today, trained = facts.standing
+    fall = f"The estimated {today.measure} has {today.worsened} from {trained.show()} to {today.show()}."
     plan = adapt(facts, f"{facts.causes.drift} {fall}")
     return plan and plan.replace(optional=True)
 
 
 def _loss(facts: Facts) -> float:
-    return facts.standing[1] - facts.standing[0] if facts.standing else 0.0
+    return facts.standing[1].value - facts.standing[0].value if facts.standing else 0.0
 
 
 def _cause(facts: Facts) -> str:

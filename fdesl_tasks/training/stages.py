@@ -14,7 +14,7 @@ from fdesl_tasks.features.overlap import find_overlap
 from fdesl_tasks.kinds import Kind
 from fdesl_tasks.labels.stored import labelled_rows
 from fdesl_tasks.model.batch import predict
-from fdesl_tasks.model.target import CLASSES, Labels
+from fdesl_tasks.model.target import Labels, is_numeric, labels_in, strata
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import load_scorer
@@ -39,16 +39,19 @@ class Labelled:
 
     @classmethod
     def from_table(cls, table: pl.DataFrame) -> Self:
-        return cls(table.drop(_LABEL), CLASSES.labels(table.get_column(_LABEL)))
+        return cls(table.drop(_LABEL), labels_in(table.get_column(_LABEL)))
 
     def to_table(self) -> pl.DataFrame:
-        return as_dense(self.rows).hstack([pl.Series(_LABEL, self.labels, pl.String)])
+        return as_dense(self.rows).hstack(
+            [pl.Series(_LABEL, self.labels, pl.Float64 if is_numeric(self.labels) else pl.String)]
+        )
 
     def thinned(self) -> Self:
         """No more than a model can be given at once, but with the last few rows of each class."""
         if len(kept := affordable(self.rows)) == self.rows.height:
             return self
-        last = (np.flatnonzero(self.labels == name)[-_KEPT_OF_A_CLASS:] for name in np.unique(self.labels))
+        groups = strata(self.labels)
+        last = (np.flatnonzero(groups == name)[-_KEPT_OF_A_CLASS:] for name in np.unique(groups))
         kept = np.unique(np.concatenate([kept, *last]))
         return type(self)(self.rows[kept], self.labels[kept])
 
@@ -166,12 +169,14 @@ def _to_hold_out(labels: pl.DataFrame) -> pl.Series:
     Those are the ids that came last, whole, and the end of at most one more.
     """
     by_id = labels.sort(pl.col("row").min().over("id"), "row")
+    if labels["label"].dtype.is_float():  # Things side by side share a number, so only time sets rows apart.
+        return labels["row"].tail(int(_HELD_OUT * labels.height))
     is_late = pl.int_range(pl.len()).over("label") >= (pl.len().over("label") * (1 - _HELD_OUT)).ceil()
     return by_id.filter(is_late)["row"]
 
 
 def _only(rows: Rows, labels: pl.DataFrame, kept: NDArray[np.bool_]) -> Labelled:
-    return Labelled(rows.filter(kept), CLASSES.labels(labels["label"].filter(kept))).thinned()
+    return Labelled(rows.filter(kept), labels_in(labels["label"].filter(kept))).thinned()
 
 
 def _days(history: History, days: Sequence[date], most: int) -> Rows:

@@ -7,10 +7,11 @@ live, and the first night without the old features would replace it by one of th
 from dataclasses import dataclass
 from datetime import date
 
-from pydantic import ConfigDict, computed_field
+from pydantic import ConfigDict, Field, computed_field
 
 from fdesl_tasks.common.text import abbreviate, counted, sentence
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.model.quality import ErrorFigures, Quality, Units
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record, find
@@ -123,6 +124,17 @@ class Forecast(Answer):
     """Their share of the new features' readings."""
     needs_approval: bool = False
     """The model of the new features alone will not go live until a person approves it."""
+    units: Units | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Of a number. The accuracies are then skills, and `uncovered_classes` ranges of its values."""
+
+    @property
+    def quality(self) -> Quality:
+        return Quality(self.accuracy, self.interval, units=self.units)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def error(self) -> ErrorFigures | None:
+        return self.quality.errors
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -146,7 +158,9 @@ class Forecast(Answer):
             return "Not yet."
         terms = ["Yes"]
         if self.accuracy_before is not None and self.interval[1] < self.accuracy_before:
-            terms.append(f"at a cost of about {100 * (self.accuracy_before - self.accuracy):.0f} points")
+            terms.append(
+                f"at a cost of about {self.quality.show_step(self.accuracy_before - self.accuracy, 0)}"
+            )
         if self.needs_approval:
             terms.append("if you approve the model of the first night without it")
         return f"{', '.join(terms)}."
@@ -156,15 +170,22 @@ class Forecast(Answer):
         return [*super().reasons, self._expectation(), self._classes(), self._features(), self._trend()]
 
     def _expectation(self) -> str:
-        low, high = self.interval
-        before = "" if self.accuracy_before is None else f" The old ones gave {self.accuracy_before:.0%}."
-        return f"Expect {self.accuracy:.0%} ({low:.0%} to {high:.0%}) from the new features alone.{before}"
+        quality, what = self.quality, "an error of " if self.units else ""
+        before = (
+            ""
+            if self.accuracy_before is None
+            else f" The old ones gave {quality.show(self.accuracy_before)}."
+        )
+        return (
+            f"Expect {what}{quality.show()} ({quality.show_interval()}) from the new features alone.{before}"
+        )
 
     def _classes(self) -> str:
         if not self.uncovered_classes:
-            return "The overlap has covered every class."
+            return f"The overlap has covered {'low and high values' if self.units else 'every class'}."
         names = [f"{name} ({counted(rows, 'row')})" for name, rows in self.uncovered_classes.items()]
-        return f"Classes that the overlap has not covered: {abbreviate(names, 10)}."
+        what = "Values" if self.units else "Classes"
+        return f"{what} that the overlap has not covered: {abbreviate(names, 10)}."
 
     def _features(self) -> str:
         if not self.uncovered_features:
@@ -180,9 +201,11 @@ class Forecast(Answer):
             return (
                 f"More overlap is still helping: half of its {self.paired_rows:,} rows would give no model."
             )
+        sign = "-" if (self.gain < 0) != bool(self.units) else "+"
         return (
             f"More overlap {'is still helping' if self.still_helping else 'has stopped helping'}: the later "
-            f"half of its {self.paired_rows:,} rows moved the forecast by {100 * self.gain:+.1f} points."
+            f"half of its {self.paired_rows:,} rows moved the forecast by "
+            f"{sign}{self.quality.show_step(self.gain)}."
         )
 
 

@@ -17,9 +17,7 @@ without_gpu = pytest.mark.skipif(runtime.has_gpu(), reason="needs a machine with
 @pytest.mark.parametrize("rows", [0, 1, 2500, 20_001])
 def test_scores_any_number_of_rows(onnx_bytes, rows):
     features = np.asfortranarray(np.random.default_rng(0).normal(size=(rows, 2)))
-    np.testing.assert_allclose(
-        Scorer(onnx_bytes).answers(features), softmax(features, axis=1), atol=1e-6
-    )
+    np.testing.assert_allclose(Scorer(onnx_bytes).answers(features), softmax(features, axis=1), atol=1e-6)
 
 
 def test_no_reading_is_filled_inside_the_graph(onnx_bytes):

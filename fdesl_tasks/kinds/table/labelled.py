@@ -33,7 +33,7 @@ class _LabelledLayouts(LayoutSet):
     def unrecognised(self, source: InputFile, names: Sequence[str], line: int | None = None) -> InputError:
         spelled = {folded(name): quoted(name.strip()) for name in names if name.strip()}
         close = get_close_matches(folded(self.label), spelled, n=1)
-        advice = f"Did you mean {spelled[close[0]]}?" if close else "Name the column of classes with --label."
+        advice = f"Did you mean {spelled[close[0]]}?" if close else "Name the column of labels with --label."
         listed = abbreviate(list(spelled.values()), 12) or "no names"
         return source.refusal(f"found no column {quoted(self.label)} among {listed}. {advice}", line)
 

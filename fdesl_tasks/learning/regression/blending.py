@@ -18,7 +18,7 @@ from fdesl_tasks.learning.stages import StageReadings, with_late_columns, withou
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blend import Blend, Distance, SkipNetwork, Uncertainty, weighted_sum
 from fdesl_tasks.model.blueprint import Floats
-from fdesl_tasks.model.target import COVERAGE
+from fdesl_tasks.model.target import COVERAGE, NORMAL_REACH
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,12 @@ def blended(lesson: Lesson, candidates: Sequence[Candidate], splits: Splits, pow
     truth, answers = held(lesson.targets, splits), np.column_stack([each.held_out for each in candidates])
     kinds = [each.kind for each in candidates]  # A kind gains nothing by running twice.
     shares = shares_of(np.abs(answers - truth[:, None]).mean(axis=0), power, list(map(kinds.count, kinds)))
-    kept = np.flatnonzero(shares >= tuning.LEAST_SHARE)
+    kept = np.flatnonzero(shares >= tuning.LEAST_SHARE).tolist()
     shares, answers = shares[kept] / shares[kept].sum(), answers[:, kept]
     mean = answers @ shares
     disagreement = float(np.sqrt(np.square(answers - mean[:, None]) @ shares).mean())
     error = max(float((misses := np.abs(mean - truth)).mean()), 1e-6)
-    reach = max(float(np.quantile(misses, COVERAGE)) / error, tuning.NORMAL_REACH)
+    reach = max(float(np.quantile(misses, COVERAGE)) / error, NORMAL_REACH)
     doubt = Uncertainty(error, distance_from(lesson.inputs, lesson.views[0][1]), disagreement, reach)
     by_kind = defaultdict[str, float](float)
     for at, share in zip(kept, shares.tolist(), strict=True):

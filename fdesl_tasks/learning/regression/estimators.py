@@ -32,7 +32,7 @@ from fdesl_tasks.learning.teacher import despite_gaps
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blend import Blend
 from fdesl_tasks.model.blueprint import Doubles, Floats
-from fdesl_tasks.model.target import ErrorEstimate, NumberTarget, bands
+from fdesl_tasks.model.target import NORMAL_REACH, ErrorEstimate, NumberTarget, bands
 
 __all__ = ["EDMRegressor", "ErrorEstimate", "Regressor", "SupervisedRegressor"]
 
@@ -90,8 +90,9 @@ class Regressor(RegressorMixin, Model):  # type: ignore[misc]
         if not len(values):
             raise TrainingError("Refining needs at least one labelled row, and got none.")
         if not has_readings(readings).any():
+            first = self._columns.names[0]
             raise TrainingError(
-                f"The labelled rows hold no readings of the model's columns, such as {self._columns.names[0]!r}."
+                f"The labelled rows hold no readings of the model's columns, such as {first!r}."
             )
         return _assessed(refine(self._fitted, readings, values), current if len(current) else readings)
 
@@ -130,7 +131,7 @@ class SupervisedRegressor(Regressor):
         (device, rng), inherited = self._begin(), _stated(label_error, "label_error")
         seen, values = _as_learnt({"rows": self._timed(rows, "rows")}, labels, use_history=True)
         most = min(self.max_rows, shared.MOST_ROWS)
-        taken, columns, readings, *views = read_sample(
+        taken, columns, readings, alone, wide = read_sample(
             seen.rows["rows"], bands(values), seen.context, rng, most
         )
         center, scale, targets = _standardised(values[taken])
@@ -138,7 +139,9 @@ class SupervisedRegressor(Regressor):
             device,
             self.device,
             rng,
-            lambda rng, device: learn(Lesson.of(readings, targets, readings[:0], *views, rng), rng, device),
+            lambda rng, device: learn(
+                Lesson.of(readings, targets, readings[:0], alone, wide, rng), rng, device
+            ),
         )
         summary = self._training_summary(
             "supervised", columns, device.type, {"labelled": len(values), "used": len(taken)}
@@ -152,7 +155,7 @@ class EDMRegressor(Regressor, Adaptive):
     """Carries a regressor from old features to new ones, through unlabelled rows that have both.
 
     Args:
-        loss: Of EDM's networks: "squared" or "epsilon_insensitive". The other arguments are `EDMClassifier`'s.
+        loss: Of EDM's networks: "squared" or "epsilon_insensitive". The others are as for `EDMClassifier`.
 
     Attributes:
         overlap_labels_: The old-space model's number for each row of `evolving`.
@@ -212,16 +215,16 @@ class EDMRegressor(Regressor, Adaptive):
 
         Args:
             model: Anything with `predict` and `feature_names_in_`.
-            teacher_error: Its mean absolute error on rows like the overlap's. Without it, the old features
-                are taken to be as far from the truth as the new ones are from them.
+            teacher_error: Its mean absolute error on rows like the overlap's. Without it, the old
+                features are taken to be as far from the truth as the new ones are from them.
         """
         stated = _stated(teacher_error, "teacher_error")
         given, rows = self._asked(model, evolving, current, "predict")
         answers = despite_gaps(_predictions, model, rows)
         if answers.min() == answers.max():
             raise TrainingError(
-                f"The model gives every row of the overlap {answers[0]:g}, so nothing shows what other values "
-                "look like. Run old and new side by side for longer."
+                f"The model gives every row of the overlap {answers[0]:g}, so nothing shows what other "
+                "values look like. Run old and new side by side for longer."
             )
         summary = self._fit(given, answers, stated)._fitted.summary
         error = summary["overlap_error"] if stated is None else stated
@@ -298,9 +301,7 @@ def _in_units(blend: Blend, center: float, scale: float, *inherited: float) -> B
     doubt = blend.uncertainty
     if any(inherited):
         errors = [doubt.error, *(error / scale for error in inherited)]
-        doubt = replace(
-            doubt, error=float(np.linalg.norm(errors, tuning.ERROR_NORM)), reach=tuning.NORMAL_REACH
-        )
+        doubt = replace(doubt, error=float(np.linalg.norm(errors, tuning.ERROR_NORM)), reach=NORMAL_REACH)
     return replace(blend, center=center, scale=scale, uncertainty=doubt)
 
 

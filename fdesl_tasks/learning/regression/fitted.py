@@ -71,7 +71,7 @@ class FittedRegression(Fitted):
         """Each row's chance to lie in each quarter of the predictions. Requests for labels go by these."""
         prediction, reach = forward.numbers(self.blend, readings).T
         edges = np.concatenate([[-np.inf], np.quantile(prediction, [0.25, 0.5, 0.75]), [np.inf]])
-        return np.diff(ndtr((edges - prediction[:, None]) / reach[:, None]), axis=1).astype(np.float32)
+        return np.asarray(np.diff(ndtr((edges - prediction[:, None]) / reach[:, None]), axis=1), np.float32)
 
     def to_onnx_bytes(self, row_recipe: Mapping[str, Any] | None = None) -> bytes:
         from fdesl_tasks.model.export import number_to_onnx_bytes  # onnx is slow to import

@@ -23,10 +23,8 @@ def refine(model: FittedRegression, readings: Floats, labels: Doubles) -> Fitted
     count, carried = len(labels), replace(model.blend, adjustment=None)
     if earlier := model.refinement:
         kept = ~np.isin(fingerprints(earlier.labelled[0]), fingerprints(readings))
-        readings, labels = (
-            np.concatenate([old[kept], new])
-            for old, new in zip(earlier.labelled, (readings, labels), strict=True)
-        )
+        readings = np.vstack([earlier.labelled[0][kept], readings])
+        labels = np.append(earlier.labelled[1][kept], labels)
         count += round(model.summary["refinement"]["labels"] * kept.mean())
     taken = frames.bounded_sample(pd.DataFrame(readings, copy=False), np.random.default_rng(0))
     readings, labels, size = readings[taken], labels[taken], len(taken)
@@ -72,7 +70,7 @@ def refine(model: FittedRegression, readings: Floats, labels: Doubles) -> Fitted
 
 
 def _corrections(inputs: Floats, misses: Floats, splits: Splits, *, freely: bool) -> list[Candidate]:
-    """The first of the `inputs` is the model's own answer, so a correction can change its gain, or undo it."""
+    """The first input is the model's own answer, so a correction can change its gain, or undo it."""
     rng, width = np.random.default_rng(0), inputs.shape[1]
     found = [Candidate("none", SkipNetwork(np.zeros(width, np.float32), 0.0), np.zeros_like(misses))]
     if len(misses) >= shared.HALF_TRUST_LABELS:

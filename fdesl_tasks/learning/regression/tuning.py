@@ -11,7 +11,6 @@ TEACHER_POWER = 6  # Judged by labels. A learner whose error is 12% above the le
 STUDENT_POWER = 2.5  # Judged by a teacher, on a short overlap, which is weaker evidence.
 LEAST_SHARE = 0.02  # A member with less is not worth its time in scoring.
 WHITENING_RIDGE = 0.1  # Of the mean variance, so that a direction in which no row varied is not infinite.
-NORMAL_REACH = 2.06  # The 90% bound of a normal error, over its mean size.
 MEASURED_SLACK, CARRIED_SLACK = 1.5, 2.5  # The factor by which an estimated error may be off.
 REFINING_FOLDS = 10  # Few labels need many folds.
 POWER_A_LABEL = 0.2  # As the powers above, since a correction's lead means more with every label.

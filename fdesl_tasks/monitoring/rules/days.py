@@ -71,10 +71,11 @@ def last_accepted_day(stream: Stream, ledger: Ledger, night: date) -> Iterator[P
 
     # Where another alert names the cause, that the scores are unreliable is only listed.
     if (days := streak(ledger, day, _is_unreliable)) and entry.scores and not _is_unscored(entry):
-        low, request = entry.scores.quality.interval[0], open_request(stream, ledger, night)
+        quality, request = entry.scores.quality, open_request(stream, ledger, night)
         reasons = (
-            f"Its scores are unreliable: their accuracy could be as low as {low:.0%}.",
-            *entry.scores.quality.doubts,
+            f"Its scores are unreliable: their {quality.measure} could be as "
+            f"{'high' if quality.units else 'low'} as {quality.show(quality.interval[0])}.",
+            *quality.doubts,
             *(
                 (request.headline, *request.reasons[1:])
                 if request

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import takewhile
 from statistics import median
 
-from fdesl_tasks.common.text import abbreviate
+from fdesl_tasks.common.text import abbreviate, sentence
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.model.quality import Quality
@@ -28,8 +28,15 @@ class AccuracyDrop:
 
     @property
     def words(self) -> str:
-        what = f"Accuracy on {self.fallen.labels:,} labels" if self.fallen.labels else "Estimated accuracy"
-        return f"{what} fell from {self.usual:.0%} to {self.fallen.value:.0%} on {self.day}."
+        now, verb = self.fallen, "rose" if self.fallen.units else "fell"
+        what = (
+            f"{now.measure.capitalize()} on {now.labels:,} labels"
+            if now.labels
+            else f"Estimated {now.measure}"
+        )
+        return f"{what} {verb} from {now.show(self.usual)} to {now.show()} on {self.day}." + (
+            f" {sentence(now.context)}" if now.units else ""
+        )
 
 
 def standing_drop(ledger: Ledger, least: float, *, turns_over: bool) -> AccuracyDrop | None:
@@ -55,8 +62,9 @@ def standing_drop(ledger: Ledger, least: float, *, turns_over: bool) -> Accuracy
 def last_drop(days: Mapping[date, Quality], least: float) -> AccuracyDrop | None:
     """A drop stands until half of it is made good, and gives way to a further drop from the new level."""
     level: list[float] = []
-    drop = None
-    for day, found in days.items():
+    drop, latest = None, list(days.values())[-1:]
+    for day, own in days.items():
+        found = own.on_scale_of(latest[0])
         usual = median(level[-_USUAL_DAYS:]) if level else found.value
         if usual - (found.interval[1] if found.labels else found.value) >= least:
             drop, level = AccuracyDrop(day, found, usual), []
@@ -100,7 +108,8 @@ def last_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Prob
 def fallen_accuracy(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     if drop := standing_drop(ledger, stream.settings.alerts.accuracy_drop, turns_over=stream.kind.turns_over):
         day, history = drop.day, f"fdesl history {stream.name}"
-        yield Problem(f"accuracy:{day}", day, "accuracy has fallen", (drop.words,), history, alert_on=night)
+        title = f"{drop.fallen.measure} has {drop.fallen.worsened}"
+        yield Problem(f"accuracy:{day}", day, title, (drop.words,), history, alert_on=night)
 
 
 def pinned_model(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
