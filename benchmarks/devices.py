@@ -56,7 +56,7 @@ def main() -> None:
             scorer = Scorer(onnx, device)
             values = np.ascontiguousarray(unseen[scorer.feature_names].to_numpy())
             found.append(scorer.answers(values))
-            speeds[preset, device] = args.rows / seconds(partial(scorer.probabilities, values), 3)
+            speeds[preset, device] = args.rows / seconds(partial(scorer.answers, values), 3)
             print(f"{preset:<8} scored on  {device:<5}{speeds[preset, device]:12,.0f} rows/s")
         if len(found) > 1:
             print(

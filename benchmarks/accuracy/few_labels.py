@@ -103,7 +103,7 @@ def costs() -> pd.DataFrame:
             "refine": time.process_time() - started,
             "rows_to_label": _cpu_seconds(partial(model.rows_to_label, day, REQUEST)),
             "scoring in onnxruntime": _cpu_seconds(
-                partial(Scorer(model.to_onnx_bytes(), "cpu").probabilities, readings)
+                partial(Scorer(model.to_onnx_bytes(), "cpu").answers, readings)
             ),
         }
     return pd.DataFrame(result).T

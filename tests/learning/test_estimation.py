@@ -118,7 +118,7 @@ from fdesl_tasks.model.runtime import Scorer
 folder = pathlib.Path(sys.argv[1])
 estimator = load_estimator((folder / "weights").read_bytes())
 rows = numpy.load(folder / "day.npy")
-probabilities = Scorer((folder / "model.onnx").read_bytes()).probabilities(rows)
+probabilities = Scorer((folder / "model.onnx").read_bytes()).answers(rows)
 assert "onnx" not in sys.modules
 print(estimator.estimate(rows, probabilities).accuracy)
 assert not {"torch", "sklearn"} & set(sys.modules)
