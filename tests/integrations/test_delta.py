@@ -13,6 +13,7 @@ from fdesl_tasks.monitoring.alerts import alerts_of
 from fdesl_tasks.night.report import new_scores
 from fdesl_tasks.night.score import rescore
 from tests.integrations.outages import dead_server
+from tests.support.numbers import land_a_recalibration
 from tests.support.proxy import proxy
 from tests.support.site import NEW, day, sensed
 
@@ -209,3 +210,10 @@ def test_a_prune_takes_no_day_that_the_table_lacks(site, fdesl):
     lake.unlink()
     fdesl("prune", "site", "--keep-days", 1)
     assert (site.scores(2), pl.read_delta(lake).height) == (None, 4 * 60)
+
+
+def test_the_table_holds_a_number_and_its_bounds(site, lake):
+    land_a_recalibration(site)
+    site.run(1, 2, 3)
+    assert_holds(site, lake, 2, 3)
+    assert pl.read_delta(lake).select("prediction", "low", "high").dtypes == [pl.Float32] * 3

@@ -13,6 +13,7 @@ from urllib.request import urlopen
 import pytest
 
 from tests.integrations.outages import dead_server
+from tests.support.numbers import land_a_recalibration
 from tests.support.site import NEW, OLD, day
 from tests.support.tools import free_port, wait_until
 
@@ -185,3 +186,18 @@ def test_a_ledger_that_knows_no_model_takes_nothing_away(stored, registry, fdesl
     shutil.rmtree(stored.folder / "store")
     assert fdesl("sync", "site")[0] == 0
     assert (registry.versions, registry.aliased, registry.outcomes) == before
+
+
+def test_a_model_of_a_number_is_registered_with_its_errors(site, registry, server, monkeypatch):
+    land_a_recalibration(site)
+    site.run(1, 2)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server)
+    import mlflow
+
+    model = mlflow.pyfunc.load_model(f"models:/{registry.name}@live")
+    features = site.scores(2, "rows")[model.metadata.metadata["feature_names"]].to_numpy()
+    answers, run = model.predict({"features": features}), registry.runs[0]
+    assert set(answers) == {"prediction", "low", "high"}
+    assert abs(answers["prediction"] - site.scores(2)["prediction"].to_numpy()).mean() < 2
+    assert run.data.metrics["estimated_error"] == site.card()["metrics"]["estimated_error"]["error"]
+    assert (run.data.params["unit"], "estimated_accuracy" in run.data.metrics) == ("µg/m³", False)

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pandas as pd
 
-from fdesl_tasks.learning import EDMClassifier, Model, Recipe
+from fdesl_tasks.learning import EDMClassifier, EDMRegressor, Model, Recipe
 
 OLD = [f"old_{number}" for number in range(6)]
 NEW = [f"new_{number}" for number in range(5)]
@@ -30,6 +30,36 @@ def evolution(pairs=100, old=OLD, new=NEW):
     current, truth = draw(3, 200, new, drift=0.3)
     evolving, _ = draw(2, pairs, list(dict.fromkeys(old + new)))
     return {"previous": previous, "labels": labels, "evolving": evolving, "current": current}, truth
+
+
+def measured(seed, rows, columns, level=0.0, noise=0.2):
+    """Gives rows and their numbers, which are about 50 ± 10 at `level` 0."""
+    rng = np.random.default_rng(seed)
+    state = rng.normal(size=(rows, 3)) + [level, 0, 0]
+    gains = np.array([np.random.default_rng(zlib.crc32(name.encode())).normal(size=3) for name in columns])
+    readings = state @ gains.T + noise * rng.normal(size=(rows, len(columns)))
+    return pd.DataFrame(readings, columns=columns), 50 + 10 * state[:, 0]
+
+
+def recalibration(pairs=100, old=OLD, new=NEW, level=0.0):
+    """As `evolution`, for a number."""
+    previous, labels = measured(1, 200, old)
+    current, truth = measured(3, 200, new, level)
+    evolving, _ = measured(2, pairs, list(dict.fromkeys(old + new)))
+    return {"previous": previous, "labels": labels, "evolving": evolving, "current": current}, truth
+
+
+def regressed(stages, preset=BRIEF, **options):
+    return EDMRegressor(preset=preset, random_state=0, **options).fit(**stages)
+
+
+def error(model, rows, truth):
+    return np.abs(model.predict(rows) - truth).mean()
+
+
+def covered(model, rows, truth):
+    low, high = model.predict_interval(rows).T
+    return np.mean((low <= truth) & (truth <= high))
 
 
 def carried(stages, preset=BRIEF, **options):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from fdesl_tasks.model.quality import Quality
-from fdesl_tasks.training.gate import EstimatedTrial, GateEvidence, Trial, examine
+from fdesl_tasks.training.gate import examine
+from fdesl_tasks.training.trials import EstimatedTrial, GateEvidence, Trial
 
 
 def classes(**counts):
