@@ -9,12 +9,11 @@ import polars as pl
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.model.target import CLASSES
-from fdesl_tasks.registry.days import read_blocks, read_predictions
+from fdesl_tasks.registry.days import Sampler, read_blocks, read_predictions
 from fdesl_tasks.registry.entries import Day, Evaluation, LabelSet
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.rows.files import read_table
-from fdesl_tasks.rows.sampling import Sampler
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.storage import Store, keys
@@ -145,19 +144,17 @@ def regraded(
     return ledger.replace(days=ledger.days | graded)
 
 
-def labelled_rows(
-    history: History, day: date, most: int, *, singly: bool = False
-) -> tuple[Rows, pl.DataFrame] | None:
+def labelled_rows(history: History, day: date, most: int) -> tuple[Rows, pl.DataFrame] | None:
     """Up to `most` of a day's labelled rows, and for each its `id`, `label` and `asked`."""
     store, stored = history.store, history.rows[day]
     grade, labels = history.ledger.days[day].grade, labels_for(store, history.ledger, day)
     if grade is None or labels is None:
         return None
-    sampler, rows, found = Sampler(most, grade.labelled, singly=singly), [], []
+    sampler, rows, found = Sampler(most, grade.labelled), [], []
     for block in read_blocks(store, day, stored):
         own = keys_of(block).cast({"id": pl.String})
         labelled = own.with_row_index("row").join(label_rows(own, labels), on=KEY).sort("row")
-        found.append(chosen := labelled[sampler.positions(labelled, labelled["label"])])
+        found.append(chosen := labelled[sampler.positions(labelled.height)])
         rows.append(block[chosen["row"].to_numpy()])
     table = pl.concat(found)
     asked = is_asked(history, day, table)

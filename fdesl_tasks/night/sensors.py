@@ -194,7 +194,7 @@ def _remembering(
     learnt = dict(memory)
     for day in (day for day in days if day in history.rows):
         most = max(_REMEMBERED_CELLS // max(len(history.profile(day).features), 1), _REMEMBERED_ROWS)
-        if labelled := labelled_rows(history, day, most, singly=True):
+        if labelled := labelled_rows(history, day, most):
             rows, table = labelled
             skipped = {*stream.kind.categories, *(fault.feature for fault in suspicions(history.faults[day]))}
             sound = [name for name in feature_names(rows) if name not in skipped]

@@ -16,19 +16,8 @@ from fdesl_tasks.kinds import Kind, if_pretrained
 from fdesl_tasks.registry.entries import Scores, StoredRows
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.rows.files import read_sparse, read_table, write_table
-from fdesl_tasks.rows.sampling import Sampler
 from fdesl_tasks.rows.sparse import KEY
-from fdesl_tasks.rows.tables import (
-    Rows,
-    Shape,
-    as_dense,
-    as_sparse,
-    coalesced,
-    cut,
-    keys_of,
-    stack,
-    with_features,
-)
+from fdesl_tasks.rows.tables import Rows, Shape, as_dense, as_sparse, coalesced, cut, stack, with_features
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.stream import Stream
 
@@ -145,12 +134,24 @@ def read_rows(
     return pl.concat(_parts(store, keys.ROWS, day, rows.run, rows.parts, columns))
 
 
-def sample_rows(store: Store, day: date, rows: StoredRows, most: int, *, singly: bool = False) -> Rows:
-    """Up to `most` of a day's rows, in time order: runs of an id's rows, unless they are taken `singly`."""
-    blocks, sampler = read_blocks(store, day, rows), Sampler(most, rows.count, singly=singly)
+class Sampler:
+    """Takes the same share of each block, and carries what is rounded off on to the next."""
+
+    def __init__(self, most: int, count: int) -> None:
+        self._most, self._count, self._seen = most, max(count, most, 1), 0
+
+    def positions(self, height: int) -> pl.Series:
+        before, after = (seen * self._most // self._count for seen in (self._seen, self._seen + height))
+        self._seen += height
+        return pl.int_range(height, eager=True).sample(after - before, seed=0).sort()
+
+
+def sample_rows(store: Store, day: date, rows: StoredRows, most: int) -> Rows:
+    """Up to `most` of a day's rows, in time order."""
+    blocks, sampler = read_blocks(store, day, rows), Sampler(most, rows.count)
     if rows.count <= most:
         return stack(list(blocks))
-    return stack([block[sampler.positions(keys_of(block))] for block in blocks])
+    return stack([block[sampler.positions(block.height).to_numpy()] for block in blocks])
 
 
 def read_scores(

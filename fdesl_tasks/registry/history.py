@@ -54,9 +54,9 @@ class History:
             self._profiles[day] = read_profile(self.store, day, rows)
         return repair_profile(self._profiles[day], self.faults[day])
 
-    def draw(self, day: date, most: int, *, singly: bool = False) -> Rows:
-        """Up to `most` of a day's rows, as `sample_rows` takes them."""
-        return repair(sample_rows(self.store, day, self.rows[day], most, singly=singly), self.faults[day])
+    def draw(self, day: date, most: int) -> Rows:
+        """Up to `most` of a day's rows, in time order."""
+        return repair(sample_rows(self.store, day, self.rows[day], most), self.faults[day])
 
     def sample(self, day: date, most: int) -> Rows:
         """The same, and no more than a model can be given at once."""
@@ -67,5 +67,5 @@ class History:
         days = list(self.ledger.stored(before))[:DAYS][::-1]
         if not days:
             return None
-        rows = cache(lambda: [thinned(self.draw(day, _SENSOR_ROWS, singly=True)) for day in days])
+        rows = cache(lambda: [self.sample(day, _SENSOR_ROWS) for day in days])
         return SensorHistory(self.profile(days[-1]), rows, self.faults[days[-1]])

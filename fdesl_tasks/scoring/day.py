@@ -23,8 +23,7 @@ from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.scores import ScoringJob
 from fdesl_tasks.registry.versions import Card, load_scorer, read_card
 from fdesl_tasks.rows.files import read_table, write_table
-from fdesl_tasks.rows.sampling import in_runs
-from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, keys_of, observed, stack
+from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, observed, stack
 from fdesl_tasks.scoring.assessment import assess
 from fdesl_tasks.scoring.following import days_answers, score_group
 from fdesl_tasks.scoring.stays import longest_gap, stays_in
@@ -154,10 +153,7 @@ class ScoreWriter:
         # The few rows that an earlier version scored are not this model's to answer for.
         own = np.flatnonzero(~served) if not served.all() else np.arange(rows.height)
         size = min(own.size, math.ceil(_ASSESSED_ROWS * rows.height / job.rows.count))
-        if scorer.persistence:
-            self._samples[number] = rows[own[in_runs(keys_of(rows)[own], size, _ASSESSED_ROWS)]]
-        else:
-            self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, size, replace=False))]
+        self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, size, replace=False))]
         return PartSummary(
             job=job,
             device=scorer.device,

@@ -17,7 +17,6 @@ from fdesl_tasks.model.target import CLASSES
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Card, load_scorer
 from fdesl_tasks.rows.files import read_table, write_table
-from fdesl_tasks.rows.sampling import in_runs
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.scoring.estimates import estimate_quality
@@ -45,8 +44,8 @@ class GateRows:
     def save(self, store: Store, run: keys.Run) -> None:
         for name, stage in vars(self).items():
             if stage:
-                kept = in_runs(keys_of(stage.rows), MOST_ROWS, MOST_ROWS, pl.Series(stage.labels))
-                write_table(store, run.gate_rows(name), stage.to_table()[kept])
+                table = stage.to_table()
+                write_table(store, run.gate_rows(name), table.gather_every(1 + table.height // MOST_ROWS))
 
     @classmethod
     def load(cls, store: Store, run: keys.Run) -> Self:

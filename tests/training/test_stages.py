@@ -2,9 +2,7 @@
 
 from datetime import UTC, datetime, time, timedelta
 
-import numpy as np
 import polars as pl
-import pytest
 
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Plan
@@ -22,7 +20,7 @@ def zone(tag, step):
     return "north" if (tag + step // STAY) % 2 else "south"
 
 
-def stages_of(site, tags, *, held_out=None, **training):
+def stages_of(site, tags, *, held_out=None):
     """Each tag is read every minute, and each of its stays has one label with an interval."""
     rows = [(f"t{tag}", at(step), tag, step) for step in range(STEPS) for tag in range(tags)]
     stays = [
@@ -30,7 +28,7 @@ def stages_of(site, tags, *, held_out=None, **training):
         for step in range(0, STEPS, STAY)
         for tag in range(tags)
     ]
-    site.configure(training={"min_labelled_rows": 10**6, **training})
+    site.configure(training={"min_labelled_rows": 10**6})
     site.write(1, pl.DataFrame(rows, ["id", "time", "a1", "a2"], orient="row").write_csv())
     site.label(1, pl.DataFrame(stays, ["id", "label", "start", "end"], orient="row"))
     site.land(2, ["a1", "a2"])
@@ -54,10 +52,3 @@ def test_the_gate_holds_out_whole_ids(site):
 def test_of_a_single_id_the_gate_holds_out_the_end(site):
     stages = stages_of(site, 1, held_out=day(1))
     assert stages.held_out.rows["a2"].to_list() == list(range(STEPS * 3 // 4, STEPS))
-
-
-def test_a_day_that_is_too_large_is_learnt_in_runs_of_an_id(site):
-    taught = stages_of(site, 20, max_rows=900).previous
-    assert taught.rows.height == 900
-    assert taught.rows.select((pl.col("a2").diff().over("id") == 1).mean()).item() > 0.9
-    assert np.mean(taught.labels == "north") == pytest.approx(0.5, abs=0.01)
