@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 
 from fdesl_tasks.errors import DeviceError, InputError, ModelError
-from fdesl_tasks.learning import EDMClassifier, load_model
+from fdesl_tasks.learning import load_model
 from fdesl_tasks.model.export import check_parity
 from tests.learning.streams import CLASSES, NEW, accuracy, draw, evolution, measured, recalibration
 

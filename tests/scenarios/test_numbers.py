@@ -19,7 +19,18 @@ from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.monitoring.status import gauges
 from fdesl_tasks.training.switch_off import read_forecast
 from tests.packaging.examples import write_examples
-from tests.support.numbers import NEW, OLD, STEPS, UNIT, error, graded, label, land, land_a_recalibration, reference
+from tests.support.numbers import (
+    NEW,
+    OLD,
+    STEPS,
+    UNIT,
+    error,
+    graded,
+    label,
+    land,
+    land_a_recalibration,
+    reference,
+)
 from tests.support.site import Site, day, remember_fits
 
 pytestmark = pytest.mark.xdist_group("numbers")
@@ -116,7 +127,9 @@ def test_labels_show_an_offset_raise_the_alarm_and_mend_it(carried, fdesl, tmp_p
 
 def test_a_lost_ledger_is_restored_with_its_errors(carried, fdesl):
     before = carried.status.days
-    carried.stream.store.delete(key.key for key in carried.stream.store.list() if key.key.startswith("ledger"))
+    carried.stream.store.delete(
+        key.key for key in carried.stream.store.list() if key.key.startswith("ledger")
+    )
     assert fdesl("repair", "site")[0] == 0
     assert [(each.estimated_error, each.error) for each in carried.status.days] == [
         (each.estimated_error, each.error) for each in before
@@ -193,7 +206,9 @@ def test_a_first_few_whole_numbers_do_not_fix_the_kind(site):
     assert error(site, 3) < 1.3
 
 
-@pytest.mark.parametrize("own", [LinearRegression(), GradientBoostingRegressor(n_estimators=40, random_state=0)])
+@pytest.mark.parametrize(
+    "own", [LinearRegression(), GradientBoostingRegressor(n_estimators=40, random_state=0)]
+)
 def test_the_users_own_regressor_scores_and_is_carried_across(site, own):
     rows = [land(site, number, features) for number, features in enumerate((OLD, OLD + NEW, NEW), 1)]
     readings = rows[0][OLD].to_numpy().astype(np.float32)

@@ -219,6 +219,8 @@ class EDMRegressor(Regressor, Adaptive):
                 features are taken to be as far from the truth as the new ones are from them.
         """
         stated = _stated(teacher_error, "teacher_error")
+        if hasattr(model, "classes_"):
+            raise TrainingError(f"This {type(model).__name__} is a classifier. Use EDMClassifier.")
         given, rows = self._asked(model, evolving, current, "predict")
         answers = despite_gaps(_predictions, model, rows)
         if answers.min() == answers.max():

@@ -32,7 +32,9 @@ def test_another_season_gets_predictions_beyond_the_labels_and_wider_bounds(adap
     assert np.median(model.predict(later)) > stages["labels"].max()
     assert error(model, later, truth) < 4
     assert covered(model, later, truth) > 0.9
-    near, far = (np.ptp(adapted_regressor.predict_interval(rows), axis=1) for rows in (stages["evolving"], later))
+    near, far = (
+        np.ptp(adapted_regressor.predict_interval(rows), axis=1) for rows in (stages["evolving"], later)
+    )
     assert far.mean() > 2 * near.mean()
     assert "unlike all" in adapted_regressor.estimate(measured(3, 100, NEW, level=8)[0]).doubts[-1]
 
@@ -55,10 +57,16 @@ def test_a_short_overlap_passes_on_a_curve_that_it_never_shows():
     rng = np.random.default_rng(0)
     wind = [rng.uniform(*span, rows) for span, rows in (((0, 20), 600), ((4, 9), 30), ((0, 20), 300))]
     previous, evolving, current = (
-        pd.DataFrame({"mast": rng.normal(speed, 0.1), "lidar": rng.normal(2 * speed + 1, 0.2)}) for speed in wind
+        pd.DataFrame({"mast": rng.normal(speed, 0.1), "lidar": rng.normal(2 * speed + 1, 0.2)})
+        for speed in wind
     )
     power = [2000 / (1 + np.exp(8 - speed)) for speed in wind]
-    stages = {"previous": previous[["mast"]], "labels": power[0], "evolving": evolving, "current": current[["lidar"]]}
+    stages = {
+        "previous": previous[["mast"]],
+        "labels": power[0],
+        "evolving": evolving,
+        "current": current[["lidar"]],
+    }
     model = regressed(stages)
     assert model.summary()["shares"]["mapped"] > 0.3
     assert error(model, current, power[2]) < 0.3 * np.abs(power[2] - np.median(power[0])).mean()
@@ -83,12 +91,16 @@ def test_history_averages_the_noise_out_in_any_order_of_rows():
     def stage(seed, columns):
         rng, steps = np.random.default_rng(seed), np.arange(400)
         truth = 10 * np.sin(steps / 30 + seed)
-        return pd.DataFrame({"id": "a", "time": steps} | {name: rng.normal(truth, 6) for name in columns}), truth
+        return pd.DataFrame(
+            {"id": "a", "time": steps} | {name: rng.normal(truth, 6) for name in columns}
+        ), truth
 
     (previous, labels), (evolving, _), (current, truth) = stage(1, "x"), stage(2, "xy"), stage(3, "y")
     stages = {"previous": previous, "labels": labels, "evolving": evolving, "current": current}
     followed = regressed(stages, id_column="id", time_column="time")
-    alone = regressed({name: part.drop(columns=["id", "time"]) if part.ndim == 2 else part for name, part in stages.items()})
+    alone = regressed(
+        {name: part.drop(columns=["id", "time"]) if part.ndim == 2 else part for name, part in stages.items()}
+    )
     assert error(followed, current, truth) < 0.6 * error(alone, current, truth)
     assert followed.predict(current[::-1])[::-1] == pytest.approx(followed.predict(current), abs=1e-4)
 
@@ -97,7 +109,9 @@ def test_history_averages_the_noise_out_in_any_order_of_rows():
 def test_the_labels_unit_changes_nothing(supervised_regressor, scale, offset):
     rows, labels = measured(1, 200, NEW)
     model = SupervisedRegressor(random_state=0).fit(rows, labels * scale + offset)
-    assert (model.predict(rows) - offset) / scale == pytest.approx(supervised_regressor.predict(rows), abs=0.1)
+    assert (model.predict(rows) - offset) / scale == pytest.approx(
+        supervised_regressor.predict(rows), abs=0.1
+    )
 
 
 def test_words_and_a_target_that_is_mostly_zero_are_learnt():
