@@ -76,6 +76,20 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
     assert [entry.scored for entry in days.values()] == [False, True, True, True, True]
     [right] = re.findall(r"(\d+)% of 300 predictions are right", capsys.readouterr().out)
     assert int(right) > 90
+    wear = [
+        entry.scores.quality.errors
+        for entry in list(read_ledger(Stream(load_config(), "wear").store).days.values())[1:]
+    ]
+    assert wear[-1].unit == "mm"
+    assert wear[0].error < wear[-1].error < wear[-1].guessing
+
+
+def test_the_regressors_example_runs_as_written(tmp_path, capsys):
+    write_examples(tmp_path, "recalibrate.py")
+    runpy.run_path(tmp_path / "recalibrate.py")
+    estimated, true, covered = map(float, re.findall(r"\d+\.\d+", capsys.readouterr().out))
+    assert true < 1.5 < estimated < 4
+    assert covered > 0.9
 
 
 def test_the_estimators_example_runs_as_written(tmp_path, monkeypatch, capsys):

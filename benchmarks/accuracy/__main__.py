@@ -13,6 +13,7 @@ from benchmarks.accuracy import (
     diagnostics,
     few_labels,
     long_stages,
+    numbers,
     own_model,
     timelines,
 )
@@ -39,6 +40,7 @@ EXPERIMENTS = (
     "rows",
     "history",
     "timelines",
+    "numbers",
 )
 DENSE = [name for name in FAMILIES | FIELD if name not in ("reuters", "reviews", "sib_topics")]
 GROUPS = {"plain": [*FAMILIES], "field": [*FIELD], "dense": DENSE, "held-out": [*HELD_OUT]}
@@ -77,6 +79,9 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
         return daily.left_alone(data_folder(arguments.data))
     if arguments.experiment == "timelines":
         return timelines.compare(data_folder(arguments.data), seeds)
+    if arguments.experiment == "numbers":
+        chosen = numbers.LEFT_OUT if "held-out" in arguments.family else numbers.TUNED
+        return numbers.compare(data_folder(arguments.data), seeds, chosen)
     if arguments.experiment == "rows":
         return long_stages.gains(data_folder(arguments.data), seeds)
     families = {

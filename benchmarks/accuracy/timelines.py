@@ -25,17 +25,17 @@ Recording = tuple[pd.DataFrame, Sequence[Iterable[str]]]
 """Rows with `id`, `time`, `target` and `stage`, and how the names of each side's sensors begin."""
 
 
-def _by_time(rows: pd.DataFrame) -> pd.DataFrame:
+def by_time(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(stage=np.digitize(rows.groupby("id")["time"].rank(pct=True), (0.4, 0.55)))
 
 
-def _by_id(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
+def by_id(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     ids = np.random.default_rng(seed).permutation(np.array(rows["id"].unique()))
     stages = np.digitize((np.arange(len(ids)) + 0.5) / len(ids), (0.4, 0.6))
     return rows.assign(stage=rows["id"].map(dict(zip(ids, stages, strict=True))))
 
 
-def _shuffled(names: Iterable[str], seed: int) -> list[str]:
+def shuffled(names: Iterable[str], seed: int) -> list[str]:
     return list(np.random.default_rng(1200 + seed // 2).permutation(list(names)))
 
 
@@ -44,21 +44,21 @@ def ward(folder: Path, seed: int) -> Recording:
     rows = reads.assign(
         id=reads["trial"].astype(str), time=reads["seconds"], target=reads["activity"].astype(str)
     )
-    return _by_id(rows.drop_duplicates(KEY), 1300 + seed), [("frontal", "vertical", "lateral"), ("rssi_",)]
+    return by_id(rows.drop_duplicates(KEY), 1300 + seed), [("frontal", "vertical", "lateral"), ("rssi_",)]
 
 
 def walks(folder: Path, seed: int) -> Recording:
     scans = datasets.recording(folder, "ble-office").query("survey == 'tracks'")
     zones = 2 * np.digitize(scans["x"], (6.9, 13.8)) + (scans["y"] > 8.8)
-    receivers = _shuffled(scans.filter(like="sensor").columns, seed)
-    return _by_id(scans.assign(id=scans["take"].astype(str), target=zones), 1400 + seed), [
+    receivers = shuffled(scans.filter(like="sensor").columns, seed)
+    return by_id(scans.assign(id=scans["take"].astype(str), target=zones), 1400 + seed), [
         receivers[:6],
         receivers[6:],
     ]
 
 
 def room(folder: Path, seed: int) -> Recording:
-    rows, desks = datasets.recording(folder, "room-occupancy")[::2], _shuffled(["S1", "S2", "S3", "S4"], seed)
+    rows, desks = datasets.recording(folder, "room-occupancy")[::2], shuffled(["S1", "S2", "S3", "S4"], seed)
     stage = rows["time"].dt.strftime("%m-%d").map({"12-22": 0, "12-23": 1, "01-10": 2})
     return rows.assign(id="room", target=rows["people"], stage=stage), [
         (*desks[:2], "S6"),
@@ -68,20 +68,20 @@ def room(folder: Path, seed: int) -> Recording:
 
 def office(folder: Path, seed: int) -> Recording:
     rows = datasets.recording(folder, "office-occupancy")
-    return _by_time(rows.assign(id="office", target=rows["Occupancy"])), [
+    return by_time(rows.assign(id="office", target=rows["Occupancy"])), [
         ("Light", "Humidity"),
         ("CO2", "Temperature"),
     ]
 
 
 def phone_watch(folder: Path, seed: int) -> Recording:
-    return _by_time(datasets.recording(folder, "phone-watch")), [("phone",), ("watch",)]
+    return by_time(datasets.recording(folder, "phone-watch")), [("phone",), ("watch",)]
 
 
 def robot(folder: Path, seed: int) -> Recording:
     rows = datasets.recording(folder, "wall-robot").rename(columns={"step": "time"})
-    sonars = _shuffled(rows.filter(like="range").columns, seed)
-    return _by_time(rows), [sonars[:12], sonars[12:]]
+    sonars = shuffled(rows.filter(like="range").columns, seed)
+    return by_time(rows), [sonars[:12], sonars[12:]]
 
 
 FAMILIES: list[Callable[[Path, int], Recording]] = [ward, walks, room, office, phone_watch, robot]
@@ -96,12 +96,17 @@ def compare(folder: Path, seeds: range) -> pd.DataFrame:
     return table
 
 
-def _measure(recording: Recording, seed: int) -> dict[str, float]:
+def staged(recording: Recording, seed: int) -> tuple[list[pd.DataFrame], list[str], list[str]]:
+    """The three stages, the old columns and the new."""
     rows, sides = recording[0].sort_values(KEY, kind="stable"), recording[1][:: -1 if seed % 2 else 1]
     old, new = ([name for name in rows.columns if name.startswith(tuple(side))] for side in sides)
     stages = [rows[rows["stage"] == number] for number in range(3)]
     step = -(-max(len(stages[0]), len(stages[2])) // MOST_ROWS[0])  # one pace for all stages
-    before, both, after = (s[seed // 2 % step :: step][:n] for s, n in zip(stages, MOST_ROWS, strict=True))
+    return [s[seed // 2 % step :: step][:n] for s, n in zip(stages, MOST_ROWS, strict=True)], old, new
+
+
+def _measure(recording: Recording, seed: int) -> dict[str, float]:
+    (before, both, after), old, new = staged(recording, seed)
     truth, ids = after["target"].to_numpy(), pd.factorize(after["id"])[0]
 
     def fitted(keys: list[str]) -> EDMClassifier:

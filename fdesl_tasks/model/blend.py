@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fdesl_tasks.model.blueprint import Doubles, Encoding, Floats, Forest, Layer
+from fdesl_tasks.model.blueprint import Doubles, Encoding, Floats, Forest, Indices, Layer
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,14 @@ class Adjustment:
 
 
 @dataclass(frozen=True)
+class GapCosts:
+    """The error that gaps add in the `columns` which training always had: `|is_gap @ costs|`."""
+
+    columns: Indices
+    costs: Floats
+
+
+@dataclass(frozen=True)
 class Blend:
     """The weighted mean of its members. They work in standard units, which `center` and `scale` undo.
 
@@ -115,4 +123,5 @@ class Blend:
     center: float
     scale: float
     uncertainty: Uncertainty
+    gaps: GapCosts | None = None
     adjustment: Adjustment | None = None

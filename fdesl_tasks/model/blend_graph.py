@@ -1,6 +1,7 @@
 """The forward pass of a model of a number, as ONNX nodes."""
 
 import numpy as np
+from onnx import TensorProto
 
 from fdesl_tasks.model.blend import FURTHEST, Adjustment, Blend, Distance, SkipNetwork
 from fdesl_tasks.model.blueprint import Forest
@@ -30,6 +31,11 @@ def add_prediction(graph: Graph, blend: Blend) -> tuple[str, str]:
     expected = node("Add", node("Mul", distance, constant(doubt.error)), unusual)
     if blend.adjustment is not None:
         value, expected = _adjusted(graph, blend.adjustment, inputs, value, expected)
+    if blend.gaps is not None:
+        cells = node("Gather", graph.readings, constant(blend.gaps.columns, np.int64), axis=1)
+        is_gap = node("Cast", node("IsNaN", node("Sub", cells, cells)), to=TensorProto.FLOAT)
+        costs = node("Concat", expected, node("MatMul", is_gap, constant(blend.gaps.costs)), axis=1)
+        expected = node("ReduceL2", costs, constant([1], np.int64))
     prediction = node("Add", node("Mul", value, constant(blend.scale)), constant(blend.center))
     return prediction, node("Mul", expected, constant(blend.scale * doubt.reach))
 

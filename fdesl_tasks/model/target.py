@@ -69,8 +69,8 @@ def coverage(taught: Labels, seen: Labels, unit: str = "") -> dict[str, int]:
     if not is_numeric(taught):
         return {str(name): int(np.count_nonzero(seen == name)) for name in np.unique(taught)}
     low, high = np.quantile(taught, [0.25, 0.75]).tolist()
-    ranges = {f"below {quantity(low, unit)}": (taught < low, seen < low)}
-    ranges[f"above {quantity(high, unit)}"] = taught > high, seen > high
+    ranges = {f"values below {quantity(low, unit)}": (taught < low, seen < low)}
+    ranges[f"values above {quantity(high, unit)}"] = taught > high, seen > high
     return {name: int(rows.sum()) for name, (own, rows) in ranges.items() if own.any()}
 
 

@@ -110,7 +110,7 @@ def on_overlap(found: Rehearsal) -> str:
     if whole.uncovered_classes:
         return (
             f"Plan for more than {whole.length}, which hold under {COVERING_ROWS} rows of these "
-            f"{'values' if found.units else 'classes'}: {abbreviate(whole.uncovered_classes)}."
+            f"{'ranges' if found.units else 'classes'}: {abbreviate(whole.uncovered_classes)}."
         )
     if found.verdict in ("no_signal", "does_not_help", "not_needed"):
         return f"With {whole.length}, carrying the model did not pay, so there is no length to advise."

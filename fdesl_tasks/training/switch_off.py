@@ -184,7 +184,7 @@ class Forecast(Answer):
         if not self.uncovered_classes:
             return f"The overlap has covered {'low and high values' if self.units else 'every class'}."
         names = [f"{name} ({counted(rows, 'row')})" for name, rows in self.uncovered_classes.items()]
-        what = "Values" if self.units else "Classes"
+        what = "Ranges" if self.units else "Classes"
         return f"{what} that the overlap has not covered: {abbreviate(names, 10)}."
 
     def _features(self) -> str:

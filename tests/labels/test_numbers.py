@@ -63,5 +63,5 @@ def test_readings_within_one_window_are_averaged_and_those_at_one_moment_must_ag
     lines = [("a", "00:01", 1.5), ("a", "00:02", 2.5), ("b", "00:01", 1.5), ("b", "00:01", 9.5)]
     text = "id,time,label\n" + "".join(f"{tag},2026-03-01 08:{time},{label}\n" for tag, time, label in lines)
     found = labels(text, "rfid")
-    assert found.table["id", "label"].rows() == [("a", 2.0)]
+    assert found.table["id", "label"].rows() == [("A", 2.0)]
     assert list(rejects(found)) == [4, 5]

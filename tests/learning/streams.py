@@ -35,7 +35,7 @@ def evolution(pairs=100, old=OLD, new=NEW):
 def measured(seed, rows, columns, level=0.0, noise=0.2):
     """Gives rows and their numbers, which are about 50 ± 10 at `level` 0."""
     rng = np.random.default_rng(seed)
-    state = rng.normal(size=(rows, 3)) + [level, 0, 0]
+    state = rng.normal(size=(rows, 3)) + np.array([level, 0, 0])
     gains = np.array([np.random.default_rng(zlib.crc32(name.encode())).normal(size=3) for name in columns])
     readings = state @ gains.T + noise * rng.normal(size=(rows, len(columns)))
     return pd.DataFrame(readings, columns=columns), 50 + 10 * state[:, 0]

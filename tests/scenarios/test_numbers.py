@@ -14,6 +14,7 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
 from fdesl_tasks import score_files
+from fdesl_tasks.errors import DayFailedError
 from fdesl_tasks.monitoring.pages import day_page, stream_page
 from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.monitoring.status import gauges
@@ -108,7 +109,8 @@ def test_a_day_in_many_parts_gets_the_same_scores(carried, tmp_path):
 def test_labels_show_an_offset_raise_the_alarm_and_mend_it(carried, fdesl, tmp_path):
     land(carried, 5, NEW, offset=6)
     carried.run(5)
-    assert fdesl("ask", "site", "--day", day(5), "--out", file := tmp_path / "asked.csv")[0] == 0
+    file = tmp_path / "asked.csv"
+    assert fdesl("ask", "site", "--day", day(5), "--out", file)[0] == 0
     asked = pl.read_csv(file).with_columns(time=pl.col("seen").str.to_datetime(time_zone="UTC")).drop("label")
     answer = asked.join(carried.truth[5], on=["id", "time"]).drop("time")
     carried.write(5, answer.write_csv(separator=";", decimal_comma=True), "answer.csv", "labels")
@@ -119,10 +121,9 @@ def test_labels_show_an_offset_raise_the_alarm_and_mend_it(carried, fdesl, tmp_p
 
     label(carried, 5)
     land(carried, 7, NEW, offset=6)
-    carried.write(6, "id,label\n", "none.csv", "labels")
     carried.run(7)
     assert f"labels rose from {carried.day(2).error:.3g} {UNIT} to" in problems(carried)
-    assert "The bias is +" in problems(carried)
+    assert "the bias is +" in problems(carried)
 
 
 def test_a_lost_ledger_is_restored_with_its_errors(carried, fdesl):
@@ -140,7 +141,7 @@ def test_a_dead_sensor_is_left_out_and_the_estimate_holds(carried):
     for number in (5, 6):
         land(carried, number, NEW)
     rows = land(carried, 7, NEW)
-    carried.write(7, rows.with_columns(b2=0.0).write_csv())
+    carried.write(7, rows.with_columns(b2=240.0).write_csv())
     found = carried.run(5, 6, 7)
     assert [(fault.feature, fault.kind) for fault in found.sensor_faults] == [("b2", "stuck")]
     assert error(carried, 7) < min(2, found.interval[1])
@@ -154,9 +155,9 @@ def test_the_gate_refuses_pairs_that_do_not_belong_together(site):
     land(site, 4, NEW)
     site.run(1, 2, 3)
     assert read_forecast(site.stream, site.ledger).answer == "Not yet."
-    with pytest.raises(Exception, match="gets no scores"):
-        site.run(4)
-    assert site.day(4).candidate.outcome == "refused"
+    assert site.run(4).candidate.outcome == "refused"
+    assert "unreliable" in site.day(4).flags
+    assert site.day(4).estimated_error == pytest.approx(error(site, 4), rel=0.5)
     assert f"{UNIT} from the old features; guessing is" in site.day(4).candidate.reasons[0]
 
 
@@ -174,8 +175,9 @@ def test_a_reference_at_another_pace_labels_the_nearest_rows(site, minutes, labe
 def test_labels_in_another_unit_are_refused(carried):
     carried.label(4, carried.truth[4].rename({"label": "label (ppb)"}))
     land(carried, 5, NEW)
-    assert carried.run(5).trained != "refine"
-    assert f"They are in ppb, and earlier labels are in {UNIT}" in problems(carried)
+    with pytest.raises(DayFailedError, match=f"They are in ppb, and earlier labels are in {UNIT}"):
+        carried.run(5)
+    assert (carried.day(4).labelled_rows, error(carried, 5) < 1.3) == (0, True)
 
 
 def test_a_stream_keeps_its_kind_until_it_is_rebuilt(site, fdesl):
@@ -183,13 +185,15 @@ def test_a_stream_keeps_its_kind_until_it_is_rebuilt(site, fdesl):
         land(site, number, OLD)
     site.label(1, site.truth[1].with_columns(pl.col("label") // 10 * 10))
     site.label(2)
-    site.run(1, 2, 3)
+    with pytest.raises(DayFailedError, match="set `target: number` and run `fdesl rebuild site`"):
+        site.run(1, 2, 3)
     assert site.scores(3)["prediction"].dtype == pl.String
-    assert "set `target: number` and run `fdesl rebuild site`" in problems(site)
 
     site.configure(target="number")
     land(site, 4, OLD)
-    assert "`target` counts only after `fdesl rebuild site`" in " ".join(site.run(4).warnings)
+    with pytest.raises(DayFailedError, match="fdesl rebuild site"):
+        site.run(4)
+    assert "`target` counts only after `fdesl rebuild site`" in " ".join(site.day(4).warnings)
     assert site.scores(4)["prediction"].dtype == pl.String
     assert fdesl("rebuild", "site")[0] == 0
     assert error(site, 4) < 4
@@ -235,7 +239,7 @@ def test_a_rehearsal_answers_in_the_labels_unit(history, fdesl, tmp_path):
     change = "--label", "PM10", "--retire", "a1,a2", "--add", "b1,b2"
     status, text = fdesl("rehearse", history, *change, "--out", page := tmp_path / "page.html")
     assert (status, "%" in text) == (0, False), text
-    assert "a1 and a2 can go: where guessing gives an error of" in " ".join(text.split())
+    assert "a1 and a2 can go: where doing nothing gives an error of" in " ".join(text.split())
     assert all(title in page.read_text() for title in ("Predicted against true", "Error over time", UNIT))
     found = json.load(io.StringIO(fdesl("rehearse", history, *change, "--json")[1]))
     errors = {name: figures["error"] for name, figures in found["scenarios"].items()}

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from fdesl_tasks.learning import devices
+from fdesl_tasks.learning import tuning as shared
 from fdesl_tasks.learning.edm import regression as edm
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import space_of
@@ -16,7 +17,7 @@ from fdesl_tasks.learning.regression.learners import Candidate, Lesson, mapped_c
 from fdesl_tasks.learning.regression.ridge import Splits, held, shares_of
 from fdesl_tasks.learning.stages import StageReadings, with_late_columns, without_passing_gaps
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blend import Blend, Distance, SkipNetwork, Uncertainty, weighted_sum
+from fdesl_tasks.model.blend import Blend, Distance, GapCosts, SkipNetwork, Uncertainty, weighted_sum
 from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.target import COVERAGE, NORMAL_REACH
 
@@ -102,7 +103,23 @@ def blended(lesson: Lesson, candidates: Sequence[Candidate], splits: Splits, pow
     for at, share in zip(kept, shares.tolist(), strict=True):
         by_kind[candidates[at].kind] += share
     members = tuple(candidates[at].member for at in kept)
-    return Learnt(Blend(lesson.blocks, members, shares, 0.0, 1.0, doubt), dict(by_kind))
+    blend = Blend(lesson.blocks, members, shares, 0.0, 1.0, doubt)
+    return Learnt(replace(blend, gaps=_gap_costs(blend, lesson)), dict(by_kind))
+
+
+def _gap_costs(blend: Blend, lesson: Lesson) -> GapCosts | None:
+    """Hides each column in turn. Gaps that training had are in the held-out error already."""
+    readings, columns = lesson.readings, lesson.views[-1][0]
+    columns = columns[np.isnan(readings[:, columns]).mean(axis=0) <= shared.USUAL_GAPS]
+    count = min(tuning.GAP_ROWS, shared.MOST_CELLS // max(len(columns) * readings.shape[1], 1))
+    if not len(columns) or count < shared.FEWEST_PAIRS:
+        return None
+    rows = readings[np.linspace(0, len(readings) - 1, count).astype(int)]
+    hidden = np.tile(rows, (len(columns) + 1, 1, 1))
+    hidden[np.arange(len(columns)), :, columns] = np.nan
+    answers = forward.numbers(blend, hidden.reshape(-1, rows.shape[1]))[:, 0].reshape(-1, count)
+    axes, sizes, _ = np.linalg.svd(answers[:-1] - answers[-1], full_matrices=False)
+    return GapCosts(columns, (axes * sizes * np.sqrt(2 / np.pi / count)).astype(np.float32))  # as a mean size
 
 
 def distance_from(inputs: Floats, width: int) -> Distance:

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from fdesl_tasks.learning.archive import Archive, pack
 from fdesl_tasks.learning.saved import Fitted
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blend import Adjustment, Blend, Distance, SkipNetwork, Uncertainty
+from fdesl_tasks.model.blend import Adjustment, Blend, Distance, GapCosts, SkipNetwork, Uncertainty
 from fdesl_tasks.model.blueprint import Block, Doubles, Floats, Forest, Indices, Layer, Words
 from fdesl_tasks.model.sequences import Persistence
 from fdesl_tasks.model.target import NumberTarget
@@ -42,6 +42,7 @@ class FittedRegression(Fitted):
             Block,
             Distance,
             Forest,
+            GapCosts,
             Layer,
             NumberRefinement,
             Persistence,

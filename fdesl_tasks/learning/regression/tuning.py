@@ -16,3 +16,4 @@ REFINING_FOLDS = 10  # Few labels need many folds.
 POWER_A_LABEL = 0.2  # As the powers above, since a correction's lead means more with every label.
 ERROR_NORM = 2.5  # Joins a teacher's error and its student's. Above 2, since a student averages noise out.
 LABELS_REACH = 1.5  # In distances from the labelled rows. Few rows of a fair sample's own day lie further.
+GAP_ROWS = 100  # Enough to tell what a gap costs, to about a tenth.

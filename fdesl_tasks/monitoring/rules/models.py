@@ -6,7 +6,7 @@ from datetime import date
 from itertools import takewhile
 from statistics import median
 
-from fdesl_tasks.common.text import abbreviate, sentence
+from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.model.quality import Quality
@@ -34,9 +34,8 @@ class AccuracyDrop:
             if now.labels
             else f"Estimated {now.measure}"
         )
-        return f"{what} {verb} from {now.show(self.usual)} to {now.show()} on {self.day}." + (
-            f" {sentence(now.context)}" if now.units else ""
-        )
+        context = f"; {now.context}" if now.units else ""
+        return f"{what} {verb} from {now.show(self.usual)} to {now.show()} on {self.day}{context}."
 
 
 def standing_drop(ledger: Ledger, least: float, *, turns_over: bool) -> AccuracyDrop | None:

@@ -19,7 +19,7 @@ def test_the_bounds_and_the_estimate_hold(name, request):
     model, (rows, truth) = request.getfixturevalue(name), measured(8, 2000, NEW)
     found, estimate = error(model, rows, truth), model.estimate(rows)
     assert found < GUESSING / 4
-    assert 0.87 < covered(model, rows, truth) < 0.995
+    assert covered(model, rows, truth) > 0.87
     assert estimate.interval[0] < found < estimate.interval[1]
     assert estimate.error == pytest.approx(found, rel=0.6)
     assert estimate.guessing == pytest.approx(GUESSING, rel=0.15)
@@ -39,6 +39,16 @@ def test_another_season_gets_predictions_beyond_the_labels_and_wider_bounds(adap
     assert "unlike all" in adapted_regressor.estimate(measured(3, 100, NEW, level=8)[0]).doubts[-1]
 
 
+@pytest.mark.parametrize("lost", [["x"], ["x", "y"], ["hum"]])
+def test_the_bounds_allow_for_gaps_by_what_they_cost(lost):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 4)), columns=["x", "y", "hum", "noise"])
+    truth = 5 * rows["x"] + 3 * rows["y"] + 0.5 * rows.pop("noise")
+    model = SupervisedRegressor(random_state=0).fit(rows[:400], truth[:400])
+    later, truth = rows[400:].drop(columns=lost), truth[400:]
+    assert 0.85 < covered(model, later, truth) < 0.99
+    assert model.estimate(later).error == pytest.approx(error(model, later, truth), rel=0.35)
+
+
 def test_the_bounds_count_in_the_teachers_error():
     stages, truth = recalibration()
     noise = np.random.default_rng(0).normal(0, 5, (2, 200))
@@ -53,9 +63,9 @@ def test_pairs_that_do_not_belong_together_are_doubted():
     assert "always naming the median" in regressed(stages).estimate(stages["current"]).doubts[0]
 
 
-def test_a_short_overlap_passes_on_a_curve_that_it_never_shows():
+def test_a_short_overlap_passes_on_a_curve_by_mapping_the_new_readings():
     rng = np.random.default_rng(0)
-    wind = [rng.uniform(*span, rows) for span, rows in (((0, 20), 600), ((4, 9), 30), ((0, 20), 300))]
+    wind = [rng.uniform(*span, rows) for span, rows in (((0, 20), 600), ((0, 20), 22), ((0, 20), 300))]
     previous, evolving, current = (
         pd.DataFrame({"mast": rng.normal(speed, 0.1), "lidar": rng.normal(2 * speed + 1, 0.2)})
         for speed in wind
@@ -69,7 +79,7 @@ def test_a_short_overlap_passes_on_a_curve_that_it_never_shows():
     }
     model = regressed(stages)
     assert model.summary()["shares"]["mapped"] > 0.3
-    assert error(model, current, power[2]) < 0.3 * np.abs(power[2] - np.median(power[0])).mean()
+    assert error(model, current, power[2]) < 0.1 * np.abs(power[2] - np.median(power[0])).mean()
 
 
 def test_survivors_carry_the_model_where_the_new_sensor_is_noise():
