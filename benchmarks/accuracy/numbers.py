@@ -122,7 +122,7 @@ def _measure(recording: Recording, seed: int) -> dict[str, float]:
     model.fit(before[KEY + old], labels, evolving=both[list(dict.fromkeys(KEY + old + new))], current=current)
     seconds, predicted = time.process_time() - started, model.predict(current)
     (low, high), error = model.predict_interval(current).T, np.abs(predicted - truth).mean()
-    asked = model.rows_to_label(current, 50)
+    estimate, asked = model.estimate(current), model.rows_to_label(current, 50)
     refined = model.refine(current.iloc[asked], truth[asked], current=current)
     return {
         "linear": skill(student.predict(after[new])),
@@ -130,6 +130,7 @@ def _measure(recording: Recording, seed: int) -> dict[str, float]:
         "50 labels": skill(refined.predict(current), np.setdiff1d(np.arange(len(truth)), asked)),
         "covered": 100 * np.mean((low <= truth) & (truth <= high)),
         "width": np.mean(high - low) / error,
-        "estimate off by": np.exp(abs(np.log(model.estimate(current).error / error))),
+        "estimate off by": np.exp(abs(np.log(estimate.error / error))),
+        "its interval held": 100 * (estimate.interval[0] <= error <= estimate.interval[1]),
         "fit seconds": seconds,
     }

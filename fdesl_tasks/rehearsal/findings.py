@@ -84,7 +84,7 @@ class Period(Frozen):
     estimate: EstimateCalibration
 
 
-class Band(Frozen):
+class LabelBand(Frozen):
     """What the carried model predicted for the graded rows whose labels lie around one value."""
 
     truth: float
@@ -113,7 +113,7 @@ class Rehearsal(Frozen):
     notes: tuple[str, ...]
     units: Units | None = _of_numbers()
     """Its `spread` is guessing's error on the graded rows."""
-    predicted: tuple[Band, ...] | None = _of_numbers()
+    predicted: tuple[LabelBand, ...] | None = _of_numbers()
 
     @property
     def scale(self) -> Quality:

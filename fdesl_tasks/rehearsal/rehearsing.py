@@ -18,8 +18,8 @@ from fdesl_tasks.model.target import Labels, coverage
 from fdesl_tasks.rehearsal.advice import advise, judge
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
 from fdesl_tasks.rehearsal.findings import (
-    Band,
     EstimateCalibration,
+    LabelBand,
     OverlapLength,
     OverlapTrial,
     Period,
@@ -194,14 +194,14 @@ def _periods(
     return tuple(periods)
 
 
-def _bands(truth: Labels, predictions: Labels) -> tuple[Band, ...]:
+def _bands(truth: Labels, predictions: Labels) -> tuple[LabelBand, ...]:
     """Of equal width, over the labels' range."""
     edges = np.histogram_bin_edges(truth, _BANDS)
     place, bands = np.digitize(truth, edges[1:-1]), []
     for number, ends in enumerate(pairwise(edges.tolist())):
         own = predictions[place == number]
         mean, interval = (own.mean(), tuple(np.quantile(own, [0.05, 0.95]))) if len(own) else (None, None)
-        bands.append(Band(truth=sum(ends) / 2, rows=len(own), mean=mean, interval=interval))
+        bands.append(LabelBand(truth=sum(ends) / 2, rows=len(own), mean=mean, interval=interval))
     return tuple(bands)
 
 

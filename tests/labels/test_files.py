@@ -75,7 +75,7 @@ def test_no_files_give_an_empty_table():
         (["True", "False"], ["False", "True"]),
         (["TRUE", "FALSE"], ["false", "true"]),
         (["2.0", "other"], ["2", "other"]),
-        (["1.0", "1.0", "1", "1.5"], ["1.0", "1.5"]),
+        (["1.0", "1.0", "1", "1.5", "other"], ["1.0", "1.5", "other"]),
     ],
 )
 def test_spellings_of_one_number_or_truth_value_are_one_class(written, classes):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.rehearsal.advice import advise, judge
 from fdesl_tasks.rehearsal.change import PlannedChange
 from fdesl_tasks.rehearsal.grading import grade
@@ -74,4 +75,6 @@ def test_the_advice_follows_the_figures(figures, rows, verdict, advice):
         for seed, (name, share) in enumerate(zip(SCENARIOS, figures, strict=True))
     }
     assert judge(found, "accuracy") == verdict
-    assert advice in advise(verdict, PlannedChange(("A", "B"), ("C",), (), ()), found, "accuracy", 50)
+    assert advice in advise(
+        verdict, PlannedChange(("A", "B"), ("C",), (), ()), found, "accuracy", 50, Quality(1, (1, 1))
+    )

@@ -102,7 +102,7 @@ def test_a_stray_bad_row_is_named_and_left_out(read):
     ("table", "options", "message"),
     [
         (CLEAN, {"label": "zones"}, "found no column 'zones' among 'id', .* Did you mean 'zone'"),
-        (CLEAN, {"label": "a1"}, "40 different values"),
+        (CLEAN.with_columns(zone=pl.int_range(40) % 25), {}, "Set `target` to class or number"),
         (CLEAN, {"ignore_columns": ["a3"]}, "found no column 'a3'"),
         (CLEAN, {"columns": {"time": "when"}}, "found no column 'when'"),
         (CLEAN.with_columns(zone=1), {}, "two classes or more, and has 1"),

@@ -48,7 +48,7 @@ def as_onnx(proto):
 
 
 def as_teacher(model):
-    return ask_teacher(model, GAPPY, None, np.random.default_rng(0)).probabilities
+    return ask_teacher(model, GAPPY).probabilities
 
 
 def assert_reads(model, rows):
@@ -111,7 +111,7 @@ def test_a_graph_that_scores_otherwise_once_it_is_wrapped_is_refused():
     model.graph.node[0].input[0] = "noisy"
     model.graph.node.insert(0, helper.make_node("Add", ["X", "noise"], ["noisy"]))
     model.graph.node.insert(0, helper.make_node("RandomNormalLike", ["X"], ["noise"], seed=1.0))
-    with pytest.raises(ModelError, match="probabilities that change by"):
+    with pytest.raises(ModelError, match="answers that change by"):
         as_onnx(model)
 
 

@@ -9,7 +9,7 @@ from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -162,7 +162,6 @@ def fitted(model, labels=WORDS, **options):
         (lambda: imported(b"tree\nversion=v4\nnum_class=1\n"), "not an ONNX file"),
         (lambda: imported(linear().SerializeToString()[:-40]), "damaged"),
         (lambda: imported(fitted(LinearSVC())), "not probabilities"),
-        (lambda: imported(fitted(LinearRegression(), CODES)), "as a classifier"),
         (lambda: imported(fitted(LogisticRegression(), zipmap="columns")), "no one output"),
         (
             lambda: imported(linear(frame=NUMBERS.iloc[:, :2])),

@@ -9,6 +9,7 @@ from fdesl_tasks.features.drift import Drift, Profile
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import FeatureState, Window
 from fdesl_tasks.ingest.landing import Fingerprints
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.registry.entries import Attempt, Evaluation, LabelSet
 from fdesl_tasks.registry.results import Detection, Preconditions
 from fdesl_tasks.training.facts import Facts
@@ -88,7 +89,9 @@ def plan(features, *, labels=None, trained=None, live="a", verdict="stable", win
         rows={past: ROWS for past in profiles if past not in options.get("pruned", ())},
         profile=profiles.__getitem__,
         live=live and SimpleNamespace(**card | live_as, reference=profile(live), repairs={}),
-        accuracy_today=lambda _: (options.get("estimate", 0.85), 0.9),
+        accuracy_today=lambda _: tuple(
+            Quality(value, (0, 1)) for value in (options.get("estimate", 0.85), 0.9)
+        ),
         settings=StreamSettings(kind="table", input="{day}/", training=options.get("training", {})),
     )
     return choose_plan(facts)

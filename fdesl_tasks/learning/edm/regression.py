@@ -29,7 +29,7 @@ BOUND = 1.0
 
 
 @dataclass(frozen=True)
-class Loss:
+class NumberLoss:
     """ℓ of a difference, and its σ."""
 
     value: Callable[[Tensor], Tensor]
@@ -37,12 +37,12 @@ class Loss:
 
 
 LOSSES = {
-    "squared": Loss(torch.square, sigma=2 * BOUND**0.5),
-    "epsilon_insensitive": Loss(lambda miss: (miss.abs() - EPSILON).relu(), sigma=1),
+    "squared": NumberLoss(torch.square, sigma=2 * BOUND**0.5),
+    "epsilon_insensitive": NumberLoss(lambda miss: (miss.abs() - EPSILON).relu(), sigma=1),
 }
 
 
-def loss_named(name: str) -> Loss:
+def loss_named(name: str) -> NumberLoss:
     if name not in LOSSES:
         raise TrainingError(f"Unknown loss {name!r}. Use one of: {', '.join(LOSSES)}.")
     return LOSSES[name]
@@ -62,7 +62,7 @@ def train(
     left_out: Sequence[Sequence[NDArray[np.bool_]]],
     labels: Floats,
     guidance: Floats | None,
-    loss: Loss,
+    loss: NumberLoss,
     recipe: Recipe,
     generator: torch.Generator,
 ) -> Trained:
@@ -136,7 +136,7 @@ def train(
 
 
 @torch.no_grad()
-def _terms(g: Branch, h: Branch, spaces: tuple[Space, Space], labels: Tensor, loss: Loss) -> Terms:
+def _terms(g: Branch, h: Branch, spaces: tuple[Space, Space], labels: Tensor, loss: NumberLoss) -> Terms:
     def risk(answers: Tensor, wanted: Tensor, weights: Tensor) -> float:
         return float(loss.value(answers - wanted).clamp(max=BOUND) @ weights / weights.sum())
 

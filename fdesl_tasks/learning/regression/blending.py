@@ -13,7 +13,7 @@ from fdesl_tasks.learning.edm import regression as edm
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import space_of
 from fdesl_tasks.learning.regression import tuning
-from fdesl_tasks.learning.regression.learners import Candidate, Lesson, mapped_candidates, plain_candidates
+from fdesl_tasks.learning.regression.learners import Contender, Lesson, mapped_contenders, plain_contenders
 from fdesl_tasks.learning.regression.ridge import Splits, held, shares_of
 from fdesl_tasks.learning.stages import StageReadings, with_late_columns, without_passing_gaps
 from fdesl_tasks.model import forward
@@ -44,7 +44,7 @@ class Carried:
 
 def learn(lesson: Lesson, rng: np.random.Generator, device: torch.device) -> Learnt:
     """From labels."""
-    return blended(lesson, plain_candidates(lesson, rng, device), lesson.splits, tuning.TEACHER_POWER)
+    return blended(lesson, plain_contenders(lesson, rng, device), lesson.splits, tuning.TEACHER_POWER)
 
 
 def carry(
@@ -52,7 +52,7 @@ def carry(
     labels: Floats,
     context: set[str],
     recipe: Recipe,
-    loss: edm.Loss,
+    loss: edm.NumberLoss,
     rng: np.random.Generator,
     device: torch.device,
 ) -> Carried:
@@ -74,23 +74,23 @@ def carry(
     trained = edm.train(
         (old_space, new_space), (old_splits, splits), labels, guidance, loss, recipe, generator
     )
-    candidates = [_of_copies(trained.h, new, splits)]
+    contenders = [_of_copies(trained.h, new, splits)]
     if recipe.competitors:
         survivors = None
         if recipe.survivors and len(stages.survivors):
             survivors = forward.encode(new.blocks, stages.previous_new), old.inputs
-        candidates += plain_candidates(new, rng, device)
+        contenders += plain_contenders(new, rng, device)
         if smooth := _smooth_part(teacher.blend):
-            candidates += mapped_candidates(new, smooth, old.later_inputs, survivors)
+            contenders += mapped_contenders(new, smooth, old.later_inputs, survivors)
     else:
         teacher = blended(old, [_of_copies(trained.g, old, old_splits)], old_splits, 1)
         new = replace(new, targets=trained.g[-1](old.later_inputs))
-    return Carried(teacher, blended(new, candidates, splits, tuning.STUDENT_POWER), trained.curves)
+    return Carried(teacher, blended(new, contenders, splits, tuning.STUDENT_POWER), trained.curves)
 
 
-def blended(lesson: Lesson, candidates: Sequence[Candidate], splits: Splits, power: float) -> Learnt:
-    truth, answers = held(lesson.targets, splits), np.column_stack([each.held_out for each in candidates])
-    kinds = [each.kind for each in candidates]  # A kind gains nothing by running twice.
+def blended(lesson: Lesson, contenders: Sequence[Contender], splits: Splits, power: float) -> Learnt:
+    truth, answers = held(lesson.targets, splits), np.column_stack([each.held_out for each in contenders])
+    kinds = [each.kind for each in contenders]  # A kind gains nothing by running twice.
     shares = shares_of(np.abs(answers - truth[:, None]).mean(axis=0), power, list(map(kinds.count, kinds)))
     kept = np.flatnonzero(shares >= tuning.LEAST_SHARE).tolist()
     shares, answers = shares[kept] / shares[kept].sum(), answers[:, kept]
@@ -101,8 +101,8 @@ def blended(lesson: Lesson, candidates: Sequence[Candidate], splits: Splits, pow
     doubt = Uncertainty(error, distance_from(lesson.inputs, lesson.views[0][1]), disagreement, reach)
     by_kind = defaultdict[str, float](float)
     for at, share in zip(kept, shares.tolist(), strict=True):
-        by_kind[candidates[at].kind] += share
-    members = tuple(candidates[at].member for at in kept)
+        by_kind[contenders[at].kind] += share
+    members = tuple(contenders[at].member for at in kept)
     blend = Blend(lesson.blocks, members, shares, 0.0, 1.0, doubt)
     return Learnt(replace(blend, gaps=_gap_costs(blend, lesson)), dict(by_kind))
 
@@ -133,9 +133,9 @@ def distance_from(inputs: Floats, width: int) -> Distance:
     return Distance(whitening, -center @ whitening)
 
 
-def _of_copies(copies: Sequence[SkipNetwork], lesson: Lesson, splits: Splits) -> Candidate:
+def _of_copies(copies: Sequence[SkipNetwork], lesson: Lesson, splits: Splits) -> Contender:
     answers = [copy(lesson.inputs[at]) for copy, at in zip(copies, splits, strict=False)]
-    return Candidate("edm", copies[-1], np.concatenate(answers))
+    return Contender("edm", copies[-1], np.concatenate(answers))
 
 
 def _smooth_part(blend: Blend) -> SkipNetwork | None:

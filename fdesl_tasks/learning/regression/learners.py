@@ -21,7 +21,7 @@ from fdesl_tasks.model.target import bands
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Contender:
     """A learner fitted to all rows, and its answers on each split from a fit without that split."""
 
     kind: str
@@ -83,7 +83,7 @@ class Lesson:
         return blocked_splits(centred[:, :own], ahead[:own])
 
 
-def plain_candidates(lesson: Lesson, rng: np.random.Generator, device: torch.device) -> list[Candidate]:
+def plain_contenders(lesson: Lesson, rng: np.random.Generator, device: torch.device) -> list[Contender]:
     found = []
     for columns, width in lesson.views:
         found += [
@@ -97,7 +97,7 @@ def plain_candidates(lesson: Lesson, rng: np.random.Generator, device: torch.dev
 
 def fit_smooth(
     inputs: Floats, width: int, targets: Floats, splits: Splits, units: int, rng: np.random.Generator
-) -> Candidate:
+) -> Contender:
     """Ridge regression on the first `width` inputs, and on that many random ReLU `units` of them."""
     hidden = np.zeros((inputs.shape[1], units), np.float32)
     hidden[:width] = rng.normal(0, width**-0.5, (width, units))
@@ -106,24 +106,24 @@ def fit_smooth(
     weights, offset, held_out = fit_ridge(features, targets, splits)
     linear = np.pad(weights[:width], (0, inputs.shape[1] - width))
     if not units:
-        return Candidate("linear", SkipNetwork(linear, offset), held_out)
+        return Contender("linear", SkipNetwork(linear, offset), held_out)
     last = Layer(size * weights[None, width:, None], np.zeros((1, 1, 1), np.float32))
-    return Candidate(
+    return Contender(
         "bent", SkipNetwork(linear, offset, (Layer(hidden[None], knots[None, None]), last)), held_out
     )
 
 
-def _boosted(lesson: Lesson, columns: Indices, seed: int, device: torch.device) -> Candidate:
+def _boosted(lesson: Lesson, columns: Indices, seed: int, device: torch.device) -> Contender:
     from fdesl_tasks.learning.regression.trees import fit_trees  # XGBoost is slow to import
 
-    return Candidate(
+    return Contender(
         "trees", *fit_trees(lesson.readings, columns, lesson.targets, lesson.splits, seed, device)
     )
 
 
-def mapped_candidates(
+def mapped_contenders(
     lesson: Lesson, teacher: SkipNetwork, old_inputs: Floats, survivors: tuple[Floats, Floats] | None
-) -> list[Candidate]:
+) -> list[Contender]:
     """Calibration transfer: a linear map from the new inputs to the `old_inputs`, and then the teacher.
 
     Args:
@@ -148,5 +148,5 @@ def mapped_candidates(
             [[each(inputs[at]) for each in path] for at, path in zip(splits, trials, strict=True)]
         )
         best = int(np.abs(answers - held(lesson.targets, splits)).mean(axis=1).argmin())
-        found.append(Candidate("mapped", final[best], answers[best]))
+        found.append(Contender("mapped", final[best], answers[best]))
     return found

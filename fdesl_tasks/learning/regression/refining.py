@@ -11,7 +11,7 @@ from fdesl_tasks.learning.arrays import fingerprints
 from fdesl_tasks.learning.regression import tuning
 from fdesl_tasks.learning.regression.blending import distance_from
 from fdesl_tasks.learning.regression.fitted import FittedRegression, NumberRefinement
-from fdesl_tasks.learning.regression.learners import Candidate, fit_smooth
+from fdesl_tasks.learning.regression.learners import Contender, fit_smooth
 from fdesl_tasks.learning.regression.ridge import Splits, shares_of, spans
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blend import Adjustment, Distance, SkipNetwork, weighted_sum
@@ -37,12 +37,12 @@ def refine(model: FittedRegression, readings: Floats, labels: Doubles) -> Fitted
     splits = spans(size, tuning.REFINING_FOLDS)
     # Weights or means from a few rows would spell those out in the exported file.
     is_anonymous = len(np.unique(fingerprints(readings))) >= shared.FEWEST_PAIRS
-    candidates = _corrections(np.column_stack([mean, inputs]), misses, splits, freely=is_anonymous)
-    answers = np.column_stack([each.held_out for each in candidates])
+    contenders = _corrections(np.column_stack([mean, inputs]), misses, splits, freely=is_anonymous)
+    answers = np.column_stack([each.held_out for each in contenders])
     errors = np.abs(answers - misses[:, None])
     shares = shares_of(errors.mean(axis=0), min(tuning.POWER_A_LABEL * size, tuning.TEACHER_POWER**2))
     both = weighted_sum(
-        [each.member for each in candidates if isinstance(each.member, SkipNetwork)], shares.tolist()
+        [each.member for each in contenders if isinstance(each.member, SkipNetwork)], shares.tolist()
     )
 
     hoped = float(reach.mean()) / carried.uncertainty.reach / carried.scale
@@ -69,10 +69,10 @@ def refine(model: FittedRegression, readings: Floats, labels: Doubles) -> Fitted
     return replace(model, blend=blend, summary=summary, slack=slack, refinement=refinement)
 
 
-def _corrections(inputs: Floats, misses: Floats, splits: Splits, *, freely: bool) -> list[Candidate]:
+def _corrections(inputs: Floats, misses: Floats, splits: Splits, *, freely: bool) -> list[Contender]:
     """The first input is the model's own answer, so a correction can change its gain, or undo it."""
     rng, width = np.random.default_rng(0), inputs.shape[1]
-    found = [Candidate("none", SkipNetwork(np.zeros(width, np.float32), 0.0), np.zeros_like(misses))]
+    found = [Contender("none", SkipNetwork(np.zeros(width, np.float32), 0.0), np.zeros_like(misses))]
     if len(misses) >= shared.HALF_TRUST_LABELS:
         found.append(fit_smooth(inputs, 1, misses, splits, 0, rng))
     if freely:
