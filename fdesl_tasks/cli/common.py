@@ -122,6 +122,6 @@ def day_summary(day: date, entry: "Day") -> str:
     words.append(
         f"scored by {entry.scores.version} on {entry.scores.device}" if entry.scores else "no model yet"
     )
-    if attempt and attempt.outcome != "promoted":
+    if attempt and attempt.outcome in {"refused", "held"}:
         words.append(attempt.reasons[0])
     return "  ".join([*words, *(entry.reasons if entry.verdict != "stable" else ())])

@@ -64,6 +64,11 @@ def status(
         say(change.headline, "bold blue")
         for reason in change.reasons:
             say(f"  {reason}")
+    if found.rollout:
+        say("")
+        say(found.rollout.headline, "bold blue")
+        for reason in found.rollout.reasons:
+            say(f"  {reason}")
     if forecast:
         say("")
         say(f"Can the old hardware be switched off yet? {forecast.answer}", "bold cyan")

@@ -45,7 +45,8 @@ def kind_class(name: str) -> Any:
 @cache
 def kind_settings_class(name: str) -> type[Settings]:
     """A kind's own settings. The built-in kinds accept each other's, as a shared YAML anchor needs."""
-    groups = {kind_class(kind).settings_class: None for kind in (BUILT_IN if name in BUILT_IN else [name])}
+    kinds = [name, *(BUILT_IN if name in BUILT_IN else ())]  # its own defaults come first
+    groups = {kind_class(kind).settings_class: None for kind in kinds}
     groups.pop(Settings, None)
     merged = cast(type[Settings], type("KindSettings", (*groups, Settings), {}))
     added_keys.update(merged.model_fields)
@@ -220,8 +221,8 @@ class Maintenance(Settings):
     """The first day or moment for which it no longer holds."""
     ids: tuple[Name, ...] = ()
     """The things for which it holds. By default, all."""
-    state: Literal["broken"] | None = None
-    """The readings of a broken sensor are left out."""
+    state: Literal["broken", "replaced"] | None = None
+    """The readings of a `broken` sensor are left out. Those of a `replaced` one are a new feature."""
     scale: float = 1
     """Each reading is multiplied by this."""
     offset: float = 0
@@ -243,7 +244,7 @@ class Maintenance(Settings):
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         if bool(self.state) == ((self.scale, self.offset) != (1, 0)):
-            raise ValueError(f"give {self.feature} either `state: broken`, or a `scale` or an `offset`")
+            raise ValueError(f"give {self.feature} either a `state`, or a `scale` or an `offset`")
         if not self.scale:
             raise ValueError("a `scale` of 0 leaves no reading; use `state: broken`")
         if self.until and self.until.replace(tzinfo=None) <= self.since.replace(tzinfo=None):

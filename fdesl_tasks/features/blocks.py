@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fdesl_tasks.features.drift import Profile
-from fdesl_tasks.features.faults import SensorFault, repair_profile
+from fdesl_tasks.features.drift import Profile, pool
+from fdesl_tasks.features.faults import SensorFault, is_partial, repair_profile
 from fdesl_tasks.features.profiling import profile
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.rows.tables import Rows, readings_of, stack, with_features
@@ -48,7 +48,12 @@ class Blocks:
     def repaired(self, faults: Sequence[SensorFault]) -> "Blocks":
         if not faults:
             return self
-        return Blocks(repair_profile(self.profile, faults), lambda _: (repair(rows, faults) for rows in self))
+        repaired = Blocks(
+            repair_profile(self.profile, faults), lambda _: (repair(rows, faults) for rows in self)
+        )
+        if any(fault.is_replacement and is_partial(fault) for fault in faults):  # only the rows tell how many
+            return Blocks(pool([profile(rows) for rows in repaired]), repaired.read)
+        return repaired
 
     def gather_every(self, step: int, features: Sequence[str]) -> Rows:
         taken, before = [], 0

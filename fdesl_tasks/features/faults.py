@@ -1,7 +1,7 @@
 """What may be wrong with a sensor, on what basis that is said, and what a person can do about it."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 from typing import Annotated, Literal
 
@@ -26,8 +26,9 @@ class SensorFault(Frozen):
     """One sensor on one day."""
 
     feature: str
-    kind: Literal["stuck", "jump", "renamed", "replaced", "broken", "rescaled"]
-    """`replaced` is a column that stops as an unlike one starts. The last two are a person's word."""
+    kind: Literal["stuck", "jump", "unrelated", "renamed", "replaced", "broken", "rescaled"]
+    """`replaced` is a column that stops as an unlike one starts or, as a person's word like the last two,
+    another instrument in the same column."""
     since: date
     basis: Annotated[Basis, BeforeValidator(lambda stored: stored or "assumed")] = "assumed"
     """A suspicion changes no reading. What was only `assumed` did on its day, and is a suspicion after it."""
@@ -57,8 +58,12 @@ class SensorFault(Frozen):
         return self.basis not in {"labels", "maintenance"}
 
     @property
+    def is_replacement(self) -> bool:
+        return self.kind == "replaced" and not self.new_name
+
+    @property
     def loses_readings(self) -> bool:
-        return self.is_applied and not (self.conversion or self.new_name)
+        return self.is_applied and not (self.conversion or self.new_name or self.is_replacement)
 
     @property
     def is_masked(self) -> bool:
@@ -68,10 +73,19 @@ class SensorFault(Frozen):
     @property
     def effect(self) -> str:
         """What it does to the rows, if it is applied."""
-        return self.model_dump_json(include={"feature", "start", "until", "ids", "conversion", "new_name"})
+        kind = {"kind"} if self.is_replacement else set()
+        return self.model_dump_json(
+            include={"feature", "start", "until", "ids", "conversion", "new_name", *kind}
+        )
 
     @property
     def finding(self) -> str:
+        if self.is_replacement:
+            return f"{self.feature} was replaced on {self.since}."
+        if self.kind == "unrelated":
+            return (
+                f"{self.feature} has not agreed with the other sensors since {self.since}, as it did before."
+            )
         if self.basis == "maintenance":
             return f"{self.feature} has been {self.kind} since {self.since}."
         if self.new_name:
@@ -87,13 +101,16 @@ class SensorFault(Frozen):
         onset = self.start or self.onset
         name, since = _yaml(self.feature), f'"{onset:%F %T%z}"' if onset else self.since
         change = "state: broken"
+        if self.is_replacement:
+            return "Its readings since then are a feature of their own, as `maintenance` says."
         if self.new_name:
             doubt, line = "it is the same sensor", f"aliases: {{{_yaml(self.new_name)}: {name}}}"
             done = f"read as {self.feature}"
         else:
             doubt, done = "the sensor is broken", "left out"
             if to := self.conversion:
-                doubt, done = f"its unit has changed, this converts it back ({to.name})", "converted"
+                what = "it was recalibrated" if self.kind == "unrelated" else "its unit has changed"
+                doubt, done = f"{what}, this converts it back ({to.name})", "converted"
                 change = f"scale: {to.scale:.6f}".rstrip("0").rstrip(".") + f", offset: {to.offset:.6g}"
             line = f"maintenance: [{{feature: {name}, since: {since}, {change}}}]"
         if self.basis == "maintenance":
@@ -105,8 +122,39 @@ class SensorFault(Frozen):
                 "as labels have shown to be right" if self.basis == "labels" else "since they cannot be true"
             )
             handling = f"Its readings are {done}, {why}."
+        if self.kind in {"unrelated", "jump"}:
+            swapped = f"maintenance: [{{feature: {name}, since: {since}, state: replaced}}]"
+            handling += f" If it is another instrument: `{swapped}`."
         accept = f"features: {{unchecked: [{name}]}}"
         return f"{handling} If {doubt}: `{line}`. If the readings are right: `{accept}`."
+
+
+def successor(feature: str) -> str:
+    """The feature of the next instrument in a column: `gas#2` after `gas`, and then `gas#3`."""
+    column = column_of(feature)
+    return f"{column}#{int(feature[len(column) + 1 :] or 1) + 1}"
+
+
+def column_of(feature: str) -> str:
+    column, mark, number = feature.rpartition("#")
+    return column if mark and number.isascii() and number.isdigit() else feature
+
+
+def instruments(column: str, features: Collection[str]) -> list[str]:
+    """The features of a column's instruments, the latest first."""
+    own = (name for name in features if column in (name, column_of(name)))
+    return sorted(own, key=lambda name: (len(name), name), reverse=True)
+
+
+def in_order(faults: Iterable[SensorFault]) -> list[SensorFault]:
+    """Those to apply. What is said of a column precedes its replacements, and of a successor follows."""
+    chosen = [fault for fault in faults if fault.is_applied]
+    columns = {fault.feature for fault in chosen if fault.is_replacement}
+
+    def turn(fault: SensorFault) -> int:
+        return 1 if fault.is_replacement else 2 * (column_of(fault.feature) in columns - {fault.feature})
+
+    return sorted(chosen, key=turn)
 
 
 def masked(faults: Iterable[SensorFault]) -> set[str]:
@@ -123,12 +171,18 @@ def applied(faults: Iterable[SensorFault]) -> list[SensorFault]:
 
 
 def repair_profile(profile: Profile, faults: Sequence[SensorFault]) -> Profile:
-    """The profile of the repaired rows. It knows nothing of a repair to some of a feature's readings."""
+    """The profile of the repaired rows. It knows nothing of a repair to some of a feature's readings.
+
+    So a column in which only some are another instrument's counts in full for both.
+    """
     if not faults:
         return profile
     features = dict(profile.features)
-    for fault in (fault for fault in faults if fault.is_applied):
-        if fault.is_masked:
+    for fault in in_order(faults):
+        if fault.is_replacement:
+            for name in instruments(fault.feature, features):
+                features[successor(name)] = features[name] if is_partial(fault) else features.pop(name)
+        elif fault.is_masked:
             features.pop(fault.feature, None)
         elif found := features.pop(fault.new_name or "", None):
             features[fault.feature] = found[0] + features.get(fault.feature, (0,))[0], *found[1:]

@@ -1,20 +1,21 @@
 """The life of a stream's features: from yesterday's state and today's changes to a verdict."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
-from itertools import takewhile
 
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.config.stream import Lifecycle
 from fdesl_tasks.features.changes import FeatureShare, Rates, share_of
-from fdesl_tasks.features.drift import Profile
+from fdesl_tasks.features.windows import Rollout, Spread, Window
 
 # The weight of one day in a feature's usual rate, and the rate below which a feature is forgotten.
 _DAY_WEIGHT = 0.2
 _FORGOTTEN = 1e-5
+# Earlier newcomers are part of a change if they bring this part of its readings.
+_PART = 0.1
 
 
 class Verdict(StrEnum):
@@ -26,19 +27,6 @@ class Verdict(StrEnum):
     STABLE = "stable"
 
 
-class Window(Frozen):
-    """An overlap of old and new features. It outlives its closing, as the bridge from the last labels."""
-
-    days: tuple[date, ...]
-    old: dict[str, float]
-    """The rates of the old features that were alive in the overlap."""
-    new: tuple[str, ...]
-    paired_rows: int
-    open: bool = True
-    age: int = 1
-    """Days with data since it opened."""
-
-
 class FeatureState(Frozen):
     known: dict[str, float] = {}  # noqa: RUF012
     """Each feature's usual rate."""
@@ -46,6 +34,8 @@ class FeatureState(Frozen):
     """New features too slight to open a window. While they stay they are not known, so they add up."""
     degraded_days: int = 0
     window: Window | None = None
+    pilot: Window | None = None
+    """The newcomers' days. It becomes the `window` once they matter to most rows."""
     recurring: bool = False
     """The stream has come back to these features from others."""
 
@@ -57,6 +47,14 @@ class FeatureState(Frozen):
     def old(self) -> dict[str, float]:
         """The features against which others count as new."""
         return self.open_window.old if self.open_window else self.known
+
+    def sides(self, arrived: Collection[str], today: Rates) -> tuple[Rates, set[str]]:
+        """The old and the new features of the change that is under way. Without one, there are no new."""
+        if (window := self.open_window) or (window := self.pilot):
+            return window.old, set(arrived)
+        if (window := self.window) and window.uneven and not arrived and today.keys() & window.leaving:
+            return window.old, set(window.new)
+        return self.known, set(arrived)
 
 
 @dataclass(frozen=True)
@@ -83,9 +81,10 @@ class Comparison:
     """Against `FeatureState.known`."""
     retired: Finding
     """Silent against `FeatureState.old`."""
-    paired_rows: int
-    """Rows with a reading of both an old and a new feature."""
+    spread: Spread
     complete: bool = True
+    needed: Collection[str] = ()
+    """Silent features that bring few of the readings, and that the live model needs."""
 
     @property
     def survivors(self) -> set[str]:
@@ -109,24 +108,95 @@ def decide_verdict(
         return Outcome(Verdict.STABLE, (reason,), FeatureState(known=dict(today.rates)))
     if state.window:
         state = state.replace(window=state.window.replace(age=state.window.age + 1))
+    today = replace(today, silent=_weighed(today.silent, today), retired=_weighed(today.retired, today))
+    if turns_over:
+        return _decide(state, today, rules, turns_over=True)
+    if state.open_window:
+        return _decide(state, _in_window(state.open_window, today), rules)
+
+    earlier = state.pilot if state.pilot and _continues(state.pilot, today, rules) else None
+    if not today.arrived.features:  # the pilot's box may be off for a day
+        paused = earlier and earlier.replace(age=earlier.age + 1)
+        return _decide(state.replace(pilot=paused), today, rules)
+    pilot = _extended(earlier or _fresh_window(state, today), today, rules).replace(age=1)
+    if _takes_over(pilot, today):
+        today = replace(today, arrived=replace(today.arrived, real=True))
+        if earlier is None:
+            return _decide(state.replace(pilot=None), today, rules)
+        window = earlier.replace(age=len(earlier.days) + 1, still_days=0, uneven=pilot.uneven)
+        return _decide(state.replace(pilot=None, window=window), _in_window(window, today), rules)
+    slight = replace(today, arrived=replace(today.arrived, real=False))
+    outcome = _decide(state.replace(pilot=pilot), slight, rules)
+    if outcome.verdict == Verdict.STABLE and today.arrived.real and pilot.still_days == 1:
+        return Outcome(Verdict.EVOLVING, (today.arrived.words("new"), today.spread.words), outcome.state)
+    return outcome
+
+
+def _weighed(silent: Finding, today: Comparison) -> Finding:
+    return silent if set(today.needed).isdisjoint(silent.features) else replace(silent, real=True)
+
+
+def _continues(pilot: Window, today: Comparison, rules: Lifecycle) -> bool:
+    if not today.arrived.features:
+        return pilot.uneven and pilot.age <= rules.window_days
+    return share_of(set(pilot.new) & set(today.arrived.features), today.rates) >= _PART * today.arrived.share
+
+
+def _takes_over(pilot: Window, today: Comparison) -> bool:
+    """Whether the live model must follow: most rows have the new features, and they are many or needed."""
+    replaces = today.silent.real and (today.needed or today.arrived.share >= today.silent.share / 2)
+    is_significant = today.arrived.real or (replaces and today.complete) or (pilot.uneven and pilot.leaving)
+    return today.spread.reach >= 0.5 and bool(is_significant)
+
+
+def _in_window(window: Window, today: Comparison) -> Comparison:
+    """However few the readings of a rollout or a cut-over, it is a change. It lasts to the last old id."""
+    if not (window.uneven or window.cut or today.spread.uneven):
+        return today
+    gone = set(today.retired.features) & set(today.spread.leaving)
+    is_over = gone.isdisjoint(today.rates) if gone else today.retired.real
+    return replace(
+        today,
+        arrived=replace(today.arrived, real=bool(today.arrived.features)),
+        retired=replace(today.retired, real=is_over),
+    )
+
+
+def _decide(state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_over: bool = False) -> Outcome:
     if today.silent.real and not today.complete and not turns_over:
         reasons = today.silent.words("silent"), "The day is incomplete, so no feature is given up."
         return Outcome(Verdict.DEGRADED, reasons, state)
 
     window = state.open_window
     if window and today.retired.real and today.arrived.real:
-        if window.paired_rows >= rules.min_paired_rows or turns_over:
+        if window.paired_rows >= rules.min_paired_rows or turns_over or (window.uneven and today.survivors):
             return _evolved(window, today.retired, today)
         return _degraded(state, today, rules, f"Only {counted(window.paired_rows, 'row')} overlapped.")
     if state.window and not window and not turns_over and _bridged(state, state.window, today, rules):
         return _evolved(state.window, today.silent, today)
-    if today.arrived.real and today.paired_rows:
+    if today.arrived.real and (
+        today.spread.paired_rows or (today.spread.uneven and (window or today.survivors))
+    ):
         return _evolving(state, today, rules)
     if turns_over:
         return Outcome(Verdict.STABLE, (), _closed(state))
     if today.silent.real or today.arrived.real:
         return _degraded(state, today, rules, "No overlap bridges the change.")
     return _stable(state, today)
+
+
+def rollout_of(outcome: Outcome, spread: Spread, rules: Lifecycle) -> Rollout | None:
+    """None unless hardware is being replaced. A few features that come and go are no replacement."""
+    pilot, window = outcome.state.pilot, outcome.state.window
+    if not spread.rows:
+        return None
+    if pilot and (pilot.uneven or spread.rows - spread.paired_rows >= rules.min_paired_rows):
+        return Rollout(spread=spread, since=pilot.days[0], paired_rows=pilot.paired_rows, is_pilot=True)
+    if window and (outcome.verdict == Verdict.EVOLVING or (window.uneven and spread.old + spread.both)):
+        return Rollout(
+            spread=spread, since=window.days[0], paired_rows=window.paired_rows, uneven=window.uneven
+        )
+    return None
 
 
 def start_anew(today: Comparison) -> Outcome:
@@ -137,45 +207,73 @@ def start_anew(today: Comparison) -> Outcome:
 
 def _bridged(state: FeatureState, window: Window, today: Comparison, rules: Lifecycle) -> bool:
     """Old hardware often goes in several steps: the overlap covers those that follow soon."""
-    unbridged = share_of(set(today.silent.features) - window.old.keys(), state.known)
-    return today.silent.real and window.age <= rules.window_days and unbridged < rules.change_share / 2
+    silent = set(today.silent.features)
+    unbridged = share_of(silent - window.old.keys(), state.known)
+    is_soon = window.age <= rules.window_days or (window.uneven and silent <= set(window.leaving))
+    return today.silent.real and is_soon and unbridged < rules.change_share / 2
 
 
 def _evolved(window: Window, gone: Finding, today: Comparison) -> Outcome:
     left = today.rates.keys() - set(gone.features)
-    state = FeatureState(
-        known={name: today.rates[name] for name in sorted(left)}, window=window.replace(open=False)
-    )
+    closed = window.replace(open=False, cut=(), leaving=tuple(sorted({*window.leaving, *gone.features})))
+    state = FeatureState(known={name: today.rates[name] for name in sorted(left)}, window=closed)
     reasons = gone.words("gone"), f"The overlap since {window.days[0]} has {window.paired_rows:,} rows."
     return Outcome(Verdict.EVOLVED, reasons, state)
 
 
 def _evolving(state: FeatureState, today: Comparison, rules: Lifecycle) -> Outcome:
-    new = set(today.arrived.features)
     if window := state.open_window:
-        if len(window.days) >= rules.window_days:
+        if window.still_days >= rules.window_days:
             reason = f"The window of {window.days[0]} has closed. Its old features remain beside the new."
             closed = FeatureState(known=dict(today.rates), window=window.replace(open=False))
-            return Outcome(Verdict.STABLE, (reason,), closed)
-        window = window.replace(
-            days=(*window.days, today.day),
-            new=tuple(sorted((new - window.old.keys()) | set(window.new))),
-            paired_rows=window.paired_rows + today.paired_rows,
-        )
+            return Outcome(Verdict.STABLE, () if window.cut else (reason,), closed)
+        window = _extended(window, today, rules)
     elif state.window and _returned(state.window, today, rules):
         window = state.window.replace(
             open=True,
             days=(*state.window.days, today.day),
-            paired_rows=state.window.paired_rows + today.paired_rows,
+            paired_rows=state.window.paired_rows + today.spread.paired_rows,
         )
     else:
-        gone = new | set(today.silent.features)
-        old = {name: rate for name, rate in today.rates.items() if name not in gone}
-        window = Window(days=(today.day,), old=old, new=tuple(sorted(new)), paired_rows=today.paired_rows)
+        cut = today.silent.features if today.silent.real and today.spread.by_id else ()
+        window = _extended(_fresh_window(state, today).replace(cut=cut), today, rules)
+    after = FeatureState(known=dict(today.rates), window=window)
+    if window.cut and (outcome := _after_cut(window, after)):
+        return outcome
     reasons = [today.arrived.words("new")]
     if today.silent.real:
         reasons.append(today.silent.words("silent"))
-    return Outcome(Verdict.EVOLVING, tuple(reasons), FeatureState(known=dict(today.rates), window=window))
+    if window.uneven:
+        reasons.append(today.spread.words)
+    return Outcome(Verdict.EVOLVING, tuple(reasons), after)
+
+
+def _fresh_window(state: FeatureState, today: Comparison) -> Window:
+    """Where the rows are uneven, today's rates are not those of an id that has the old features."""
+    gone = {*today.arrived.features, *today.silent.features}
+    usual = state.known if today.spread.uneven else {}
+    old = {name: usual.get(name, rate) for name, rate in today.rates.items() if name not in gone}
+    return Window(days=(), old=old, new=(), paired_rows=0)
+
+
+def _extended(window: Window, today: Comparison, rules: Lifecycle) -> Window:
+    new, share = set(today.arrived.features), today.arrived.share
+    return window.with_day(today.day, new, today.spread, share, rules.change_share / 2)
+
+
+def _after_cut(window: Window, state: FeatureState) -> Outcome | None:
+    """If fewer features stopped than started, more may be about to, so the verdict waits for a day.
+
+    The window stays open after it, since the survivors go on teaching.
+    """
+    waited = len(window.days) - 1 - (len(window.cut) < len(window.new))
+    if waited:
+        return Outcome(Verdict.STABLE, (), state) if waited > 0 else None
+    reasons = (
+        f"{abbreviate(window.cut)} stopped on {window.days[0]} as {abbreviate(window.new)} started.",
+        "They did not overlap, so the surviving features teach the new ones.",
+    )
+    return Outcome(Verdict.EVOLVED, reasons, state)
 
 
 def _returned(window: Window, today: Comparison, rules: Lifecycle) -> bool:
@@ -202,6 +300,10 @@ def _degraded(state: FeatureState, today: Comparison, rules: Lifecycle, why: str
 
 def _stable(state: FeatureState, today: Comparison) -> Outcome:
     newcomers = {name: today.rates[name] for name in today.arrived.features}
+    if state.pilot and state.pilot.uneven:
+        newcomers = {
+            name: rate for name, rate in state.newcomers.items() if name in state.pilot.new
+        } | newcomers
     observed = {**state.newcomers, **today.rates}  # a newcomer that has left again only flickers
     known = {}
     for name in sorted(state.known.keys() | observed.keys()):
@@ -218,36 +320,3 @@ def _stable(state: FeatureState, today: Comparison) -> Outcome:
 
 def _closed(state: FeatureState) -> FeatureState:
     return state.replace(window=state.window.replace(open=False)) if state.window else state
-
-
-def with_needed(
-    state: FeatureState, today: Comparison, needed: Collection[str], past: Iterable[tuple[date, Profile]]
-) -> tuple[FeatureState, Comparison]:
-    """New features that were too few to open a window get one now. `past` has the latest day first."""
-
-    def counted(found: Finding) -> Finding:
-        return found if set(needed).isdisjoint(found.features) else replace(found, real=True)
-
-    today = replace(today, silent=counted(today.silent), retired=counted(today.retired))
-    new = sorted(state.newcomers.keys() & today.arrived.features)
-    if state.open_window or not (new and today.silent.real and today.complete):
-        return state, today
-    paired = ((day, _paired_rows(profile, needed, new)) for day, profile in past)
-    if not (overlap := dict(takewhile(lambda pair: pair[1] > 0, paired))):
-        return state, today
-    window = Window(
-        days=tuple(sorted(overlap)),
-        old=state.known,
-        new=tuple(new),
-        paired_rows=sum(overlap.values()),
-        age=len(overlap),
-    )
-    return state.replace(window=window), replace(today, arrived=replace(today.arrived, real=True))
-
-
-def _paired_rows(day: Profile, old: Collection[str], new: Collection[str]) -> int:
-    """The fewest rows that can have had both."""
-    counts = (
-        max((day.features[n][0] for n in names if n in day.features), default=0) for names in (old, new)
-    )
-    return sum(counts) - day.rows

@@ -64,7 +64,11 @@ def as_recipe(faults: Iterable[SensorFault]) -> list[dict[str, Any]]:
     entries = []
     for fault in faults:
         to = fault.conversion
-        change = {"scale": to.scale, "offset": to.offset} if to else {"state": "broken"}
+        change = (
+            {"scale": to.scale, "offset": to.offset}
+            if to
+            else {"state": "replaced" if fault.is_replacement else "broken"}
+        )
         entry = {"feature": fault.feature, "since": fault.start, "until": fault.until, "ids": fault.ids}
         entries.append(
             Maintenance.model_validate(entry | change).model_dump(mode="json", exclude_defaults=True)

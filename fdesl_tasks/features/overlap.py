@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fdesl_tasks.features.lifecycle import Window
+from fdesl_tasks.features.windows import Window
 from fdesl_tasks.rows.tables import Rows, observed
 
 # A feature has stopped when it ends in a silence this many times its longest before, and this long.

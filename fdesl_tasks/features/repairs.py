@@ -1,14 +1,16 @@
 """Gives features their usual names and units back, and leaves out readings that cannot be corrected."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import groupby
 from typing import overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fdesl_tasks.features.faults import SensorFault, is_partial
-from fdesl_tasks.rows.sparse import Column, SparseRows
+from fdesl_tasks.features.faults import SensorFault, in_order, instruments, is_partial, successor
+from fdesl_tasks.rows.sparse import NO_READINGS, Column, SparseRows
 from fdesl_tasks.rows.tables import Rows, readings_of
 
 
@@ -36,17 +38,40 @@ def repair(rows: pl.DataFrame, faults: Sequence[SensorFault]) -> pl.DataFrame: .
 def repair(rows: SparseRows, faults: Sequence[SensorFault]) -> SparseRows: ...
 def repair(rows: Rows, faults: Sequence[SensorFault]) -> Rows:
     """Suspicions change nothing. Of two conversions of one reading, the later stands."""
-    if not (applied := [fault for fault in faults if fault.is_applied]):
+    if not (applied := in_order(faults)):
         return rows
     rows = apply_aliases(rows, {fault.new_name: fault.feature for fault in applied if fault.new_name})
+    for replaces, group in groupby(applied, lambda fault: fault.is_replacement):
+        own = list(group)
+        rows = reduce(_with_successor, own, rows) if replaces else _corrected(rows, own)
+    return rows
+
+
+def _with_successor(rows: Rows, fault: SensorFault) -> Rows:
+    """Moves the readings that it concerns on by one instrument, so that ids may be visited on any days."""
+    is_concerned, changed = concerned(rows, fault), dict[str, Column]()
+    for name in instruments(fault.feature, rows.columns):
+        places, values = readings_of(rows, name)
+        moves, (kept, earlier) = is_concerned[places], changed.get(successor(name), NO_READINGS)
+        order = np.argsort(both := np.concatenate([kept, places[moves]]))
+        changed[successor(name)] = both[order], np.concatenate([earlier, values[moves]])[order]
+        changed[name] = places[~moves], values[~moves]
+    return _with_columns(rows, changed)
+
+
+def _corrected(rows: Rows, applied: Sequence[SensorFault]) -> Rows:
     changed = {
         name: _repaired(rows, name, own)
         for name in rows.columns
         if (own := [fault for fault in applied if fault.feature == name and not fault.new_name])
     }
+    return _with_columns(rows, changed)
+
+
+def _with_columns(rows: Rows, changed: Mapping[str, Column]) -> Rows:
     gone = {name for name, (places, _) in changed.items() if not places.size}
     if isinstance(rows, SparseRows):
-        found = rows.by_feature | changed
+        found = {**rows.by_feature, **changed}
         return SparseRows.from_columns(rows.keys, {name: found[name] for name in found if name not in gone})
     columns = rows.to_dict()
     for name, (places, values) in changed.items():

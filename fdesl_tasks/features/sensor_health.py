@@ -77,7 +77,10 @@ def find_faults(
             basis="suspicion" if fault.basis == "assumed" else fault.basis,
         )
         for fault in past.faults
-        if fault.basis != "maintenance" and not fault.until and fault.feature not in unchecked
+        if fault.basis != "maintenance"
+        and fault.kind != "unrelated"
+        and not fault.until
+        and fault.feature not in unchecked
     ]
     faults = [fault for fault in earlier if fault.new_name and _stays_renamed(fault, today)]
     sick = {fault.feature: fault for fault in earlier if not fault.new_name}

@@ -10,7 +10,7 @@ from fdesl_tasks.rows.tables import Rows, matrix
 Values = NDArray[np.float64]
 
 # They are reliable if, on days that they have not seen, their error is this share of the sensor's spread.
-_RELIABLE = 0.6
+RELIABLE = 0.6
 # They contradict a reading that lies this many times their largest usual error from what they expect.
 _FAR = 2.0
 
@@ -32,7 +32,7 @@ def contradicted(name: str, witnesses: Sequence[str], earlier: Sequence[Rows], n
     errors = np.concatenate(
         [_errors(np.vstack(days[:at] + days[at + 1 :]), day) for at, day in enumerate(days)]
     )
-    if np.sqrt(np.mean(errors**2)) > _RELIABLE:
+    if np.sqrt(np.mean(errors**2)) > RELIABLE:
         return 0.0
     low, high = past[:, 1:].min(axis=0), past[:, 1:].max(axis=0)
     is_calm = (np.abs(today[:, 1:] - (low + high) / 2) <= high - low).all(axis=1)

@@ -15,6 +15,7 @@ from fdesl_tasks.labels.requests import open_request
 from fdesl_tasks.monitoring import charts
 from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests
 from fdesl_tasks.monitoring.health import Health, health
+from fdesl_tasks.monitoring.progress import rollout_progress
 from fdesl_tasks.monitoring.rendering import Links, render
 from fdesl_tasks.monitoring.status import day_status, night_status, nights
 from fdesl_tasks.monitoring.summaries import last_change, rescore_offer, scored_spans
@@ -78,6 +79,7 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         health=health(stream, ledger, now),
         forecast=read_forecast(stream, ledger),
         change=None if stream.kind.turns_over else last_change(stream.store, ledger),
+        rollout=rollout_progress(stream, ledger),
         offer=rescore_offer(stream, ledger),
         spans=scored_spans(ledger)[:_LISTED_DAYS],
         strip=[night_status(ledger, day) for day in nights(ledger)[-_STRIP_DAYS:]],

@@ -9,6 +9,7 @@ from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.requests import OpenRequest, open_request
 from fdesl_tasks.model.quality import NamedFigures, Quality
+from fdesl_tasks.monitoring.progress import RolloutProgress, rollout_progress
 from fdesl_tasks.monitoring.rules import find_problems
 from fdesl_tasks.monitoring.summaries import ScoredSpan, scored_spans
 from fdesl_tasks.registry.entries import Attempt, Counts, Day, Failure, Method, Move
@@ -76,6 +77,7 @@ class Status(Frozen):
     days: tuple[DayStatus, ...]
     history: tuple[Move, ...]
     forecast: Forecast | None = None
+    rollout: RolloutProgress | None = None
     request: OpenRequest | None = None
     failures: dict[date, Failure]
     """Also of days that broke before their verdict, and so are not among `days`."""
@@ -91,6 +93,7 @@ def status(stream: Stream, ledger: Ledger, forecast: Answer | None = None) -> St
         days=tuple(day_status(day, entry, ledger.failures.get(day)) for day, entry in ledger.days.items()),
         history=ledger.history,
         forecast=forecast if isinstance(forecast, Forecast) else None,
+        rollout=rollout_progress(stream, ledger),
         request=open_request(stream, ledger),
         failures=ledger.failures,
         scored_by=scored_spans(ledger),

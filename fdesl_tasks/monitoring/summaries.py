@@ -75,7 +75,7 @@ class FeatureChange(Frozen):
 
 def last_change(store: Store, ledger: Ledger) -> FeatureChange | None:
     """None before the first change, and while the last day is itself in an overlap."""
-    accepted = {day: found.verdict for day, found in ledger.accepted().items()}
+    accepted = {day: found.change for day, found in ledger.accepted().items()}
     changing = [day for day, verdict in accepted.items() if verdict in {Verdict.EVOLVING, Verdict.EVOLVED}]
     last = next((day for day in changing if accepted[day] == Verdict.EVOLVING), None)
     if last is None or last == next(iter(accepted)):

@@ -62,6 +62,7 @@ def plan(stream: Stream, run: keys.Run, history: History, detection: Detection) 
         settings=stream.settings,
         turns_over=stream.kind.turns_over,
         accuracy_today=accuracy_today,
+        features_of=lambda version: card.features if (card := find_card(store, version)) else (),
         repairs=history.repairs(history.rows),
     )
     if (chosen := choose_plan(facts)) is None:
@@ -99,7 +100,7 @@ def train(
     key = keys.forecast(plan.version)
     if (
         plan.window
-        and detection.verdict == Verdict.EVOLVING
+        and (detection.verdict == Verdict.EVOLVING or plan.for_pilot)
         and not (stream.kind.turns_over or store.get(key))
     ):
         try:
@@ -142,7 +143,7 @@ def gate(stream: Stream, run: keys.Run, history: History, detection: Detection, 
         checks = [Check(False, "In onnxruntime it does not load, or does not match the trained model.")]
     else:
         live = None
-        if detection.parent:
+        if detection.parent and not plan.for_pilot:
             profiles = history.profile(run.day), history.profile((plan.refined or plan.previous)[-1])
             live = load_live_model(
                 store, read_card(store, detection.parent), device, *profiles, settings.features.change_share
@@ -155,7 +156,7 @@ def gate(stream: Stream, run: keys.Run, history: History, detection: Detection, 
         evidence = collect_evidence(plan, card, candidate, live, rows, today, detection.features)
         if live and plan.optional and plan.labelled and live.card.method == "initial":
             evidence = replace(evidence, challenge=compare_with_initial(card, live, rows.taught))
-        elif live and plan.optional and (plan.refined or not plan.window):
+        elif live and plan.optional and (plan.refined or not plan.window or plan.window.cut):
             evidence = replace(evidence, challenge=compare_estimates(store, card, candidate, live, today))
         checks = examine(evidence, settings.gate.tolerance)
     passed = all(check.passed for check in checks)

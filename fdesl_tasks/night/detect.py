@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
+from fdesl_tasks.features.census import take_census
 from fdesl_tasks.features.changes import arrivals
 from fdesl_tasks.features.drift import Drift, Profile, drift
 from fdesl_tasks.features.faults import SensorFault, is_partial, masked, repair_profile
@@ -14,18 +15,19 @@ from fdesl_tasks.features.lifecycle import (
     Outcome,
     Verdict,
     decide_verdict,
+    rollout_of,
     start_anew,
-    with_needed,
 )
 from fdesl_tasks.features.recurrence import is_a_return
 from fdesl_tasks.night.labels import history_of
-from fdesl_tasks.night.sensors import idle_entries, review, todays_faults
+from fdesl_tasks.night.sensors import declared_on, idle_entries, relations, review, todays_faults
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.promotion import starting_version
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
 from fdesl_tasks.registry.reuse import EarlierDays, Reuse
 from fdesl_tasks.registry.versions import is_initial, read_card
+from fdesl_tasks.rows.files import write_table
 from fdesl_tasks.scoring.replay import needed_features
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
@@ -56,18 +58,24 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     earlier_days, recall = EarlierDays({}, []), None
     if not (stream.kind.turns_over or batch.missing):
         # Today is read under the names that labels have confirmed, and earlier days as they were judged.
+        known = _renames(history.faults[before.day] if before else ())
         seen = replace(
-            unrevised, faults=unrevised.faults | {day: _renames(history.faults[before.day] if before else ())}
+            unrevised,
+            faults=unrevised.faults
+            | {day: (*(fault for fault in known if fault.new_name), *_renames(declared_on(stream, day)))},
         )
         earlier_days = EarlierDays.of(seen, day, state, rules.change_share)
         recall = earlier_days.recall(seen, day, rules.change_share)
 
     rows = open_rows(store, day, batch.rows)
     faults: tuple[SensorFault, ...] = ()
+    moments = None
     if stream.kind.has_sensors:
         faults = todays_faults(stream, history, day, rows, memory or {}, state, recall)
+        moments, unrelated = relations(stream, history, day, rows, faults)
+        faults += unrelated
         notes += tuple(idle_entries(stream, day, rows, state))
-    rows = rows.repaired(_renames(faults))  # which are no change of the features
+    rows = rows.repaired(_renames(faults))  # which decide what a feature is
     today, result = compare_features(rows, day, state, rules.change_share, stream.name)
     records.save(store, run.detection, result)
     today = replace(today, complete=not batch.missing)
@@ -75,18 +83,25 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     needed: tuple[str, ...] = ()
     if live and stream.kind.has_sensors:
         needed = needed_features(history, read_card(store, live), rows.profile, rules.change_share)
-    if needed:
-        recent = list(ledger.stored(day))[: rules.window_days]
-        state, today = with_needed(state, today, needed, ((past, history.profile(past)) for past in recent))
+    today = replace(today, needed=needed)
+    old, new = state.sides(today.arrived.features, today.rates)
+    if new and state.known and stream.kind.has_sensors:
+        moves = stream.kind.silence_is_a_reading
+        spread, ids = take_census(rows, old, new, rules.change_share, things_move=moves)
+        write_table(store, run.census, ids)
+        today = replace(today, spread=spread)
     grounds = records.fingerprint(
         [before and before.id, today.complete, rules.model_dump(exclude_defaults=True)]
     )
     if own and (own.rows.source, own.grounds) == (batch.rows.source, grounds):
         earlier = Detection.load(store, keys.Run(day, own.run))
         outcome = Outcome(earlier.verdict, earlier.reasons, earlier.state)
-        recalled = earlier.parent if earlier.recalled else None
+        recalled, rollout = earlier.parent if earlier.recalled else None, earlier.rollout
     else:
         outcome, recalled = _decide(stream, ledger, state, today, earlier_days, recall)
+        rollout = (
+            rollout_of(outcome, today.spread, rules) if stream.kind.has_sensors and not recalled else None
+        )
     log.info("%s is %s. %s", day, outcome.verdict, " ".join(outcome.reasons))
     for fault in faults:
         log.warning("%s %s", fault.finding, fault.remedy)
@@ -101,14 +116,16 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
             )
         ),
         state=outcome.state,
-        drift=_drift(stream, parent, history.profile(day), faults) if parent else None,
+        drift=_drift(stream, parent, history.profile(day), faults, outcome.state) if parent else None,
         faults=faults,
         labelled=memory,
+        moments=moments,
         basis=Preconditions.of(ledger, day),
         grounds=grounds,
         parent=parent,
         recalled=recalled is not None,
         needed=() if recalled else needed,
+        rollout=rollout,
         repeat=own is not None
         and not own.revision
         and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
@@ -144,16 +161,21 @@ def _decide(
     return usual, None
 
 
-def _drift(stream: Stream, version: str, today: Profile, faults: Sequence[SensorFault]) -> Drift:
+def _drift(
+    stream: Stream, version: str, today: Profile, faults: Sequence[SensorFault], state: FeatureState
+) -> Drift:
     """Without the columns of words, whose codes have no mean or spread that could drift.
 
     Nor do suspect sensors count, or those whose repair the profile cannot show: to adapt would be to guess.
+    Nor does it count that ever more rows have a rollout's new features, and ever fewer its old ones.
     """
     unsure = (fault.feature for fault in faults if not fault.is_applied or is_partial(fault))
     reference, skipped = read_card(stream.store, version).reference, {*stream.kind.categories, *unsure}
+    if (window := state.pilot or state.open_window) and window.uneven:
+        skipped |= {*window.new, *window.leaving}
     kept = reference.only([name for name in reference.features if name not in skipped])
     return drift(kept, repair_profile(today, faults))
 
 
 def _renames(faults: Sequence[SensorFault]) -> tuple[SensorFault, ...]:
-    return tuple(fault for fault in faults if fault.new_name and fault.is_applied)
+    return tuple(fault for fault in faults if (fault.new_name and fault.is_applied) or fault.is_replacement)

@@ -10,21 +10,24 @@ import numpy as np
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.features.arbitration import Ruling, SensorTrial, rule
 from fdesl_tasks.features.blocks import Blocks
-from fdesl_tasks.features.faults import SensorFault, applied, suspicions
+from fdesl_tasks.features.faults import SensorFault, applied, column_of, suspicions
 from fdesl_tasks.features.labelled_readings import LabelledReadings, Memory, explains, remembered
 from fdesl_tasks.features.lifecycle import FeatureState
 from fdesl_tasks.features.maintenance import with_declared, within
+from fdesl_tasks.features.relations import Moments, find_unrelated, moments_of, sample_of
 from fdesl_tasks.features.repairs import concerned, repair
 from fdesl_tasks.features.sensor_health import DAYS, find_faults
 from fdesl_tasks.labels.stored import labelled_rows, new_names
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.target import COVERAGE, labels_in, strata_of
 from fdesl_tasks.registry.history import History
+from fdesl_tasks.registry.results import Detection
 from fdesl_tasks.registry.reuse import Reuse
 from fdesl_tasks.registry.revisions import Revised, record_revisions
 from fdesl_tasks.registry.versions import find_card
 from fdesl_tasks.rows.tables import feature_names, with_features
 from fdesl_tasks.scoring.explanations import arbiter
+from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 
 _TRIED_ROWS = 2000
@@ -45,7 +48,7 @@ def review(
                 for fault in found.faults
                 if fault.basis == "maintenance" or fault.feature not in unchecked
             ],
-            _declared(stream, past),
+            declared_on(stream, past),
         )
         for past, found in stored.items()
     }
@@ -79,7 +82,7 @@ def todays_faults(
     recall: Reuse | None,
 ) -> tuple[SensorFault, ...]:
     """Sensors that have come back are compared with themselves, and not with those in between."""
-    words, past = _declared(stream, day), history.sensors(recall.day + timedelta(days=1) if recall else day)
+    words, past = declared_on(stream, day), history.sensors(recall.day + timedelta(days=1) if recall else day)
     if past is None:
         return words
     if recall and (latest := history.sensors(day)):
@@ -90,16 +93,50 @@ def todays_faults(
     found = find_faults(day, rows.repaired(words), replace(past, labelled=memory), unchecked)
     retiring = state.open_window.old if state.open_window else {}  # an overlap is there so that they can stop
     rescaled = {word.feature for word in words}
+    replaced = {word.feature for word in words if word.is_replacement}
     return *words, *(
         fault.replace(conversion=None) if fault.feature in rescaled else fault
         for fault in found
-        if not (fault.new_name and not fault.is_applied and fault.feature in retiring)
+        if not (
+            fault.new_name
+            and not fault.is_applied
+            and (fault.feature in retiring or column_of(fault.feature) in replaced)
+        )
     )
+
+
+def relations(
+    stream: Stream, history: History, day: date, rows: Blocks, faults: Sequence[SensorFault]
+) -> tuple[Moments | None, tuple[SensorFault, ...]]:
+    """The day's moments, and the sensor that is at odds with those of the latest sound and labelled days."""
+    skipped = {*_unchecked(stream), *(fault.feature for fault in faults if fault.basis != "maintenance")}
+    names, values = sample_of(rows.repaired(faults), skipped)
+    if (moments := moments_of(names, values)) is None:
+        return None, ()
+    ledger = history.ledger
+    accepted = ledger.accepted(day)
+    sound = [past for past in accepted if all(fault.kind != "unrelated" for fault in history.faults[past])]
+    chosen = {*sound[:DAYS], *[past for past in sound if ledger.days[past].grade][:DAYS]}
+    judged = (Detection.find(history.store, keys.Run(past, accepted[past].run)) for past in sorted(chosen))
+    earlier = [
+        found.moments
+        for past, found in zip(sorted(chosen), judged, strict=True)
+        if found and found.moments and _effects(found.faults) == _effects(history.faults[past])
+    ]
+    if (fault := find_unrelated(day, names, values, earlier)) is None:
+        return moments, ()
+    yesterday = history.faults[next(iter(accepted))]
+    lasting = (past for past in yesterday if (past.kind, past.feature) == (fault.kind, fault.feature))
+    return moments, (next(lasting, fault),)
+
+
+def _effects(faults: Sequence[SensorFault]) -> list[str]:
+    return [fault.effect for fault in faults if fault.is_applied]
 
 
 def idle_entries(stream: Stream, day: date, rows: Blocks, state: FeatureState) -> list[str]:
     """Tells of entries in `maintenance` that correct nothing, as after a slip of the pen."""
-    words, features = _declared(stream, day), {*rows.profile.features, *state.known}
+    words, features = declared_on(stream, day), {*rows.profile.features, *state.known}
     notes = [
         f"`maintenance` names {word.feature}, which is none of {abbreviate(sorted(features))}."
         for word in words
@@ -114,7 +151,7 @@ def idle_entries(stream: Stream, day: date, rows: Blocks, state: FeatureState) -
     ]
 
 
-def _declared(stream: Stream, day: date) -> tuple[SensorFault, ...]:
+def declared_on(stream: Stream, day: date) -> tuple[SensorFault, ...]:
     return within(stream.maintenance, stream.settings.day_span(day))
 
 

@@ -199,7 +199,7 @@ def _is_served(entry: Day | None) -> bool:
 def _not_promoted(made: Ledger) -> str | None:
     """The last candidate's outcome, if it waits for a person."""
     last = next((found.attempt for found in made.accepted().values() if found.attempt), None)
-    if last is None or last.outcome == "promoted":
+    if last is None or last.outcome == "promoted" or last.for_pilot:
         return None
     return last.outcome
 

@@ -9,6 +9,7 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.features.windows import Rollout
 from fdesl_tasks.ingest.landing import (
     Fingerprints,
 )
@@ -47,13 +48,15 @@ class Attempt(Frozen):
 
     version: str
     method: Method
-    outcome: Literal["promoted", "refused", "held"]
+    outcome: Literal["promoted", "refused", "held", "beside"]
+    """A pilot's model that passes scores `beside` the live one."""
     reasons: tuple[str, ...]
     parent: str | None
     current_rows: int
     """The size of the current stage that it had."""
     optional: bool = False
     """The live model could have stayed, so a refusal is no news."""
+    for_pilot: bool = False
 
 
 class Revision(Frozen):
@@ -85,6 +88,25 @@ class Accepted(Frozen):
     """Why the night's training did not finish. The next night, or a rerun, tries again."""
     unscored: Unscored | None = None
     """Why there can be no scores, once that is settled."""
+    rollout: Rollout | None = None
+
+    @property
+    def is_pilot(self) -> bool:
+        return bool(self.rollout and self.rollout.is_pilot)
+
+    @property
+    def change(self) -> Verdict:
+        """The verdict as it concerns the live model, which a pilot leaves alone."""
+        return Verdict.STABLE if self.is_pilot and self.verdict == Verdict.EVOLVING else self.verdict
+
+
+class RowGroup(Frozen):
+    """The rows of a day that one version scored, or that none could read."""
+
+    version: str | None
+    rows: int
+    estimated_accuracy: float
+    interval: tuple[float, float]
 
 
 class Scores(Frozen):
@@ -100,7 +122,9 @@ class Scores(Frozen):
     blind_rows: int
     """Rows without a reading of any feature that the model knows."""
     earlier_version: str | None = None
-    """On the day of a change, the version for the rows that had only old features."""
+    """The version that scored some rows beside it: that from before the change, or a pilot's."""
+    groups: tuple[RowGroup, ...] = ()
+    """The parts of the estimate, on its scale, unless one version read all rows."""
     impaired: bool = False
     """A real share of the features that the model relies on was silent."""
     disputed: bool = False

@@ -8,12 +8,14 @@ from typing import Self
 
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import SensorFault, repair_profile
+from fdesl_tasks.features.pairing import on_one_clock
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.features.sensor_health import DAYS, SensorHistory
-from fdesl_tasks.registry.days import read_profile, sample_rows
+from fdesl_tasks.features.windows import Window
+from fdesl_tasks.registry.days import Sampler, read_blocks, read_profile, sample_rows
 from fdesl_tasks.registry.entries import StoredRows
 from fdesl_tasks.registry.ledger import Ledger
-from fdesl_tasks.rows.tables import Rows, thinned
+from fdesl_tasks.rows.tables import Rows, observed, stack, thinned
 from fdesl_tasks.storage import Store
 from fdesl_tasks.storage.records import fingerprint
 
@@ -57,6 +59,16 @@ class History:
     def draw(self, day: date, most: int) -> Rows:
         """Up to `most` of a day's rows, in time order."""
         return repair(sample_rows(self.store, day, self.rows[day], most), self.faults[day])
+
+    def draw_with(self, day: date, most: int, window: Window) -> Rows:
+        """The same of the rows that have new features, paired by time where their clocks differ."""
+        counts = self.profile(day).only(window.new).features.values()
+        sampler, taken = Sampler(most, max((count for count, _, _ in counts), default=0)), []
+        for block in read_blocks(self.store, day, self.rows[day]):
+            rows, _ = on_one_clock(repair(block, self.faults[day]), window.old, window.new)
+            rows = rows.filter(observed(rows, window.new))
+            taken.append(rows[sampler.positions(rows.height).to_numpy()])
+        return stack(taken)
 
     def sample(self, day: date, most: int) -> Rows:
         """The same, and no more than a model can be given at once."""

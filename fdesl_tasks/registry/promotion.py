@@ -95,6 +95,7 @@ def record_verdict(
             faults=detection.faults,
             attempt=attempt,
             postponed=postponed,
+            rollout=detection.rollout,
         )
         live = detection.parent if detection.recalled else ledger.live_on(day)
         live = live if detection.basis.old else ledger.live
@@ -147,11 +148,12 @@ def _outcome(
     attempt = Attempt(
         version=plan.version,
         method=plan.method,
-        outcome="promoted",
+        outcome="beside" if plan.for_pilot else "promoted",
         reasons=decision.reasons,
         parent=detection.parent,
         current_rows=plan.current_rows,
         optional=plan.optional,
+        for_pilot=plan.for_pilot,
     )
     if not decision.passed:
         return attempt.replace(outcome="refused")
@@ -168,7 +170,10 @@ def _outcome(
     elif ledger.live not in {detection.parent, earlier}:
         why = "The live model was changed during the run."
     elif stream.settings.gate.approval and candidate.approval != "approved":
-        why = f"It awaits approval: `fdesl promote {stream.name} {plan.version}`."
+        how = (
+            "The next night asks again" if plan.for_pilot else f"`fdesl promote {stream.name} {plan.version}`"
+        )
+        why = f"It awaits approval{'.' if plan.for_pilot else ':'} {how}."
     else:
         return attempt
     return attempt.replace(outcome="held", reasons=(why, *decision.reasons))

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from typing import Literal
 
 from pydantic import Field
 
+from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry.entries import Day
@@ -16,11 +18,19 @@ from fdesl_tasks.storage.records import Record
 _ROUNDS = 20
 
 
+class Beside(Frozen):
+    version: str
+    model: str
+    features: Literal["old", "new"]
+    """Those of the rows that it scores."""
+
+
 class Live(Record):
     version: str | None
     model: str | None
     """The key of the ONNX file, below the folder that holds `live.json`."""
     pinned: bool
+    beside: Beside | None = Field(default=None, exclude_if=lambda found: found is None)
 
 
 class Manifest(Record):
@@ -95,10 +105,22 @@ def _pointers(ledger: Ledger, days: list[date]) -> dict[str, Record]:
     pointers: dict[str, Record] = {}
     if ledger.history:
         model = keys.ModelFiles(ledger.live).onnx if ledger.live else None
-        pointers[keys.LIVE] = Live(version=ledger.live, model=model, pinned=ledger.pinned)
+        pointers[keys.LIVE] = Live(
+            version=ledger.live, model=model, pinned=ledger.pinned, beside=_beside(ledger)
+        )
     for day in days:
         pointers |= _manifests(day, ledger.days[day]) if day in ledger.days else {}
     return pointers
+
+
+def _beside(ledger: Ledger) -> Beside | None:
+    """The version that scored some of the latest day's rows beside the live one."""
+    day, accepted = next(iter(ledger.accepted().items()), (None, None))
+    scores = ledger.days[day].scores if day else None
+    if not (accepted and scores and scores.version == ledger.live and (version := scores.earlier_version)):
+        return None
+    features: Literal["old", "new"] = "new" if accepted.is_pilot else "old"
+    return Beside(version=version, model=keys.ModelFiles(version).onnx, features=features)
 
 
 def _manifests(day: date, entry: Day) -> dict[str, Record]:

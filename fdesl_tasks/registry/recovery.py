@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import polars as pl
 
@@ -210,6 +210,7 @@ class _Remains:
             grounds=detection.grounds,
             drift=detection.drift,
             attempt=attempt,
+            rollout=detection.rollout,
             unscored=None if manifest else "no_survivors" if live and not pruned else "no_model",
         )
         validation = ValidationResult.find(self._store, run)
@@ -244,14 +245,16 @@ class _Remains:
         if plan is None or decision is None or decision.version is None:
             return None
         went_live = decision.passed and self._went_live(run.day, plan.version)
+        passed: Literal["beside", "held"] = "beside" if plan.for_pilot else "held"
         return Attempt(
             version=plan.version,
             method=plan.method,
-            outcome="promoted" if went_live else "held" if decision.passed else "refused",
+            outcome="promoted" if went_live else passed if decision.passed else "refused",
             reasons=decision.reasons,
             parent=judged.detection.parent,
             current_rows=plan.current_rows,
             optional=plan.optional,
+            for_pilot=plan.for_pilot,
         )
 
     def _went_live(self, day: date, version: str) -> bool:

@@ -7,7 +7,9 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.labelled_readings import LabelledReadings
-from fdesl_tasks.features.lifecycle import FeatureState, Verdict, Window
+from fdesl_tasks.features.lifecycle import FeatureState, Verdict
+from fdesl_tasks.features.relations import Moments
+from fdesl_tasks.features.windows import Rollout, Window
 from fdesl_tasks.ingest.landing import Fingerprints, SourceFile
 from fdesl_tasks.registry.entries import Counts, LabelSet, Method, StoredRows
 from fdesl_tasks.registry.ledger import Ledger
@@ -91,6 +93,7 @@ class Detection(StepResult):
     faults: tuple[SensorFault, ...] = ()
     labelled: dict[str, LabelledReadings] | None = None
     """What each sensor has read in all labelled rows so far. None in a record from before that was kept."""
+    moments: Moments | None = None
     basis: Preconditions
     grounds: str
     """A fingerprint of what the verdict rests on, besides the rows."""
@@ -100,6 +103,7 @@ class Detection(StepResult):
     """The features are an earlier day's again, and `parent` is that day's model."""
     needed: tuple[str, ...] = ()
     """Silent features that bring few of the readings, and that `parent` needs."""
+    rollout: Rollout | None = None
     repeat: bool
     """The day was accepted before, with the same input and verdict, and owes no training."""
 
@@ -129,6 +133,8 @@ class Plan(StepResult):
     """The sick sensors that the model must not read."""
     optional: bool = False
     """The live model still reads the rows, so it stays unless this one is shown to be better."""
+    for_pilot: bool = False
+    """It is for the few rows that have new features, and will not go live."""
 
     @property
     def days(self) -> tuple[date, ...]:

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.config import StreamSettings
+from fdesl_tasks.features.lifecycle import FeatureState
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry import ledger_file
 from fdesl_tasks.registry.ledger import Ledger, data_folders, last_days_of_classes, read_ledger, update_ledger
@@ -72,8 +73,8 @@ def _marked(ledger: Ledger, keep_days: int, needed: set[date]) -> Ledger:
 
 def _last_window(store: Store, ledger: Ledger) -> tuple[date, ...]:
     run = ledger.state_before(date.max)
-    window = Detection.load(store, run).state.window if run else None
-    return window.days if window else ()
+    state = Detection.load(store, run).state if run else FeatureState()
+    return tuple(day for window in (state.window, state.pilot) if window for day in window.days)
 
 
 def _days_needed(ledger: Ledger, settings: StreamSettings, window: tuple[date, ...]) -> set[date]:

@@ -5,11 +5,10 @@ from datetime import date
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.faults import SensorFault
-from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.registry.companions import Companion, companion_on
 from fdesl_tasks.registry.entries import Day, Scores, StoredRows, Unscored
 from fdesl_tasks.registry.ledger import Ledger, Regrade, update_ledger
 from fdesl_tasks.registry.publishing import publish
-from fdesl_tasks.registry.versions import is_swept
 from fdesl_tasks.storage import Store, keys, records
 
 
@@ -21,8 +20,7 @@ class ScoringJob(Frozen):
     accepted_run: str
     version: str
     faults: tuple[SensorFault, ...] = ()
-    earlier_version: str | None = None
-    """On the days of a change, the version from before it, for the rows that have only old features."""
+    companion: Companion | None = None
 
 
 class ScoresCopy(records.Record):
@@ -42,19 +40,14 @@ def job_due(ledger: Ledger, day: date) -> ScoringJob | None:
 
 
 def job_for(ledger: Ledger, day: date, version: str) -> ScoringJob:
-    accepted, earlier = ledger.accepted()[day], None
-    if accepted.verdict in {Verdict.EVOLVING, Verdict.EVOLVED}:
-        before = (past for past, found in ledger.accepted(day).items() if found.verdict != Verdict.EVOLVING)
-        earlier = next((ledger.trusted_on(past) for past in before), None)
-    if earlier and is_swept(ledger, earlier):
-        earlier = None
+    accepted = ledger.accepted()[day]
     return ScoringJob(
         day=day,
         rows=accepted.rows,
         accepted_run=accepted.run,
         version=version,
         faults=accepted.faults,
-        earlier_version=None if earlier in {version, *ledger.retired} else earlier,
+        companion=companion_on(ledger, day, version),
     )
 
 

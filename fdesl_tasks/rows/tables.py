@@ -59,6 +59,14 @@ def observed(rows: Rows, features: Collection[str]) -> NDArray[np.bool_]:
     return found
 
 
+def has_most(rows: Rows, features: Collection[str]) -> NDArray[np.bool_]:
+    """For each row, whether more than half of the features have a reading in it."""
+    counts = np.zeros(rows.height, np.int32)
+    for name in features:
+        counts[readings_of(rows, name)[0]] += 1
+    return 2 * counts > len(features)
+
+
 def is_mostly_empty(cells: int, readings: int) -> bool:
     return cells >= _FEWEST_CELLS and readings < _MOST_FILLED * cells
 

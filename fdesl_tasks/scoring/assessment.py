@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.common.text import abbreviate
 from fdesl_tasks.features.changes import silences
-from fdesl_tasks.features.faults import applied, repair_profile, suspicions
+from fdesl_tasks.features.drift import Profile
+from fdesl_tasks.features.faults import applied, suspicions
 from fdesl_tasks.features.repairs import repair
-from fdesl_tasks.kinds import Kind
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.runtime import Scorer
@@ -23,6 +23,7 @@ from fdesl_tasks.rows.tables import Rows, matrix
 from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.scoring.explanations import disputed_rows, matters
 from fdesl_tasks.scoring.replay import Replay, needed_features
+from fdesl_tasks.stream import Stream
 
 # A sensor has gaps if this share of the labelled rows had it, and this share of today's lacks it.
 _ALWAYS, _GAPS = 0.95, 0.1
@@ -36,11 +37,11 @@ class Assessment:
 
 
 def assess(
-    history: History, kind: Kind, change_share: float, job: ScoringJob, scorer: Scorer, rows: Rows
+    history: History, stream: Stream, job: ScoringJob, scorer: Scorer, rows: Rows, today: Profile
 ) -> Assessment:
-    """`rows` are a sample of the day's, as they were scored."""
+    """`rows` are a sample of those that the job's version scored, and `today` is the profile of them all."""
     store, ledger, card = history.store, history.ledger, read_card(history.store, job.version)
-    today = repair_profile(read_profile(store, job.day, job.rows), job.faults)
+    kind, change_share = stream.kind, stream.settings.features.change_share
     lost = silences(card.reference.rates, today.rates, today.rows)
     is_significant = lost.share >= change_share or bool(
         kind.has_sensors and needed_features(history, card, today, change_share)

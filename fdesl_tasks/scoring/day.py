@@ -9,13 +9,11 @@ from itertools import count
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.features.repairs import repair
-from fdesl_tasks.model.batch import outputs, rescore_blind_rows, score_table
 from fdesl_tasks.model.blueprint import Floats
-from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.routing import Router
 from fdesl_tasks.registry.days import part_key, read_part
 from fdesl_tasks.registry.entries import Scores
 from fdesl_tasks.registry.history import History
@@ -23,9 +21,9 @@ from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.scores import ScoringJob
 from fdesl_tasks.registry.versions import Card, load_scorer, read_card
 from fdesl_tasks.rows.files import read_table, write_table
-from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, observed, stack
-from fdesl_tasks.scoring.assessment import assess
+from fdesl_tasks.rows.tables import Rows, as_dense, cut, gaps_as_nan, stack
 from fdesl_tasks.scoring.following import days_answers, score_group
+from fdesl_tasks.scoring.groups import assess_groups
 from fdesl_tasks.scoring.stays import longest_gap, stays_in
 from fdesl_tasks.storage import keys, records
 from fdesl_tasks.stream import Stream
@@ -38,7 +36,8 @@ class PartSummary(records.Record):
     device: str
     mix: dict[str, int]
     blind_rows: int
-    used_earlier: bool
+    handed_rows: int
+    """Those that the companion scored."""
 
 
 class ScoreWriter:
@@ -51,8 +50,8 @@ class ScoreWriter:
     def write_shard(self, number: int) -> None:
         """Scores one part, or one group of ids, for `finish` to find in another task."""
         store, parts = self._stream.store, self._job.rows.parts
-        if self._scorer.persistence:
-            answers = score_group(self._scorer, self._read_ahead(list(range(parts))), number, parts)
+        if self._router.uses_history:
+            answers = score_group(self._router, self._read_ahead(list(range(parts))), number, parts)
             write_table(store, self._group_key(number), answers)
             return
         part = self._write_part(number, self._read(number))
@@ -62,11 +61,12 @@ class ScoreWriter:
     def finish(self, ledger: Ledger, *, sharded: bool = False) -> Scores:
         """Scores every part or, if the work was `sharded`, those that no other task has scored."""
         job, stream = self._job, self._stream
-        card, is_followed = read_card(stream.store, job.version), self._scorer.persistence is not None
+        card, is_followed = read_card(stream.store, job.version), self._router.uses_history
         parts = self._follow_ids(card, sharded=sharded) if is_followed else self._score_parts(sharded=sharded)
         samples = [self._samples[number] for number in sorted(self._samples)]
-        history, share = History.stored(stream.store, ledger), stream.settings.features.change_share
-        assessed = assess(history, stream.kind, share, job, self._scorer, stack(samples))
+        handed, blind = sum(part.handed_rows for part in parts), sum(part.blind_rows for part in parts)
+        history = History.stored(stream.store, ledger)
+        assessed, groups = assess_groups(history, stream, job, self._router, stack(samples), handed, blind)
         estimate = assessed.estimate
         return Scores(
             run=self._run.id,
@@ -77,8 +77,9 @@ class ScoreWriter:
             estimated_accuracy=estimate.value,
             interval=estimate.interval,
             mix=dict(sorted(sum((Counter(part.mix) for part in parts), Counter()).items())),
-            blind_rows=sum(part.blind_rows for part in parts),
-            earlier_version=job.earlier_version if any(part.used_earlier for part in parts) else None,
+            blind_rows=blind,
+            earlier_version=job.companion.version if job.companion and handed else None,
+            groups=groups,
             impaired=assessed.impaired,
             disputed=assessed.disputed,
             unreliable=bool(estimate.doubts),
@@ -97,14 +98,14 @@ class ScoreWriter:
     def _follow_ids(self, card: Card, *, sharded: bool) -> list[PartSummary]:
         store, job, numbers = self._stream.store, self._job, list(range(self._job.rows.parts))
         if len(numbers) == 1:
-            parts = [self._write_part(0, rows := self._read(0), outputs(self._scorer, rows))]
+            parts = [self._write_part(0, rows := self._read(0), self._router.outputs(rows))]
         else:
             there = {entry.key for entry in store.list(self._run.folder)} if sharded else set()
             scored = [
                 partial(read_table, store, key) if key in there else None
                 for key in map(self._group_key, numbers)
             ]
-            with days_answers(self._scorer, self._read_ahead(numbers), job.rows.count, scored) as answers:
+            with days_answers(self._router, self._read_ahead(numbers), job.rows.count, scored) as answers:
                 parts, start = [], 0
                 for number, rows in zip(track(numbers, "scoring"), self._read_ahead(numbers), strict=True):
                     parts.append(
@@ -125,12 +126,11 @@ class ScoreWriter:
         return self._run.shard(number, f"answers-{records.fingerprint(self._job.model_dump())}.parquet")
 
     @cached_property
-    def _scorer(self) -> Scorer:
-        return load_scorer(self._stream.store, self._job.version, self._stream.scoring_device)
-
-    @cached_property
-    def _earlier(self) -> Scorer:
-        return load_scorer(self._stream.store, str(self._job.earlier_version), self._stream.scoring_device)
+    def _router(self) -> Router:
+        load = partial(load_scorer, self._stream.store, device=self._stream.scoring_device)
+        if companion := self._job.companion:
+            return Router.of(load(self._job.version), load(companion.version), beside_is_new=companion.is_new)
+        return Router(load(self._job.version))
 
     def _read(self, number: int) -> Rows:
         job = self._job
@@ -146,35 +146,34 @@ class ScoreWriter:
             yield from (last.result() for last in reading)
 
     def _write_part(self, number: int, rows: Rows, answers: Floats | None = None) -> PartSummary:
-        store, job, scorer = self._stream.store, self._job, self._scorer
+        store, job, router = self._stream.store, self._job, self._router
         # The model may read far more features than the day has.
-        height = max(self._stream.settings.split.score_cells // len(scorer.feature_names), 1)
+        height = max(self._stream.settings.split.score_cells // len(router.feature_names), 1)
         pieces = (None if answers is None else answers[at : at + height] for at in count(0, height))
-        tables, blinds, serveds = zip(*map(self._score, cut([rows], height), pieces), strict=True)
-        table, blind, served = pl.concat(tables), np.concatenate(blinds), np.concatenate(serveds)
+        table = pl.concat(map(self._score, cut([rows], height), pieces))
         write_table(store, part_key(keys.SCORES, job.day, self._run.id, number), table)
-        # The few rows that an earlier version scored are not this model's to answer for.
-        own = np.flatnonzero(~served) if not served.all() else np.arange(rows.height)
-        size = min(own.size, math.ceil(_ASSESSED_ROWS * rows.height / job.rows.count))
-        self._samples[number] = rows[np.sort(np.random.default_rng(0).choice(own, size, replace=False))]
+        handed, size = (
+            (table["model_version"] != job.version).to_numpy(),
+            _ASSESSED_ROWS * rows.height / job.rows.count,
+        )
+        drawn = (  # each model's rows get a sample of their own, however few they are
+            np.random.default_rng(0).choice(own, min(own.size, math.ceil(size)), replace=False)
+            for own in (np.flatnonzero(~handed), np.flatnonzero(handed))
+        )
+        self._samples[number] = rows[np.sort(np.concatenate([*drawn]))]
         return PartSummary(
             job=job,
-            device=scorer.device,
-            mix=dict(table["prediction"].value_counts().iter_rows()) if scorer.classes else {},
-            blind_rows=int(np.count_nonzero(blind & ~served)),
-            used_earlier=bool(served.any()),
+            device=router.live.device,
+            mix=dict(table["prediction"].value_counts().iter_rows()) if router.live.classes else {},
+            blind_rows=int(table["guess"].sum()),
+            handed_rows=int(handed.sum()),
         )
 
-    def _score(
-        self, rows: Rows, answers: Floats | None
-    ) -> tuple[pl.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
-        """The scores, the rows that the model cannot read, and those that the earlier version scored."""
-        job, scorer, rows = self._job, self._scorer, gaps_as_nan(rows)
-        table, blind = score_table(scorer, rows, job.version, answers), ~observed(rows, scorer.feature_names)
-        served = np.zeros_like(blind)
-        if job.earlier_version and blind.any() and set(self._earlier.classes) <= set(scorer.classes):
-            table, served = rescore_blind_rows(table, rows, blind, self._earlier, job.earlier_version)
-        return table, blind, served
+    def _score(self, rows: Rows, answers: Floats | None) -> pl.DataFrame:
+        job, rows = self._job, gaps_as_nan(rows)
+        table = self._router.table(rows, answers)
+        versions = pl.Series("model_version", [job.version, (job.companion or job).version])
+        return table.insert_column(-1, versions.gather(self._router.handed_over(rows).astype(np.uint8)))
 
     def _find_shard(self, number: int) -> PartSummary | None:
         part = records.find(self._stream.store, self._run.shard(number, "tally.json"), PartSummary)

@@ -11,7 +11,6 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from fdesl_tasks.common.spreadsheets import to_csv
@@ -21,13 +20,13 @@ from fdesl_tasks.errors import FdeslError, InputError, ModelError
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.kinds.reading import settings_of
 from fdesl_tasks.kinds.table.wide import MOMENT, has_features, is_of_a_table, read_wide, wide_settings
-from fdesl_tasks.model.batch import outputs, score_table
 from fdesl_tasks.model.blueprint import Floats
+from fdesl_tasks.model.routing import Router
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.rows.sparse import KEY
-from fdesl_tasks.rows.tables import Rows, as_dense, observed, stack
+from fdesl_tasks.rows.tables import Rows, as_dense, stack
 from fdesl_tasks.scoring.locations import Locations
-from fdesl_tasks.scoring.raw_rows import RawRows, corrected, maintenance_of
+from fdesl_tasks.scoring.raw_rows import RawRows, columns_for, corrected, maintenance_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,7 +84,8 @@ def score(
     raw: bool,
 ) -> Scored:
     locations = Locations()
-    scorer = _load(locations, model, device)
+    router = _load(locations, model, device)
+    scorer = router.live
     recipe, what = scorer.row_recipe, abbreviate(files, 3)
     kind, wide = recipe.get("kind"), wide_settings(recipe, overrides)
     with locations.fetch(files) as fetched:
@@ -93,9 +93,10 @@ def score(
             fetched[0].file.name.rpartition("/")[2]
         )
         file = LandedFile(files[0], fetched[0].file.path) if is_one_file and not (raw or day) else None
-        names = [*scorer.feature_names, *recipe.get("aliases", {})]
-        if file and (kind is None or has_features(file, names, wide)):
-            return _scored(scorer, [_wide_rows(file, scorer, wide)], what, [])
+        names = columns_for(router, router.feature_names)
+        is_windowed = is_of_a_table(recipe) and "window_seconds" in recipe  # its lines are not its rows
+        if file and not is_windowed and (kind is None or has_features(file, names, wide)):
+            return _scored(router, [_wide_rows(file, router, wide)], what, [])
         if kind is None:
             raise ModelError(
                 f"{model} does not say how to make rows of raw files, as it is not from a stream. "
@@ -103,8 +104,8 @@ def score(
             )
         rows = RawRows(fetched, recipe, settings_of(recipe, overrides), day, device)
         try:
-            parts = (corrected(part, scorer, rows.no_time) for part in rows)
-            scored = _scored(scorer, parts, f"{what} on {day}" if day else what, rows.notes)
+            parts = (corrected(part, router, rows.no_time) for part in rows)
+            scored = _scored(router, parts, f"{what} on {day}" if day else what, rows.notes)
         except InputError as error:
             if file is None or is_of_a_table(recipe):
                 raise
@@ -137,73 +138,79 @@ def write_scores(table: pl.DataFrame, out: str) -> None:
     Locations().write(out, data.getvalue())
 
 
-def _load(locations: Locations, model: str, device: str) -> Scorer:
-    data = locations.read(model)
-    if model.endswith(".json"):
+def _load(locations: Locations, model: str, device: str) -> Router:
+    def scorer(address: str) -> Scorer:
+        data = locations.read(address)
         try:
-            model = model[: model.rfind("/") + 1] + json.loads(data)["model"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise ModelError(
-                f"{model} names no live model. Give a live.json that does, or a model.onnx."
-            ) from error
-        data = locations.read(model)
+            return Scorer(data, device)
+        except ModelError as error:
+            raise ModelError(f"{address}: {error}") from error
+
+    if not model.endswith(".json"):
+        return Router(scorer(model))
+    folder, data = model[: model.rfind("/") + 1], locations.read(model)
     try:
-        return Scorer(data, device)
-    except ModelError as error:
-        raise ModelError(f"{model}: {error}") from error
-
-
-def _wide_rows(file: LandedFile, scorer: Scorer, settings: InputSettings) -> pl.DataFrame:
-    aliases = scorer.row_recipe.get("aliases", {})
-    names, words = (
-        [*own, *(other for other in aliases if aliases[other] in own)]
-        for own in (scorer.feature_names, scorer.categories)
+        live, beside = folder + json.loads(data)["model"], json.loads(data).get("beside")
+    except (ValueError, KeyError, TypeError) as error:
+        raise ModelError(
+            f"{model} names no live model. Give a live.json that does, or a model.onnx."
+        ) from error
+    if not beside:
+        return Router(scorer(live))
+    return Router.of(
+        scorer(live), scorer(folder + beside["model"]), beside_is_new=beside["features"] == "new"
     )
+
+
+def _wide_rows(file: LandedFile, router: Router, settings: InputSettings) -> pl.DataFrame:
+    words = [name for scorer in router.scorers for name in scorer.categories]
     rows = read_wide(
         file,
-        names,
+        columns_for(router, router.feature_names),
         settings,
-        scorer.row_recipe,
-        words,
-        timed=bool(maintenance_of(scorer) or scorer.persistence),
+        router.live.row_recipe,
+        columns_for(router, words),
+        timed=bool(maintenance_of(router) or router.uses_history),
     )
     if MOMENT not in rows.columns:
-        return as_dense(corrected(rows, scorer))
-    return as_dense(corrected(rows.with_columns(time=MOMENT), scorer)).with_columns(rows["time"])
+        return as_dense(corrected(rows, router))
+    return as_dense(corrected(rows.with_columns(time=MOMENT), router)).with_columns(rows["time"])
 
 
-def _by_days(scorer: Scorer, rows: Rows) -> Floats | None:
+def _by_days(router: Router, rows: Rows) -> Floats | None:
     """The answers of a model that uses history, with each day on its own as in a night. Else None."""
     time = MOMENT if MOMENT in rows.columns else "time"
     if not (
-        scorer.persistence and {"id", time} <= set(rows.columns) and rows.get_column(time).dtype.is_temporal()
+        router.uses_history
+        and {"id", time} <= set(rows.columns)
+        and rows.get_column(time).dtype.is_temporal()
     ):
         return None
     moments = rows.get_column(time)
-    day = moments.dt.convert_time_zone(scorer.row_recipe.get("timezone", "UTC")).dt.to_string("%F")
-    return outputs(
-        scorer, rows, keys=pl.DataFrame({"id": day + rows.get_column("id").cast(pl.String), "time": moments})
+    day = moments.dt.convert_time_zone(router.live.row_recipe.get("timezone", "UTC")).dt.to_string("%F")
+    return router.outputs(
+        rows, keys=pl.DataFrame({"id": day + rows.get_column("id").cast(pl.String), "time": moments})
     )
 
 
-def _scored(scorer: Scorer, parts: Iterable[Rows], what: str, notes: list[str]) -> Scored:
-    tables, missing, blind = [], set(scorer.feature_names), 0
-    height = _CELLS_AT_ONCE // len(scorer.feature_names)
-    if scorer.persistence:  # an id's rows of a day are scored together
+def _scored(router: Router, parts: Iterable[Rows], what: str, notes: list[str]) -> Scored:
+    tables, missing, blind = [], set(router.feature_names), 0
+    height = _CELLS_AT_ONCE // len(router.feature_names)
+    if router.uses_history:  # an id's rows of a day are scored together
         parts, height = [stack(list(parts))], sys.maxsize
     for rows in (part[start : start + height] for part in parts for start in range(0, part.height, height)):
-        tables.append(score_table(scorer, rows, answers=_by_days(scorer, rows)))
+        tables.append(router.table(rows, _by_days(router, rows)))
         missing -= set(rows.columns)
-        blind += int(np.count_nonzero(~observed(rows, scorer.feature_names)))
+        blind += int(tables[-1]["guess"].sum())
     if not sum(map(len, tables)):
         raise InputError(printable(f"There are no rows in {what}."))
-    if len(missing) == len(scorer.feature_names):
+    if len(missing) == len(router.feature_names):
         raise InputError(
             printable(f"{what} has none of the model's features: {abbreviate(sorted(missing))}.")
         )
     notes = list(map(sentence, notes))
-    if missing:
+    if missing and not router.beside:
         notes.append(f"Not in the file, and taken as no reading: {abbreviate(sorted(missing))}.")
     if blind:
         notes.append(f"{counted(blind, 'row')} had no reading that the model knows.")
-    return Scored(pl.concat(tables), scorer.device, notes)
+    return Scored(pl.concat(tables), router.live.device, notes)

@@ -16,9 +16,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.ingest.partitions import hash_ids
-from fdesl_tasks.model.batch import outputs
 from fdesl_tasks.model.blueprint import Floats, Indices
-from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.routing import Router
 from fdesl_tasks.rows.files import read_sparse, read_table, write_table
 from fdesl_tasks.rows.sparse import SparseRows
 from fdesl_tasks.rows.tables import Rows, stack
@@ -28,31 +27,31 @@ Piece = tuple[Rows, Indices]
 """Some rows, and their positions in the day."""
 
 
-def score_group(scorer: Scorer, parts: Iterable[Rows], group: int, groups: int) -> pl.DataFrame:
+def score_group(router: Router, parts: Iterable[Rows], group: int, groups: int) -> pl.DataFrame:
     """Each of the group's rows with its `position` in the day, and the model's `answers`."""
     pieces = []
     for start, rows, group_of in _divided(parts, groups):
         own = np.flatnonzero(group_of == group)
         pieces.append((rows[own], start + own))
-    return _answered(scorer, pieces)
+    return _answered(router, pieces)
 
 
 @contextmanager
 def days_answers(
-    scorer: Scorer, parts: Iterable[Rows], count: int, scored: Sequence[Callable[[], pl.DataFrame] | None]
+    router: Router, parts: Iterable[Rows], count: int, scored: Sequence[Callable[[], pl.DataFrame] | None]
 ) -> Iterator[Floats]:
     """The answers for the day's `count` rows, on disk. `scored` fetches those that a group has already."""
     due = [group for group, fetch in enumerate(scored) if fetch is None]
     with TemporaryDirectory(prefix="fdesl-") as name:
         folder = Path(name)
-        result = np.memmap(folder / "answers", np.float32, "w+", shape=(count, scorer.answer_count))
+        result = np.memmap(folder / "answers", np.float32, "w+", shape=(count, router.widest.answer_count))
         waiting: dict[int, list[Callable[[], Piece]]] = defaultdict(list)
         for start, rows, group_of in _divided(parts if due else (), len(scored)):
             for group in due:
                 if len(own := np.flatnonzero(group_of == group)):
                     waiting[group].append(_set_aside(folder, f"{group}-{start}", rows[own], start + own))
         fetched = (fetch() for fetch in scored if fetch)
-        answered = (_answered(scorer, [read() for read in pieces]) for pieces in waiting.values())
+        answered = (_answered(router, [read() for read in pieces]) for pieces in waiting.values())
         for found in chain(fetched, answered):
             result[found["position"].to_numpy()] = found["answers"].to_numpy()
         yield result
@@ -74,6 +73,6 @@ def _set_aside(folder: Path, name: str, rows: Rows, positions: Indices) -> Calla
     return lambda: (read(disk, name), np.load(file))
 
 
-def _answered(scorer: Scorer, pieces: Sequence[Piece]) -> pl.DataFrame:
+def _answered(router: Router, pieces: Sequence[Piece]) -> pl.DataFrame:
     tables, positions = zip(*pieces, strict=True)
-    return pl.DataFrame({"position": np.concatenate(positions), "answers": outputs(scorer, stack(tables))})
+    return pl.DataFrame({"position": np.concatenate(positions), "answers": router.outputs(stack(tables))})

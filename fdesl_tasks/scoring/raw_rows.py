@@ -12,7 +12,7 @@ from fdesl_tasks.common.text import counted, printable
 from fdesl_tasks.config.inputs import InputSettings
 from fdesl_tasks.config.stream import Validation
 from fdesl_tasks.errors import InputError
-from fdesl_tasks.features.faults import SensorFault
+from fdesl_tasks.features.faults import SensorFault, column_of
 from fdesl_tasks.features.maintenance import of_recipe
 from fdesl_tasks.features.repairs import apply_aliases, repair
 from fdesl_tasks.ingest.batch import ReadSummary
@@ -20,7 +20,7 @@ from fdesl_tasks.ingest.names import LandedFile, is_data_file
 from fdesl_tasks.ingest.source import quoted
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.kinds.reading import make_rows, read_records
-from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.model.routing import Router
 from fdesl_tasks.rows.tables import Rows
 from fdesl_tasks.scoring.locations import DatedFile
 
@@ -123,15 +123,23 @@ def _check_names(files: Sequence[LandedFile]) -> None:
             )
 
 
-def maintenance_of(scorer: Scorer) -> list[SensorFault]:
-    """The entries about features that the model reads."""
-    return [fault for fault in of_recipe(scorer.row_recipe) if fault.feature in scorer.feature_names]
+def maintenance_of(router: Router) -> list[SensorFault]:
+    """The entries about features that the models read. The live one's recipe is kept up to date."""
+    read = {*router.feature_names, *map(column_of, router.feature_names)}
+    return [fault for fault in of_recipe(router.live.row_recipe) if fault.feature in read]
 
 
-def corrected(rows: Rows, scorer: Scorer, no_time: datetime | None = None) -> Rows:
+def columns_for(router: Router, features: Sequence[str]) -> list[str]:
+    """The names under which a file may have them."""
+    aliases = router.live.row_recipe.get("aliases", {})
+    names = dict.fromkeys([*features, *map(column_of, features)])
+    return [*names, *(other for other in aliases if aliases[other] in names)]
+
+
+def corrected(rows: Rows, router: Router, no_time: datetime | None = None) -> Rows:
     """`no_time` is the time of a row whose file gave none."""
-    rows = apply_aliases(rows, scorer.row_recipe.get("aliases", {}))
-    faults = [fault for fault in maintenance_of(scorer) if fault.feature in rows.columns]
+    rows = apply_aliases(rows, router.live.row_recipe.get("aliases", {}))
+    faults = [fault for fault in maintenance_of(router) if column_of(fault.feature) in rows.columns]
     for fault in faults:
         about = f"The model's `maintenance` corrects {fault.feature} from {fault.start:%F %R} UTC"
         if "time" not in rows.columns or (no_time and (rows.get_column("time") == no_time).any()):

@@ -158,6 +158,7 @@ class Run:
     quarantine = _File("quarantine.parquet")
     validation = _File("validation.json")
     detection = _File("detection.json")
+    census = _File("census.parquet")
 
 
 def run_of(key: str) -> Run | None:

@@ -1,6 +1,6 @@
 """What the planner knows of a night, and what follows from that."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -10,8 +10,9 @@ from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.changes import Rates, covers, silences
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.features.faults import masked
-from fdesl_tasks.features.lifecycle import Verdict, Window
+from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.features.recurrence import is_alike
+from fdesl_tasks.features.windows import Window
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.registry.entries import Attempt, StoredRows
 from fdesl_tasks.registry.ledger import Ledger, last_days_of_classes
@@ -48,12 +49,31 @@ class Facts:
     turns_over: bool = False
     accuracy_today: Callable[[str], tuple[Quality, Quality] | None] = lambda _: None
     """A version's estimated quality on today's rows, and when it was trained. None if it is gone."""
+    features_of: Callable[[str], Collection[str]] = lambda _: ()
+    """Those that a version reads."""
     repairs: Mapping[date, str] = field(default_factory=dict)
     """As `History.repairs` gives them."""
 
     @property
     def today(self) -> Rates:
-        return self.profile(self.day).rates
+        """Without a pilot's features, which are not the live model's concern."""
+        piloted = self.pilot.new if self.pilot else ()
+        return {name: rate for name, rate in self.profile(self.day).rates.items() if name not in piloted}
+
+    @property
+    def pilot(self) -> Window | None:
+        rollout = self.detection.rollout
+        return self.detection.state.pilot if rollout and rollout.is_pilot else None
+
+    @property
+    def verdict(self) -> Verdict:
+        """As it concerns the live model."""
+        verdict = self.detection.verdict
+        return Verdict.STABLE if self.pilot and verdict == Verdict.EVOLVING else verdict
+
+    @property
+    def live_reads_today(self) -> bool:
+        return self.live is not None and not self._lacking_sensors
 
     @property
     def live_method(self) -> str | None:
@@ -75,18 +95,19 @@ class Facts:
     @property
     def window(self) -> Window | None:
         """Of the last change. The user's own model does not depend on it while it reads a stable day."""
-        is_settled = self.detection.verdict == Verdict.STABLE and not self.owes_training
+        is_settled = self.verdict == Verdict.STABLE and not self.owes_training
         return None if is_settled and self.initial_model_reads_today else self.detection.state.window
 
     @property
     def owes_training(self) -> bool:
         """Whether that of a change was put off, and has been ever since."""
         owed = takewhile(lambda found: found.postponed, self.ledger.accepted(self.day).values())
-        return any(found.verdict != Verdict.STABLE for found in owed)
+        return any(found.change != Verdict.STABLE for found in owed)
 
     @cached_property
     def last_trained(self) -> date:
-        days = (day for day, found in self.ledger.accepted(self.day).items() if found.attempt)
+        attempts = ((day, found.attempt) for day, found in self.ledger.accepted(self.day).items())
+        days = (day for day, attempt in attempts if attempt and not attempt.for_pilot)
         return next(filter(self._concerns, days), date.min)
 
     @property

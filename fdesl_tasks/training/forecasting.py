@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from fdesl_tasks.errors import TrainingError
-from fdesl_tasks.features.lifecycle import Window
+from fdesl_tasks.features.windows import Window
 from fdesl_tasks.learning import EDMClassifier, EDMRegressor
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import Labels, coverage

@@ -57,7 +57,7 @@ def _better(challenge: Trial, tolerance: float) -> Check:
 def _recovers(trial: EstimatedTrial) -> Check:
     """An adapted model's estimate flatters it, so it must make good half of what the live model has lost."""
     candidate, live = trial.candidate.value, trial.live.value
-    passed = candidate >= (live + trial.usual.value) / 2 and trial.differing >= _WORTHWHILE
+    passed = candidate >= max(live, (live + trial.usual.value) / 2) and trial.differing >= _WORTHWHILE
     return Check(
         passed,
         f"It is {'shown' if passed else 'not shown'} to be better than the live model: today's estimates are "

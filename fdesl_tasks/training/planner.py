@@ -8,15 +8,16 @@ from fdesl_tasks.features.changes import covers
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.stored import copies_for
+from fdesl_tasks.registry.companions import pilot_attempts
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.training.facts import FAILING, Facts
-from fdesl_tasks.training.plans import across, adapt, carry, refine_live, supervised
+from fdesl_tasks.training.plans import across, adapt, carry, for_pilot, refine_live, supervised
 
 # The model is adapted again each time its current stage has grown by this factor.
 _GROWTH = 2
 # Fields of a plan that count in a version's name only when they are set, so that earlier names stay the same.
-_OPTIONAL_FIELDS = ("refined", "base", "without", "optional")
+_OPTIONAL_FIELDS = ("refined", "base", "without", "optional", "for_pilot")
 _GROWN = "The current stage has grown."
 
 
@@ -33,7 +34,7 @@ def choose_plan(facts: Facts) -> Plan | None:
     plan = next((rule.plan(facts) for rule in RULES if rule.fits(facts)), None)
     if plan is None:
         return None
-    if facts.initial_model_reads_today:
+    if facts.initial_model_reads_today and not plan.for_pilot:
         plan = plan.replace(optional=True)
     if not plan.base:  # their return is then a cause to train
         silent = () if plan.window else facts.detection.needed
@@ -51,6 +52,8 @@ def _has_grown(facts: Facts) -> bool:
     """While the old features keep coming back, more days teach nothing about the change."""
     if not (facts.is_carried and facts.window and (last := facts.last_attempt)):
         return False
+    if facts.window.cut and not facts.window.open:
+        return False
     share = facts.settings.features.change_share
     if facts.detection.state.recurring and covers(facts.today, facts.window.old, share):
         return False
@@ -58,8 +61,22 @@ def _has_grown(facts: Facts) -> bool:
     return plan is not None and plan.current_rows >= _GROWTH * last.current_rows
 
 
+def _pilot_is_due(facts: Facts) -> bool:
+    """Its model is trained again when its rows have doubled, or have lost a feature that it reads."""
+    pilot = facts.pilot
+    if not (pilot and facts.live and pilot.rows >= facts.settings.features.min_paired_rows):
+        return False
+    last = next(iter(pilot_attempts(facts.ledger, facts.day - timedelta(days=1), pilot.days[0])), None)
+    if last and (last.outcome != "held" or facts.ledger.pinned):
+        has_lost = not set(pilot.leaving).isdisjoint(facts.features_of(last.version))
+        if not has_lost and pilot.rows < _GROWTH * last.current_rows:
+            return False
+    return for_pilot(facts) is not None
+
+
 def _is_quiet(facts: Facts) -> bool:
-    was_carried = facts.last_attempt is not None and facts.last_attempt.method != "supervised"
+    last, was_cut = facts.last_attempt, facts.window is not None and facts.window.cut
+    was_carried = last is not None and (last.method != "supervised" or was_cut)
     return not (any(facts.causes) or (was_carried and _has_grown(facts)))
 
 
@@ -145,9 +162,10 @@ RULES = (
         lambda f: carry(f, "Features of the initial model are gone."),
     ),
     Rule("The day is `degraded`", lambda f: f.detection.verdict == Verdict.DEGRADED),
+    Rule("A pilot's rows have doubled, or have lost an old feature", _pilot_is_due, for_pilot),
     Rule(
         "The day is `evolving` or `evolved`",
-        lambda f: f.window and f.detection.verdict != Verdict.STABLE,
+        lambda f: f.window and f.verdict != Verdict.STABLE,
         lambda f: carry(f, f"The features are {f.detection.verdict}."),
     ),
     Rule(

@@ -3,7 +3,8 @@
 from datetime import date
 
 from fdesl_tasks.features.changes import Rates
-from fdesl_tasks.features.lifecycle import Verdict, Window
+from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.features.windows import Window
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Card, is_initial
 from fdesl_tasks.training.facts import Facts
@@ -22,10 +23,27 @@ def carry(facts: Facts, cause: str) -> Plan | None:
         return None
     if facts.turns_over:
         return plan.replace(optional=facts.live is not None)
-    if facts.detection.verdict == Verdict.EVOLVING and not facts.began_abruptly(facts.window):
+    window = facts.window
+    if facts.verdict == Verdict.EVOLVING and not (window.uneven or facts.began_abruptly(window)):
         return plan
-    days = facts.labelled_since(plan.overlap[0])
-    return plan.replace(method="refine", refined=days, held_out=facts.held_out(days)) if days else plan
+    if days := facts.labelled_since(plan.overlap[0]):
+        return plan.replace(method="refine", refined=days, held_out=facts.held_out(days))
+    return from_survivors(facts, plan) if window.cut and facts.verdict != Verdict.EVOLVING else plan
+
+
+def from_survivors(facts: Facts, taught: Plan) -> Plan:
+    """After a cut-over the survivors go on alone, until the model that they have `taught` shows a gain."""
+    if facts.live_reads_today:
+        return taught.replace(optional=True)
+    if taught.stand_in:
+        return taught
+    return Plan(method="supervised", cause=taught.cause, previous=taught.previous)
+
+
+def for_pilot(facts: Facts) -> Plan | None:
+    assert facts.pilot
+    plan = across(facts, facts.pilot, "Some rows have new features, which the live model cannot read.")
+    return plan and plan.replace(for_pilot=True, held_out=None)
 
 
 def refine_live(facts: Facts, live: Card, cause: str, first: date) -> Plan | None:
@@ -85,7 +103,11 @@ def _edm(
         stand_in=teacher,
         overlap=overlap,
         current=current,
-        current_rows=min(sum(facts.rows[day].count for day in current), rules.max_rows),
+        current_rows=window.rows
+        if window and window.open and (window.cut or window is facts.pilot)
+        else min(sum(facts.rows[day].count for day in current), rules.max_rows),
         window=window,
-        held_out=None if teacher else facts.held_out(facts.days_with(facts.today, previous[-1:], 1)),
+        held_out=None
+        if teacher or (window and window.uneven)
+        else facts.held_out(facts.days_with(facts.today, previous[-1:], 1)),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.overlap import find_overlap
+from fdesl_tasks.features.windows import Window
 from fdesl_tasks.kinds import Kind
 from fdesl_tasks.labels.stored import labelled_rows
 from fdesl_tasks.model.batch import predict
@@ -18,7 +20,16 @@ from fdesl_tasks.model.target import Labels, is_numeric, labels_in, strata
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import load_scorer
-from fdesl_tasks.rows.tables import Rows, affordable, as_dense, feature_names, observed, stack, thinned
+from fdesl_tasks.rows.tables import (
+    Rows,
+    affordable,
+    as_dense,
+    feature_names,
+    has_most,
+    observed,
+    stack,
+    thinned,
+)
 
 # Of each class on the held-out day, the gate keeps this share, unless that makes too few rows to tell by.
 _HELD_OUT = 0.25
@@ -45,6 +56,11 @@ class Labelled:
         return as_dense(self.rows).hstack(
             [pl.Series(_LABEL, self.labels, pl.Float64 if is_numeric(self.labels) else pl.String)]
         )
+
+    def having(self, features: Collection[str]) -> Self | None:
+        """The rows with any of the features. None if there is none."""
+        kept = observed(self.rows, features)
+        return type(self)(self.rows.filter(kept), self.labels[kept]) if kept.any() else None
 
     def thinned(self) -> Self:
         """No more than a model can be given at once, but with the last few rows of each class."""
@@ -88,11 +104,14 @@ def _stages(
     history: History, plan: Plan, usable: Collection[str], settings: StreamSettings, kind: Kind
 ) -> TrainingSet:
     features, most, one_each = set(usable), settings.training.max_rows, kind.one_example_per_id
-    current, refinement, held_out = _days(history, plan.current, most), None, None
+    rollout = plan.window if plan.window and (plan.window.uneven or plan.for_pilot) else None
+    current, refinement, held_out = _days(history, plan.current, most, rollout), None, None
     drawn_from = thinned(_days(history, plan.refined, _NEIGHBOURS_FROM if kind.has_sensors else _DRAWN_FROM))
     if plan.refined:
         refinement, held_out = _labelled(history, plan.refined, plan.held_out, most, one_each=one_each)
-        if plan.base:
+        if rollout:
+            refinement, held_out = (part and part.having(rollout.new) for part in (refinement, held_out))
+        if plan.base and refinement:
             new, current = present_features(refinement.rows, features), thinned(current)
             return TrainingSet(
                 new=new,
@@ -115,8 +134,17 @@ def _stages(
         shared = present_features(previous.rows, features)
         return TrainingSet(previous, shared, shared, held_out=held_out, categories=kind.categories)
 
-    overlap, old = _days(history, plan.overlap, most), features
-    if window := plan.window:
+    overlap, old = _days(history, plan.overlap, most, rollout), features
+    if rollout:
+        leaving, old = set(rollout.leaving), rollout.old.keys() - set(plan.without)
+        is_pair = has_most(overlap, leaving) if leaving else observed(overlap, old)
+        if is_pair.sum() < settings.features.min_paired_rows:  # only the survivors can teach
+            old -= leaving
+            is_pair = observed(overlap, old)
+        features -= leaving
+        overlap, current = overlap.filter(is_pair), stack([overlap.filter(~is_pair), current])
+        previous = previous.having(old & leaving or old) or previous
+    elif window := plan.window:
         eve, share = list(history.ledger.stored(plan.overlap[0]))[:1], settings.features.change_share
         found = find_overlap(_days(history, eve, most), overlap, window, share)
         old = window.old.keys() - found.stopped_early - set(plan.without)
@@ -179,8 +207,10 @@ def _only(rows: Rows, labels: pl.DataFrame, kept: NDArray[np.bool_]) -> Labelled
     return Labelled(rows.filter(kept), labels_in(labels["label"].filter(kept))).thinned()
 
 
-def _days(history: History, days: Sequence[date], most: int) -> Rows:
-    return stack([history.draw(day, most // len(days)) for day in days])
+def _days(history: History, days: Sequence[date], most: int, rollout: Window | None = None) -> Rows:
+    """Of a `rollout`, only the rows that it has reached."""
+    draw = partial(history.draw_with, window=rollout) if rollout else history.draw
+    return stack([draw(day, most // len(days)) for day in days])
 
 
 def present_features(rows: Rows, features: Collection[str]) -> list[str]:

@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field, computed_field
 from fdesl_tasks.common.text import abbreviate, counted, sentence
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.model.quality import ErrorFigures, Quality, Units
+from fdesl_tasks.registry.companions import pilot_attempts
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.storage.records import Record, find
@@ -29,14 +30,14 @@ class Obstacle:
 def last_overlap_day(ledger: Ledger) -> date | None:
     """None unless the stream's last change is an overlap whose old features have not gone."""
     changing = {Verdict.EVOLVING, Verdict.EVOLVED}
-    day = next((day for day, found in ledger.accepted().items() if found.verdict in changing), None)
-    return day if day and ledger.accepted()[day].verdict == Verdict.EVOLVING else None
+    day = next((day for day, found in ledger.accepted().items() if found.change in changing), None)
+    return day if day and ledger.accepted()[day].change == Verdict.EVOLVING else None
 
 
 def closing_day(ledger: Ledger) -> date | None:
     """The day on which that overlap ended although its old features remained."""
     last = last_overlap_day(ledger) or date.max
-    stable = (day for day, found in ledger.accepted().items() if found.verdict == Verdict.STABLE)
+    stable = (day for day, found in ledger.accepted().items() if found.change == Verdict.STABLE)
     return min((day for day in stable if day > last), default=None)
 
 
@@ -45,7 +46,7 @@ def obstacle_now(ledger: Ledger, stream: str) -> Obstacle | None:
     if (day := last_overlap_day(ledger)) is None:
         return None
     accepted, live = ledger.accepted()[day], ledger.live
-    if closed := closing_day(ledger):
+    if (closed := closing_day(ledger)) and not (accepted.rollout and accepted.rollout.uneven):
         reason = (
             f"The overlap closed on {closed}. A night would now take the loss of the old features for an "
             "outage, and keep a model that needs them. To reopen it, raise `features.window_days` first."
@@ -221,6 +222,8 @@ def read_forecast(stream: Stream, ledger: Ledger, day: date | None = None) -> An
 def forecast_of(store: Store, ledger: Ledger, day: date) -> Answer | None:
     """That of a day in an overlap. Until the old features have gone, it minds the model that is live now."""
     accepted = ledger.accepted()
+    if day in accepted and accepted[day].is_pilot:
+        return _pilots_forecast(store, ledger, day)
     if day not in accepted or accepted[day].verdict != Verdict.EVOLVING:
         return None
     attempt = accepted[day].attempt
@@ -234,3 +237,13 @@ def forecast_of(store: Store, ledger: Ledger, day: date) -> Answer | None:
     elif found and attempt and attempt.version != ledger.days[day].live:
         return found.replace(obstacle=f"{attempt.version} did not go live that night.")
     return found
+
+
+def _pilots_forecast(store: Store, ledger: Ledger, day: date) -> Answer:
+    last = next(iter(pilot_attempts(ledger, day)), None)
+    found = find(store, keys.forecast(last.version), Forecast) if last else None
+    if last and last.outcome != "beside":
+        return (found or Answer(day=day)).replace(
+            obstacle=f"{last.version} is {last.outcome}. {last.reasons[0]}"
+        )
+    return found or Answer(day=day, obstacle="The pairs so far give no model of the new features.")

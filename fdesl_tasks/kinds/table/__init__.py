@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from fdesl_tasks.config.inputs import InputSettings
+from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.kinds import Kind, Settings, Vocabulary
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from fdesl_tasks.ingest.names import LandedFile
     from fdesl_tasks.ingest.reader import FileReader
 
@@ -21,6 +25,8 @@ class TableSettings(Settings):
     """A constant to subtract from a feature, such as `{counter: 1.7e9}`, where float32 would blur it."""
     categories: tuple[str, ...] = ()
     """Columns of words that are features, such as `[machine_type]`. Numbers in them are names too."""
+    window_seconds: int | None = Field(default=None, ge=1, le=86_400)
+    """Makes one row of an id's mean readings in each window of this length. By default each time is a row."""
 
 
 class TableKind(Kind):
@@ -28,10 +34,23 @@ class TableKind(Kind):
     own: TableSettings
     can_be_partitioned = True
 
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        if self.own.window_seconds and self.own.categories:
+            raise ConfigError(
+                "`window_seconds` takes means, and `categories` have none. Leave one of them out."
+            )
+
     def reader(self) -> type[FileReader]:
         from fdesl_tasks.kinds.table.reader import TableReader
 
         return TableReader
+
+    def row_times(self, times: pl.Series, day: date) -> pl.Series:
+        from fdesl_tasks.kinds.pivoting import window_starts
+
+        seconds = self.own.window_seconds
+        return window_starts(times, self.settings.day_span(day)[0], seconds) if seconds else times
 
     def column_order(self, file: LandedFile, day: date) -> list[str]:
         from fdesl_tasks.ingest.source import InputFile
@@ -65,4 +84,5 @@ class TableKind(Kind):
             "keep_sentinels": self.settings.keep_sentinels,
             "offsets": self.own.offsets,
             **categories,
+            **({"window_seconds": self.own.window_seconds} if self.own.window_seconds else {}),
         }
