@@ -127,7 +127,7 @@ def decide_verdict(
         return _decide(state.replace(pilot=None, window=window), _in_window(window, today), rules)
     slight = replace(today, arrived=replace(today.arrived, real=False))
     outcome = _decide(state.replace(pilot=pilot), slight, rules)
-    if outcome.verdict == Verdict.STABLE and today.arrived.real and pilot.still_days == 1:
+    if outcome.verdict == Verdict.STABLE and today.arrived.real and pilot.still_days <= rules.window_days:
         return Outcome(Verdict.EVOLVING, (today.arrived.words("new"), today.spread.words), outcome.state)
     return outcome
 

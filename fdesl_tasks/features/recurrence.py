@@ -24,13 +24,16 @@ def is_a_return(
     """Whether a day like the days `alike` is better taken as their return than by its `usual` outcome.
 
     Until a stream is known to go back and forth, a first outage is still an outage, and a replacement that
-    stutters is still one replacement. `verdicts` and `alike` have the latest day first.
+    stutters is still one replacement. Nor has a day come back that is like the one before, as each of a
+    rollout is. `verdicts` and `alike` have the latest day first.
     """
     if state.recurring:
-        return True
+        return not (usual.state.pilot and usual.state.pilot.uneven and state.pilot)
     if not arrived:
         other = next((day for day in verdicts if day not in alike), date.min)
         return any(day < other and verdicts[day] == Verdict.DEGRADED for day in alike)
+    if alike[0] == next(iter(verdicts)):
+        return False
     before, after = state.window, usual.state.window
     return not (before and after and after.open and not before.open and before.days[0] == after.days[0])
 
