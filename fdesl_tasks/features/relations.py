@@ -21,8 +21,8 @@ Values = NDArray[np.float64]
 _ROWS, _FEW_ROWS, _FEW_DAYS, _MOST_SENSORS = 2000, 30, 3, 32
 # The share of the rows that must have a sensor.
 _DENSE = 0.8
-# A relation is broken if most rows miss it by this many times the error of the worst day before.
-_FAR = 2.0
+# A relation breaks when most rows miss it by this many times the error of the worst day before.
+_FAR = 2.5
 _RIDGE = 0.01
 
 
@@ -55,9 +55,16 @@ def moments_of(names: Sequence[str], values: Values) -> Moments | None:
 
 
 def find_unrelated(
-    day: date, names: Sequence[str], values: Values, earlier: Sequence[Moments]
+    day: date,
+    names: Sequence[str],
+    values: Values,
+    earlier: Sequence[Moments],
+    known: SensorFault | None = None,
 ) -> SensorFault | None:
-    """The sensor without which the others still agree. If that holds of several, the one that moved most."""
+    """The sensor without which the others still agree. If that holds of several, the one that moved most.
+
+    One that is `known` from yesterday stays, until most rows are within the usual error again.
+    """
     earlier = [past for past in earlier if 2 * len(set(past.features) & set(names)) > len(names)]
     shared = [name for name in names if all(name in past.features for past in earlier)]
     if len(earlier) < _FEW_DAYS or len(values) < _FEW_ROWS or len(shared) < 2:
@@ -69,8 +76,13 @@ def find_unrelated(
     today = (values[:, [names.index(name) for name in shared]] - center) / spread
 
     def is_broken(at: NDArray[np.intp]) -> NDArray[np.bool_]:
-        return _broken(means[:, at], covariances[:, at][:, :, at], today[:, at])
+        errors, usual, worst = _errors(means[:, at], covariances[:, at][:, :, at], today[:, at])
+        return (usual <= RELIABLE) & (errors > _FAR * worst)
 
+    if known and known.feature in shared:
+        errors, usual, _ = _errors(means, covariances, today)[:, shared.index(known.feature)]
+        if errors > usual:
+            return known
     every = np.arange(len(shared))
     suspects = [at for at in every[is_broken(every)] if not is_broken(np.delete(every, at)).any()]
     if not suspects:
@@ -94,16 +106,16 @@ def _residuals(covariance: Values) -> Values:
     return np.asarray(precision / np.diag(precision)[:, None])
 
 
-def _broken(means: Values, covariances: Values, today: Values) -> NDArray[np.bool_]:
-    """For each sensor. Its usual error is that on each earlier day, as predicted from the other days."""
+def _errors(means: Values, covariances: Values, today: Values) -> Values:
+    """[3, sensors]: today's median error, then the usual and the worst of an earlier day that is held out."""
     squares = []
     for at in range(len(means)):
         center, covariance = _pooled(np.delete(means, at, 0), np.delete(covariances, at, 0))
         weights = _residuals(covariance)
         squares.append(np.diag(weights @ covariances[at] @ weights.T) + (weights @ (means[at] - center)) ** 2)
     errors = np.median(np.abs(today @ _residuals(_pooled(means, covariances)[1]).T), axis=0)
-    usual, worst = np.sqrt(np.mean(squares, axis=0)), np.sqrt(np.max(squares, axis=0))
-    return np.asarray((usual <= RELIABLE) & (errors > _FAR * np.maximum(worst, np.sqrt(_RIDGE))))
+    before = np.sqrt(np.maximum([np.mean(squares, axis=0), np.max(squares, axis=0)], _RIDGE))
+    return np.vstack([errors, before])
 
 
 def _recalibration(read: Values, expected: Values) -> Conversion | None:

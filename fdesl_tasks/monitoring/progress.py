@@ -57,7 +57,9 @@ def rollout_progress(stream: Stream, ledger: Ledger) -> RolloutProgress | None:
         return None
     census = keys.Run(day, accepted.run).census
     spread = rollout.spread
-    if max(spread.old, spread.both, spread.new) == spread.old + spread.both + spread.new or not stream.store.list(census):
+    if max(
+        spread.old, spread.both, spread.new
+    ) == spread.old + spread.both + spread.new or not stream.store.list(census):
         return None
     table, forecast = read_table(stream.store, census), read_forecast(stream, ledger)
     scores = ledger.days[day].scores

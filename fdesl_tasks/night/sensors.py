@@ -123,11 +123,10 @@ def relations(
         for past, found in zip(sorted(chosen), judged, strict=True)
         if found and found.moments and _effects(found.faults) == _effects(history.faults[past])
     ]
-    if (fault := find_unrelated(day, names, values, earlier)) is None:
-        return moments, ()
-    yesterday = history.faults[next(iter(accepted))]
-    lasting = (past for past in yesterday if (past.kind, past.feature) == (fault.kind, fault.feature))
-    return moments, (next(lasting, fault),)
+    yesterday = next((history.faults[past] for past in accepted), ())
+    known = next((fault for fault in yesterday if fault.kind == "unrelated"), None)
+    fault = find_unrelated(day, names, values, earlier, known)
+    return moments, (fault,) if fault else ()
 
 
 def _effects(faults: Sequence[SensorFault]) -> list[str]:

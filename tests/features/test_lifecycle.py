@@ -5,6 +5,7 @@ import pytest
 from fdesl_tasks.config.stream import Lifecycle
 from fdesl_tasks.features.changes import arrivals, silences
 from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Finding, decide_verdict
+from fdesl_tasks.features.windows import Spread
 
 RULES = Lifecycle(window_days=4, retire_after_days=3)
 
@@ -24,7 +25,11 @@ def verdicts(*days, rows=200, paired=200, incomplete=(), turns_over=False):
         ]
         both = paired if 0 < len(changes[0].features) < len(rates) else 0
         today = Comparison(
-            date(2026, 3, 1) + timedelta(number), rates, *findings, both, number not in incomplete
+            date(2026, 3, 1) + timedelta(number),
+            rates,
+            *findings,
+            Spread(rows=both, paired_rows=both),
+            number not in incomplete,
         )
         outcome = decide_verdict(state, today, RULES, turns_over=turns_over)
         state = outcome.state
