@@ -16,7 +16,8 @@ from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.maintenance import declared
 from fdesl_tasks.ingest.landing import Landing
 from fdesl_tasks.kinds import Kind, kind_of
-from fdesl_tasks.storage import Store, open_store
+from fdesl_tasks.storage import Store, keys, open_store
+from fdesl_tasks.storage.overlay import OverlaidStore
 from fdesl_tasks.storage.records import fingerprint
 
 if TYPE_CHECKING:
@@ -58,7 +59,16 @@ class Stream:
 
     @cached_property
     def labels(self) -> Landing | None:
-        return self._landing(self.settings.labels, must_exist=False) if self.settings.labels else None
+        """With the answers given in the browser. They lie in the store, as a landing is only ever read."""
+        if not self.settings.labels:
+            return None
+        landing = self._landing(self.settings.labels, must_exist=False)
+
+        def place(key: str) -> str | None:
+            day = keys.day_of_answers(key)
+            return day and landing.location.prefix(day) + keys.ANSWERS
+
+        return replace(landing, store=OverlaidStore(landing.store, self.store, keys.REQUESTS, place))
 
     @cached_property
     def label_reading(self) -> str:

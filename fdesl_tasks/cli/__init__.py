@@ -10,6 +10,7 @@ import typer
 from fdesl_tasks.cli import (
     ask,
     demo,
+    explain,
     init,
     inspect,
     models,
@@ -38,6 +39,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         status.status,
         status.report,
         stays.stays,
+        explain.explain,
         ask.ask,
         inspect.inspect,
         score.score,

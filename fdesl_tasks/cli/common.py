@@ -118,7 +118,7 @@ def day_summary(day: date, entry: "Day") -> str:
     if entry.counts.quarantined:
         words.append(f"{counted(entry.counts.quarantined, 'line')} quarantined")
     if attempt := entry.accepted.attempt:
-        words.append(f"{attempt.method} candidate {attempt.outcome}")
+        words.append(f"{attempt.method} candidate {attempt.fate}")
     words.append(
         f"scored by {entry.scores.version} on {entry.scores.device}" if entry.scores else "no model yet"
     )

@@ -17,7 +17,7 @@ from fdesl_tasks.cli.common import (
     show,
     table,
 )
-from fdesl_tasks.common.text import quantity
+from fdesl_tasks.common.text import abbreviate, quantity
 from fdesl_tasks.errors import FdeslError
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fdesl_tasks.stream import Stream
 
 _SEVERITY_STYLES = {"good": "bold green", "late": "bold yellow", "bad": "bold red"}
+_SHOWN_CHANGES = 3
 
 
 def status(
@@ -37,7 +38,7 @@ def status(
     from fdesl_tasks.monitoring.health import health
     from fdesl_tasks.monitoring.status import night_status, nights
     from fdesl_tasks.monitoring.status import status as status_of
-    from fdesl_tasks.monitoring.summaries import last_change, rescore_offer
+    from fdesl_tasks.monitoring.summaries import rescore_offer
     from fdesl_tasks.registry.ledger import read_ledger
     from fdesl_tasks.training.switch_off import read_forecast
 
@@ -59,11 +60,20 @@ def status(
         say("")
         say(offer[0], "yellow")
         say(f"  To replace them: {offer[1]}")
-    if not stream.kind.turns_over and (change := last_change(stream.store, ledger)):
+    if change := found.last_change:
         say("")
         say(change.headline, "bold blue")
         for reason in change.reasons:
             say(f"  {reason}")
+        if change.command:
+            say(f"  Next: {change.command}")
+    for cost in found.changes[:_SHOWN_CHANGES]:
+        say("")
+        say(f"What the change of {cost.ended} cost. {cost.line}")
+    if found.reliance:
+        shares = [f"{one.feature} ({one.importance:.0%})" for one in found.reliance if one.importance >= 0.01]
+        say("")
+        say(f"The live model relies on {abbreviate(shares) or 'no single sensor'}.")
     if forecast:
         say("")
         say(f"Can the old hardware be switched off yet? {forecast.answer}", "bold cyan")
@@ -100,7 +110,7 @@ def _show_days(days: "list[DayStatus]") -> None:
         ">rows": [cell(f"{day.counts.rows:,}") for day in days],
         "trained": [cell(_training(day)) for day in days],
         "model of": [cell(day.model_version and day.model_version[: len(str(day.day))]) for day in days],
-        ">estimate": [cell(percent(day.estimated_accuracy) or _amount(day.estimated_error)) for day in days],
+        ">estimate": [cell(_estimate(day)) for day in days],
         ">accuracy": [cell(percent(day.accuracy)) for day in days],
         ">error": [cell(_amount(day.error)) for day in days],
         ">bias": [cell(_amount(day.bias, signed=True)) for day in days],
@@ -120,13 +130,19 @@ def _show_days(days: "list[DayStatus]") -> None:
         )
 
 
+def _estimate(day: "DayStatus") -> str:
+    """One that labels have disproved is no longer the day's figure."""
+    shown = percent(day.estimated_accuracy) or _amount(day.estimated_error)
+    return f"({shown})" if "overestimated" in day.flags else shown
+
+
 def _amount(number: float | None, *, signed: bool = False) -> str:
     return "" if number is None else quantity(number, signed=signed)
 
 
 def _training(day: "DayStatus") -> str | None:
     if day.candidate and day.candidate.outcome != "promoted":
-        return f"{day.trained} ({day.candidate.outcome})"
+        return f"{day.trained} ({day.candidate.fate})"
     return day.trained
 
 
@@ -137,19 +153,15 @@ def _notes(day: "DayStatus") -> str:
 
 def history(name: StreamName, config: ConfigFile = None) -> None:
     """List which version was live when and why, and the candidates that never were."""
+    from fdesl_tasks.monitoring.summaries import events
     from fdesl_tasks.registry.ledger import read_ledger
 
     ledger = read_ledger(open_stream(name, config).store)
     listed = table("at (UTC)", "day", "action", "version", "why")
-    for move in ledger.history:
-        listed.add_row(
-            f"{move.at:%Y-%m-%d %H:%M}", cell(move.day), move.action, cell(move.version), cell(move.reason)
-        )
-    for day, entry in sorted(ledger.accepted().items()):
-        if (attempt := entry.attempt) and attempt.outcome != "promoted":
-            listed.add_row(
-                "", cell(day), attempt.outcome, attempt.version, cell(" ".join(attempt.reasons)), style="dim"
-            )
+    for event in events(ledger):
+        at = event.at and f"{event.at:%Y-%m-%d %H:%M}"
+        texts = at, event.day, event.action, event.version, event.reason
+        listed.add_row(*map(cell, texts), style=None if event.is_move else "dim")
     show(listed)
 
 

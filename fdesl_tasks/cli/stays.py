@@ -44,7 +44,7 @@ def stays(
         raise typer.BadParameter("--to needs a --day that is not after it")
     stream = open_stream(name, config)
     ledger = read_ledger(stream.store)
-    first = day or next((each for each in reversed(ledger.days) if ledger.days[each].scores), date.min)
+    first = day or ledger.last_scored or date.min
     days = [each for each in ledger.days if first <= each <= (last or first)]
     if (found := read_stays(stream.store, ledger, days, only)) is None:
         when = f" from {day} to {last}" if last else f" on {day}" if day else ""

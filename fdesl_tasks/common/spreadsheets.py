@@ -21,6 +21,11 @@ def to_csv(table: pl.DataFrame) -> str:
     return pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv()
 
 
+def to_csv_file(table: pl.DataFrame) -> bytes:
+    """Excel needs the mark in order to read UTF-8."""
+    return (text := to_csv(table)).encode("ascii" if text.isascii() else "utf-8-sig")
+
+
 def unguarded(cells: pl.Series) -> pl.Series:
     """The text that `to_csv` was given, from the cells that it wrote."""
     return cells.str.replace(f"^'({_FORMULA})", "${1}") if cells.str.starts_with("'").any() else cells

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fdesl_tasks.common.frozen import Frozen
-from fdesl_tasks.common.spreadsheets import to_csv
+from fdesl_tasks.common.spreadsheets import to_csv_file
 from fdesl_tasks.common.text import counted
 from fdesl_tasks.errors import FdeslError, InputError
 from fdesl_tasks.features.lifecycle import Verdict
@@ -110,8 +110,7 @@ def publish_request(
         table = table.with_columns(
             chosen.select(KEY).join(scores, on=KEY, how="left", maintain_order="left")["prediction"]
         )
-    text = to_csv(table.with_columns(row_keys(chosen).alias(ROW_KEY)))
-    data = text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark to read UTF-8
+    data = to_csv_file(table.with_columns(row_keys(chosen).alias(ROW_KEY)))
 
     write_table(store, keys.asked(day), pl.concat([asked, chosen.select(KEY)]).unique(maintain_order=True))
     store.put(keys.request(day), data)
@@ -194,8 +193,12 @@ class OpenRequest(Frozen):
         return f"Labels are wanted for {counted(self.rows, 'row')} of {self.day}."
 
     @property
+    def why(self) -> str:
+        return _WHY[self.cause]
+
+    @property
     def reasons(self) -> tuple[str, ...]:
-        return _WHY[self.cause], f"The request is {self.file}.", self.advice
+        return self.why, f"The request is {self.file}.", self.advice
 
 
 def open_request(stream: Stream, ledger: Ledger, night: date = date.max) -> OpenRequest | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,16 +10,21 @@ import polars as pl
 from fdesl_tasks.features.repairs import repair
 from fdesl_tasks.ingest.values.numbers import small_numbers
 from fdesl_tasks.ingest.values.text import as_text
+from fdesl_tasks.labels.answered_days import by_answers, effective_count, with_sureness
 from fdesl_tasks.labels.rows import label_rows
 from fdesl_tasks.model.target import CLASSES, measure_numbers
-from fdesl_tasks.registry.days import Sampler, read_blocks, read_predictions
-from fdesl_tasks.registry.entries import Day, Evaluation, LabelSet
+from fdesl_tasks.registry.days import Sampler, read_blocks, read_predictions, read_score_parts
+from fdesl_tasks.registry.entries import Day, Evaluation, LabelSet, Scores
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.storage import Store, keys
+
+# Fewer labels that nobody asked for cannot stand for the rest of a day.
+_FEW_UNASKED = 10
+_SAMPLED_SCORES = 50_000
 
 
 def copies_for(ledger: Ledger, day: date) -> list[keys.LabelCopy]:
@@ -79,19 +85,31 @@ def evaluate(store: Store, ledger: Ledger, day: date, entry: Day) -> Evaluation 
         return None
     classes = () if tally["label"].dtype.is_float() else tuple(sorted(tally["label"].unique()))
     found = Evaluation(labelled=labelled, accuracy=None, asked=asked, classes=classes)
-    others, answered = rows.count - asked, labelled - asked
-    if scores and graded is not None and graded.height and (answered or not others):
-        # A row that was asked for stands for itself, and the others for the rest of the day.
-        weights = np.where(graded["asked"], 1.0, others / max(answered, 1) if asked else 1.0)
-        weights = weights * graded["rows"].to_numpy()
-        truth, predicted = graded["label"].to_numpy(), graded["prediction"]
-        if scores.units:
-            quality = measure_numbers(scores.units, truth, predicted.to_numpy(), weights)
-        else:
-            predicted = predicted.replace(new_names(ledger, scores.mix, classes))
-            quality = CLASSES.measure(truth, predicted.to_numpy(), weights)
-        return found.replace(accuracy=quality.value, per_class=quality.per_class, units=quality.units)
-    return found
+    if not scores or graded is None or not graded.height:
+        return found
+    measure = partial(measure_numbers, scores.units) if scores.units else CLASSES.measure
+    names, others, unasked = new_names(ledger, scores.mix, classes), rows.count - asked, labelled - asked
+    if asked and unasked < min(_FEW_UNASKED, others):
+        answers, sample = _answers_and_sample(store, day, scores, labels, names)
+        quality = by_answers(answers, sample, measure, scores.quality)
+    else:  # A row that was asked for stands for itself, and the others for the rest of the day.
+        weights = np.where(graded["asked"], 1.0, others / max(unasked, 1) if asked else 1.0)
+        counts, predicted = graded["rows"].to_numpy(), graded["prediction"].replace(names)
+        quality = measure(graded["label"].to_numpy(), predicted.to_numpy(), weights * counts)
+        quality = quality.with_labels_worth(effective_count(weights, counts))
+    found = found.replace(accuracy=quality.value, per_class=quality.per_class, units=quality.units)
+    return found.replace(interval=quality.interval, worth=quality.worth) if asked else found
+
+
+def _answers_and_sample(
+    store: Store, day: date, scores: Scores, labels: pl.DataFrame, names: Mapping[str, str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    answers, sample, sampler = [], [], Sampler(_SAMPLED_SCORES, scores.rows.count)
+    for part in map(with_sureness, read_score_parts(store, day, scores)):
+        part = part.with_columns(pl.col("prediction").replace(names))
+        answers.append(label_rows(part.select(KEY), labels).join(part, on=KEY, maintain_order="left"))
+        sample.append(part[sampler.positions(part.height)])
+    return pl.concat(answers), pl.concat(sample)
 
 
 def _tally(

@@ -10,6 +10,8 @@ from fdesl_tasks.common.text import quantity
 
 # How many standard errors of a measurement may be put down to chance.
 _ERRORS = 2
+# Where one class has more of the rows than this, naming it every time is no rival to a model.
+_UNEVEN = 0.7
 
 
 class ClassResult(NamedTuple):
@@ -26,6 +28,17 @@ class ClassResult(NamedTuple):
     def rounded(cls, share: float, recall: float | None, precision: float | None) -> Self:
         recall, precision = (None if x is None or x != x else round(float(x), 4) for x in (recall, precision))
         return cls(round(float(share), 4), recall, precision)
+
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class ClassIntervals:
+    """Those of a `ClassResult`'s figures. None where it has none."""
+
+    recall: Interval | None
+    precision: Interval | None
 
 
 PerClass = dict[str, ClassResult]
@@ -45,6 +58,17 @@ class Units:
     """Guessing's on the rows in question."""
     bias: float | None = None
     """The mean of the predictions less that of the labels, where there are labels."""
+
+
+@dataclass(frozen=True)
+class Weight:
+    """How much a model relies on one feature."""
+
+    feature: str
+    importance: float
+    """Its share of the harm that shuffling each feature's readings does."""
+    cost: float
+    """The accuracy that is lost, or the error that is added, if it falls silent and the model stays."""
 
 
 @dataclass(frozen=True)
@@ -72,22 +96,38 @@ class Quality:
     """How many labels measured it. None for an estimate."""
     units: Units | None = None
     """None for classes."""
+    worth: float | None = None
+    """Where the labels weigh unequally, the number of random ones that would be as precise."""
 
     @classmethod
     def measured(
         cls,
         value: float,
-        labels: int,
+        labels: float,
         per_class: Mapping[str, ClassResult] | None = None,
         units: Units | None = None,
     ) -> Self:
         if units:  # Absolute errors vary by about as much as their mean.
             factor = 1 + _ERRORS / sqrt(labels)
-            return cls(
-                value, (1 - (1 - value) * factor, 1 - (1 - value) / factor), labels=labels, units=units
-            )
+            interval = 1 - (1 - value) * factor, 1 - (1 - value) / factor
+            return cls(value, interval, labels=round(labels), units=units)
         chance = _ERRORS * sqrt(0.25 / labels)
-        return cls(value, (max(value - chance, 0.0), min(value + chance, 1.0)), per_class or {}, (), labels)
+        interval = max(value - chance, 0.0), min(value + chance, 1.0)
+        return cls(value, interval, per_class or {}, labels=round(labels))
+
+    def with_labels_worth(self, worth: float) -> "Quality":
+        """With the interval that so many random labels would give."""
+        of_number = Quality.measured(self.value, worth, units=self.units).interval
+        return replace(self, interval=of_number if self.units else _wilson(self.value, worth), worth=worth)
+
+    @property
+    def beats_guessing(self) -> bool | None:
+        """Of a measurement. None if its interval leaves that open."""
+        if self.units:
+            guess, cap = 1 - (self.units.guess or 0) / self.units.spread, 0.0
+        else:
+            guess, cap = max((found.share for found in self.per_class.values()), default=0), _UNEVEN
+        return True if self.interval[0] > guess else False if self.interval[1] <= min(guess, cap) else None
 
     @property
     def accuracy(self) -> float | None:
@@ -138,6 +178,14 @@ class Quality:
     def show_interval(self, digits: int = 0) -> str:
         return " to ".join(self.show(end, digits) for end in sorted(self.interval, key=self.figure))
 
+    def show_ends(self) -> str:
+        """The interval without its unit, to stand beside the value."""
+        ends = sorted(map(self.figure, self.interval))
+        return " to ".join(quantity(end) if self.units else f"{100 * end:.0f}" for end in ends)
+
+    def show_with_interval(self, digits: int = 0) -> str:
+        return f"{self.show(digits=digits)} ({self.show_ends()})"
+
     def show_step(self, step: float, digits: int = 1) -> str:
         """The size of a difference between two values."""
         return self.show(1 - abs(step)) if self.units else f"{abs(100 * step):.{digits}f} points"
@@ -151,6 +199,51 @@ class Quality:
         return round(fmean(recalls), 4) if recalls else None
 
     @property
+    def class_intervals(self) -> dict[str, ClassIntervals]:
+        """An estimate cannot tell in which class the errors lie, so all that it allows may be in any."""
+        labels, errors, found = self.worth or self.labels, 1 - self.interval[0], {}
+        for name, (share, recall, precision) in self.per_class.items():
+            predicted = share * (recall or 0) / precision if precision else 0.0
+            if labels:
+                recalls = _wilson(recall or 0, labels * share)
+                precisions = _wilson(precision or 0, labels * predicted)
+            else:
+                right = 1 - errors / predicted if predicted > errors else 0.0
+                least = predicted / (predicted + errors) if right else 0.0
+                recalls = round(min(least, recall or 0), 4), 1.0
+                precisions = round(min(right, precision or 0), 4), 1.0
+            found[name] = ClassIntervals(
+                None if recall is None else recalls, None if precision is None else precisions
+            )
+        return found
+
+    @property
+    def balanced_interval(self) -> Interval | None:
+        recalls = [
+            one.recall
+            for name, one in self.class_intervals.items()
+            if one.recall and self.per_class[name].share
+        ]
+        return (fmean(low for low, _ in recalls), fmean(high for _, high in recalls)) if recalls else None
+
+    @property
+    def weakest(self) -> str | None:
+        """The class whose recall is known to lie below that of all others, if one is."""
+        recalls = {name: found.recall for name, found in self.class_intervals.items() if found.recall}
+        if len(recalls) < 2:
+            return None
+        name = min(recalls, key=recalls.__getitem__)
+        highest = recalls.pop(name)[1]
+        return name if highest < min(low for low, _ in recalls.values()) else None
+
+    @property
     def named_figures(self) -> NamedFigures:
         """`per_class`, for JSON that others read."""
         return {name: found._asdict() for name, found in self.per_class.items()}
+
+
+def _wilson(share: float, labels: float) -> Interval:
+    centre = share * labels + _ERRORS**2 / 2
+    reach = _ERRORS * sqrt(labels * max(share * (1 - share), 0) + _ERRORS**2 / 4)
+    low, high = (round((centre + side * reach) / (labels + _ERRORS**2), 4) for side in (-1, 1))
+    return min(low, share), max(high, share)

@@ -16,9 +16,10 @@ from typing import Any
 import polars as pl
 from pydantic import ConfigDict
 
-from fdesl_tasks.errors import ConflictError
+from fdesl_tasks.errors import ConflictError, DamagedRecordError
 from fdesl_tasks.features.changes import Rates
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.model.quality import Weight
 from fdesl_tasks.registry.days import StoredProfile
 from fdesl_tasks.registry.entries import Day
 from fdesl_tasks.registry.ledger import Ledger
@@ -64,6 +65,15 @@ class ShownCard(Record):
     device: str
     metrics: Metrics
     training: dict[str, Any]
+    reliance: tuple[Weight, ...] = ()
+    reliance_before: tuple[Weight, ...] = ()
+
+
+def shown_card(store: Store, version: str | None) -> ShownCard | None:
+    """A card that is lost must not take down the page that would tell of it."""
+    with suppress(DamagedRecordError):
+        return find(store, keys.ModelFiles(version).card, ShownCard) if version else None
+    return None
 
 
 def stamp(entry: Day) -> str:

@@ -50,7 +50,9 @@ def index_page(stream: Stream, ledger: Ledger, links: Links | None = None) -> st
 
 
 def validated_run(stream: Stream, ledger: Ledger, day: date) -> str | None:
-    """The run whose validation result stands for a day: that of its verdict, or the last that broke."""
+    """The run whose validation stands for a day: one that waits, that of its verdict, or one that broke."""
+    if ledger.waiting and ledger.waiting.day == day:
+        return ledger.waiting.run
     if day in ledger.days and (run := ledger.days[day].run):
         return run
     written = stream.store.list(keys.day_folder(keys.RUNS, day)) if day in ledger.failures else []

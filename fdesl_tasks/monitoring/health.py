@@ -1,5 +1,6 @@
 """Whether a stream is fine just now. Unlike its status, this depends on the clock."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
@@ -28,6 +29,8 @@ class Health:
     """The days since `last` that should have been run by now."""
     attention: tuple[AttentionItem, ...]
     """The latest first."""
+    running: date | None = None
+    """The earliest day that Airflow is running, if it was asked."""
 
     @property
     def severity(self) -> Literal["good", "late", "bad"]:
@@ -40,6 +43,8 @@ class Health:
             count = len(self.attention) - bool(own)
             things = f"{counted(count, 'more thing' if own else 'thing')} {'needs' if count == 1 else 'need'}"
             return " ".join(filter(None, [own, f"{things} attention." if count else None]))
+        if self.running and (self.last is None or self.running >= self.last.day) and not self.days_behind:
+            return f"The run of {self.running} is under way."
         if self.last is None:
             return "It has not run yet."
         if self.last.day != self.last_data:
@@ -61,8 +66,10 @@ class Health:
         return f"{counted(self.days_behind, 'day')} behind" if self.days_behind else "up to date"
 
 
-def health(stream: Stream, ledger: Ledger, now: datetime | None = None) -> Health:
-    days, settings, last = ledger.days, stream.settings, max(nights(ledger), default=None)
+def health(
+    stream: Stream, ledger: Ledger, now: datetime | None = None, running: Collection[date] = ()
+) -> Health:
+    settings, last = stream.settings, max(nights(ledger), default=None)
     patience = timedelta(hours=settings.complete.deadline_hours) + _RUN_TIME
     due = settings.last_ended_day((now or datetime.now(UTC)) - patience)
     today = (now or datetime.now(UTC)).astimezone(settings.zone).date()
@@ -72,11 +79,14 @@ def health(stream: Stream, ledger: Ledger, now: datetime | None = None) -> Healt
         live_model=ledger.live,
         pinned=ledger.pinned,
         last=night_status(ledger, last) if last else None,
-        last_scored=next((day for day in reversed(days) if days[day].scores), None),
+        last_scored=ledger.last_scored,
         last_data=last_data,
         days_behind=max((due - last_data).days, 0) if last_data else 0,
         days_not_run=max((due - last).days, 0) if last else 0,
         attention=tuple(
-            sorted(attention_items(stream, ledger), key=lambda item: item.day or date.min, reverse=True)
+            sorted(
+                attention_items(stream, ledger, running), key=lambda item: item.day or date.min, reverse=True
+            )
         ),
+        running=min(running, default=None),
     )

@@ -1,5 +1,6 @@
 """The pages: of all streams, of one stream, and of one day. They read the ledger afresh, and never a row."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -13,13 +14,16 @@ from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.requests import open_request
 from fdesl_tasks.monitoring import charts
-from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests
-from fdesl_tasks.monitoring.health import Health, health
+from fdesl_tasks.monitoring.change_costs import change_costs
+from fdesl_tasks.monitoring.digests import MOST_FEATURES, read_digests, shown_card
+from fdesl_tasks.monitoring.health import health
 from fdesl_tasks.monitoring.rendering import Links, render
+from fdesl_tasks.monitoring.rules.trust import disproof, scores_to_mend
 from fdesl_tasks.monitoring.status import day_status, night_status, nights
 from fdesl_tasks.monitoring.summaries import last_change, rescore_offer, scored_spans
 from fdesl_tasks.monitoring.timeline import bands
-from fdesl_tasks.monitoring.versions import Version
+from fdesl_tasks.monitoring.versions import Version, states
+from fdesl_tasks.registry.entries import Waiting
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.stream import Stream
@@ -66,8 +70,10 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         for day, entry in days.items()
         if entry.scores and entry.scores.version in trusted and entry.measured
     ]
-    versions = _versions(ledger, digests)
-    live = next((found.card for found in versions if found.attempt.version == ledger.live), None)
+    versions = _versions(stream.store, ledger, digests, ledger.waiting)
+    live = next((found.card for found in versions if found.state == "live"), None)
+    live, request = live or shown_card(stream.store, ledger.live), open_request(stream, ledger)
+    file = stream.store.get(keys.request(request.day)) if request and not links else None
     listed = [day for day in reversed(nights(ledger)) if day in days or day in ledger.failures]
     return render(
         "stream.html",
@@ -75,7 +81,9 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         stream=stream,
         now=now,
         ledger=ledger,
-        health=health(stream, ledger, now),
+        health=health(stream, ledger, now, links.running if links else ()),
+        costs=() if stream.kind.turns_over else change_costs(ledger)[:_LISTED_DAYS],
+        live=live,
         forecast=read_forecast(stream, ledger),
         change=None if stream.kind.turns_over else last_change(stream.store, ledger),
         offer=rescore_offer(stream, ledger),
@@ -96,7 +104,8 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
         faults=faults(digests)[:_LISTED_FAULTS],
         days=[night_status(ledger, day) for day in listed[:_LISTED_DAYS]],
         versions=versions,
-        request=open_request(stream, ledger),
+        request=request,
+        request_file=file and f"data:text/csv;base64,{b64encode(file.data).decode()}",
         refinement=live and live.training.get("refinement"),
         moves=[move for move in reversed(ledger.history) if move.day is None or move.action != "promote"],
         docs_url=stream.store.url(keys.DOCS_INDEX),
@@ -104,9 +113,10 @@ def stream_page(stream: Stream, links: Links | None = None, now: datetime | None
 
 
 def day_page(stream: Stream, day: date, links: Links, origin: Origin | None = None) -> str | None:
-    """None if the day has neither a verdict nor a failure."""
+    """None if the day has neither a verdict, a failure nor a candidate that waits."""
     ledger = read_ledger(stream.store)
-    if (entry := ledger.days.get(day)) is None and day not in ledger.failures:
+    waiting = ledger.waiting if ledger.waiting and ledger.waiting.day == day else None
+    if (entry := ledger.days.get(day)) is None and day not in ledger.failures and not waiting:
         return None
     trained_on = {found.attempt.version: past for past, found in ledger.accepted().items() if found.attempt}
     scorer_day = trained_on.get(entry.scores.version) if entry and entry.scores else None
@@ -119,12 +129,15 @@ def day_page(stream: Stream, day: date, links: Links, origin: Origin | None = No
         entry=entry,
         day=night_status(ledger, day),
         origin=origin,
+        waiting=waiting,
+        disproof=disproof(stream, day, entry) if entry else (),
+        mending=[found for found in scores_to_mend(stream, ledger, day) if found.day == day],
         request=open_request(stream, ledger),
         overtaken=origin and origin.is_overtaken(stream.store, ledger, day),
         forecast=read_forecast(stream, ledger, day),
         withdrawn=any(span.withdrawn and span.first <= day <= span.last for span in scored_spans(ledger)),
         faults=faults(digests.filter(day=day)),
-        versions=_versions(ledger, digests),
+        versions=_versions(stream.store, ledger, digests, waiting),
         manifest=stream.store.url(keys.manifest(keys.SCORES, day)),
     )
 
@@ -132,19 +145,26 @@ def day_page(stream: Stream, day: date, links: Links, origin: Origin | None = No
 def overview_page(streams: Mapping[Stream, Links], now: datetime | None = None) -> str:
     """Those that need a person come first. A stream whose store is out of reach says so in its row."""
 
-    def look(stream: Stream) -> Health:
-        return health(stream, read_ledger(stream.store), now)
+    def look(stream: Stream) -> dict[str, Any]:
+        ledger = read_ledger(stream.store)
+        found = health(stream, ledger, now, streams[stream].running)
+        return {
+            "health": found,
+            "rank": ("bad", "late", "good").index(found.severity),
+            "waiting": ledger.waiting,
+            "forecast": read_forecast(stream, ledger),
+            "request": open_request(stream, ledger),
+        }
 
     rows: list[dict[str, Any]] = []
     for stream, wait in [(each, timeouts.begin(partial(look, each), each.name)) for each in streams]:
         row = {"stream": stream, "links": streams[stream], "health": None, "error": None, "rank": -1}
         try:
-            found = wait()
+            rows.append(row | wait())
         except FdeslError as error:
             rows.append(row | {"error": str(error)})
-        else:
-            rows.append(row | {"health": found, "rank": ("bad", "late", "good").index(found.severity)})
-    return render("overview.html", rows=sorted(rows, key=lambda row: row["rank"]))
+    airflow = next((links.dag.airflow for links in streams.values() if links.dag), None)
+    return render("overview.html", rows=sorted(rows, key=lambda row: row["rank"]), airflow=airflow)
 
 
 def faults(digests: pl.DataFrame) -> list[dict[str, Any]]:
@@ -153,11 +173,17 @@ def faults(digests: pl.DataFrame) -> list[dict[str, Any]]:
     return days.select("day", "quarantine").explode("quarantine").unnest("quarantine").to_dicts()
 
 
-def _versions(ledger: Ledger, digests: pl.DataFrame) -> list[Version]:
+def _versions(store: Store, ledger: Ledger, digests: pl.DataFrame, waiting: Waiting | None) -> list[Version]:
     """The candidates of those days, the latest first."""
-    accepted = ledger.accepted()
-    return [
-        Version(day, attempt, card)
+    accepted, state = ledger.accepted(), states(ledger)
+    versions = [
+        Version(day, attempt, card, state.get(attempt.version, attempt.fate))
         for day, card in digests["day", "card"].reverse().iter_rows()
         if day in accepted and (attempt := accepted[day].attempt)
     ]
+    if waiting:
+        shown = shown_card(store, waiting.attempt.version)
+        versions.insert(
+            0, Version(waiting.day, waiting.attempt, shown and shown.model_dump_json(), "waiting")
+        )
+    return versions

@@ -1,17 +1,21 @@
 """A stream's state in plain records."""
 
+from collections.abc import Collection
 from datetime import date
 
-from pydantic import Field, SkipValidation
+from pydantic import Field, SkipValidation, computed_field
 
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.requests import OpenRequest, open_request
-from fdesl_tasks.model.quality import NamedFigures, Quality
+from fdesl_tasks.model.quality import ClassIntervals, NamedFigures, Quality, Weight
+from fdesl_tasks.monitoring.change_costs import ChangeCost, change_costs
+from fdesl_tasks.monitoring.digests import shown_card
 from fdesl_tasks.monitoring.rules import find_problems
-from fdesl_tasks.monitoring.summaries import ScoredSpan, scored_spans
-from fdesl_tasks.registry.entries import Attempt, Counts, Day, Failure, Method, Move
+from fdesl_tasks.monitoring.rules.trust import doubts
+from fdesl_tasks.monitoring.summaries import FeatureChange, ScoredSpan, last_change, scored_spans
+from fdesl_tasks.registry.entries import Attempt, Counts, Day, Failure, Method, Move, Waiting
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.publishing import flags
 from fdesl_tasks.stream import Stream
@@ -42,6 +46,8 @@ class DayStatus(Frozen):
     asked_rows: int
     """Of the labelled rows, those that a request chose."""
     interval: tuple[float, float] | None
+    measured_interval: tuple[float, float] | None
+    """That of `accuracy` or `error`."""
     doubts: tuple[str, ...]
     estimated_balanced_accuracy: float | None
     estimated_per_class: NamedFigures
@@ -52,6 +58,26 @@ class DayStatus(Frozen):
     estimate: SkipValidation[Quality | None] = Field(exclude=True)
     measured: SkipValidation[Quality | None] = Field(exclude=True)
     """Pages read these two. The fields above spell them out for `fdesl status --json`."""
+
+    @property
+    def quality(self) -> Quality | None:
+        """The day's figure: by its labels, once it has any."""
+        return self.measured or self.estimate
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def class_intervals(self) -> dict[str, ClassIntervals]:
+        return self.measured.class_intervals if self.measured else {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def estimated_class_intervals(self) -> dict[str, ClassIntervals]:
+        return self.estimate.class_intervals if self.estimate else {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def weakest_class(self) -> str | None:
+        return self.quality.weakest if self.quality else None
 
     @property
     def word(self) -> str:
@@ -80,9 +106,15 @@ class Status(Frozen):
     failures: dict[date, Failure]
     """Also of days that broke before their verdict, and so are not among `days`."""
     scored_by: tuple[ScoredSpan, ...]
+    waiting: Waiting | None
+    last_change: FeatureChange | None
+    changes: tuple[ChangeCost, ...]
+    reliance: tuple[Weight, ...]
+    reliance_before: tuple[Weight, ...]
 
 
 def status(stream: Stream, ledger: Ledger, forecast: Answer | None = None) -> Status:
+    card = shown_card(stream.store, ledger.live)
     return Status(
         stream=stream.name,
         live_model=ledger.live,
@@ -94,6 +126,11 @@ def status(stream: Stream, ledger: Ledger, forecast: Answer | None = None) -> St
         request=open_request(stream, ledger),
         failures=ledger.failures,
         scored_by=scored_spans(ledger),
+        waiting=ledger.waiting,
+        last_change=None if stream.kind.turns_over else last_change(stream.store, ledger),
+        changes=() if stream.kind.turns_over else change_costs(ledger),
+        reliance=card.reliance if card else (),
+        reliance_before=card.reliance_before if card else (),
     )
 
 
@@ -134,7 +171,8 @@ def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStat
         labelled_rows=grade.labelled if grade else 0,
         asked_rows=grade.asked if grade else 0,
         interval=errors.interval if errors else estimate.interval if estimate else None,
-        doubts=estimate.doubts if estimate else (),
+        measured_interval=by_labels.interval if by_labels else measured.interval if measured else None,
+        doubts=doubts(entry),
         estimated_balanced_accuracy=estimate.balanced if estimate else None,
         estimated_per_class=estimate.named_figures if estimate else {},
         balanced_accuracy=measured.balanced if measured else None,
@@ -146,7 +184,11 @@ def day_status(day: date, entry: Day, failure: Failure | None = None) -> DayStat
     )
 
 
-def attention_items(stream: Stream, ledger: Ledger) -> tuple[AttentionItem, ...]:
+def attention_items(
+    stream: Stream, ledger: Ledger, running: Collection[date] = ()
+) -> tuple[AttentionItem, ...]:
+    """A day that is still `running` is bound to be unfinished."""
+    expected = {f"unfinished:{day}" for day in running}
     return tuple(
         AttentionItem(
             day=problem.day,
@@ -155,7 +197,7 @@ def attention_items(stream: Stream, ledger: Ledger) -> tuple[AttentionItem, ...]
             headline=problem.headline,
         )
         for problem in find_problems(stream, ledger)
-        if not problem.is_notice
+        if not (problem.is_notice or problem.cause in expected)
     )
 
 

@@ -1,6 +1,7 @@
 """What status and pages say of a stream's past: which model scored which days, and its last change."""
 
-from datetime import date
+from dataclasses import dataclass
+from datetime import date, datetime
 from itertools import groupby, takewhile
 
 from fdesl_tasks.common.frozen import Frozen
@@ -10,7 +11,7 @@ from fdesl_tasks.monitoring.rules.models import unfit_live_model
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.switch_off import Answer, forecast_of
+from fdesl_tasks.training.switch_off import Forecast, forecast_of
 
 
 class ScoredSpan(Frozen):
@@ -63,8 +64,10 @@ class FeatureChange(Frozen):
     ended: date | None
     """The day on which the old features were found gone. None if they have not been."""
     reasons: tuple[str, ...]
-    forecast: Answer | None
-    """The last of the overlap."""
+    """What happened, in order, with the last answer on switching off, and whether it held."""
+    switch_off: str | None
+    """That answer alone."""
+    command: str | None
 
     @property
     def headline(self) -> str:
@@ -83,14 +86,50 @@ def last_change(store: Store, ledger: Ledger) -> FeatureChange | None:
     earlier = (day for day in accepted if day <= last and accepted[day] != Verdict.DEGRADED)
     overlap = tuple(takewhile(lambda day: accepted[day] == Verdict.EVOLVING, earlier))[::-1]
     ends = [day for day in changing if day > last][::-1]
-    reasons = (
-        f"{day}: {sentence(entry.reasons[0])}"
+    events = [
+        (day, sentence(entry.reasons[0]))
         for day in (overlap[0], *ends)
         if (entry := ledger.days[day]).reasons and entry.verdict != Verdict.REJECTED
-    )
+    ]
+    if said := forecast_of(store, ledger, last):
+        events.append((last, f"Can the old hardware be switched off yet? {said.answer} {said.reasons[0]}"))
+    found = ledger.days[ends[0]].measured if ends else None
+    if (
+        found
+        and isinstance(said, Forecast)
+        and found.interval[1] < said.quality.on_scale_of(found).interval[0]
+    ):
+        shown = f"an {found.measure} of {found.show_with_interval()}"
+        events.append((ends[0], f"That forecast was wrong. The day's labels show {shown}."))
     return FeatureChange(
         overlap=overlap,
         ended=ends[-1] if ends else None,
-        reasons=tuple(reasons),
-        forecast=forecast_of(store, ledger, last),
+        reasons=tuple(f"{day}: {words}" for day, words in sorted(events, key=lambda event: event[0])),
+        switch_off=said.answer if said else None,
+        command=said.command if said else None,
     )
+
+
+@dataclass(frozen=True)
+class HistoryLine:
+    at: datetime | None
+    day: date | None
+    action: str
+    version: str | None
+    reason: str
+    is_move: bool = True
+
+
+def events(ledger: Ledger) -> list[HistoryLine]:
+    """The moves of the live model and, in their places among them, the candidates that made none."""
+    moves = ledger.history
+    lines = [(at, 1, HistoryLine(m.at, m.day, m.action, m.version, m.reason)) for at, m in enumerate(moves)]
+    for day, found in sorted(ledger.accepted().items()):
+        if (one := found.attempt) and one.outcome != "promoted":
+            later = (at for at, m in enumerate(moves) if m.version == one.version or (m.day or day) > day)
+            place = next(later, len(moves)) if one.moves is None else one.moves
+            when = one.approval.at if one.approval else None
+            lines.append(
+                (place, 0, HistoryLine(when, day, one.fate, one.version, " ".join(one.reasons), False))
+            )
+    return [line for *_, line in sorted(lines, key=lambda each: each[:2])]

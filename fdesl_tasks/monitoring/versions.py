@@ -9,6 +9,7 @@ from fdesl_tasks.monitoring import charts
 from fdesl_tasks.monitoring.digests import ShownCard
 from fdesl_tasks.monitoring.drawing import Figure
 from fdesl_tasks.registry.entries import Attempt
+from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import keys
 
 _TERMS = {
@@ -29,6 +30,8 @@ class Version:
     day: date
     attempt: Attempt
     stored_card: str | None
+    state: str
+    """`live`, `withdrawn`, `waiting`, or else its fate."""
 
     @cached_property
     def card(self) -> ShownCard | None:
@@ -50,6 +53,12 @@ class Version:
 
     def _training(self, part: str) -> dict[str, Any]:
         return self.card.training.get(part, {}) if self.card else {}
+
+
+def states(ledger: Ledger) -> dict[str | None, str]:
+    """Of the versions that have been live, whatever became of them as candidates."""
+    found = dict.fromkeys((move.version for move in ledger.history), "withdrawn")
+    return found | dict.fromkeys(ledger.lineage, "promoted") | {ledger.live: "live"}
 
 
 def _named(terms: dict[str, Any]) -> dict[str, Any]:

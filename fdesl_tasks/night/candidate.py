@@ -16,6 +16,7 @@ from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.results import Detection, GateDecision, Plan
 from fdesl_tasks.registry.versions import find_card, load_scorer, read_card, usable_name
 from fdesl_tasks.scoring.estimates import estimate_quality
+from fdesl_tasks.scoring.reliance import with_reliance
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 from fdesl_tasks.training.evidence import (
@@ -132,6 +133,10 @@ def export(stream: Stream, run: keys.Run, history: History, detection: Detection
     store.create(files.onnx, model.onnx)
     model = replace(model, onnx=store.read(files.onnx))  # a racing run may have written it first
     card = make_card(history, run.day, plan, detection.parent, model, stream.settings)
+    if stream.kind.has_sensors:
+        parent = find_card(store, detection.parent) if detection.parent else None
+        goes_on = bool(parent and plan.window and parent.day >= plan.window.days[0])
+        card = with_reliance(card, model.onnx, rows, parent, goes_on=goes_on)
     store.create(files.card, card.replace(encoder=recipe.get("encoder"), corrections=corrected).encode())
 
 

@@ -8,7 +8,8 @@ from fdesl_tasks.labels.stored import regraded
 from fdesl_tasks.night.candidate import postpone
 from fdesl_tasks.night.labels import history_of
 from fdesl_tasks.night.wait import check_order
-from fdesl_tasks.registry.promotion import Approval, Candidate, record_verdict
+from fdesl_tasks.registry.entries import Approval
+from fdesl_tasks.registry.promotion import Candidate, record_verdict
 from fdesl_tasks.registry.results import (
     Detection,
     GateDecision,
@@ -33,7 +34,7 @@ def promote(
     detection: Detection,
     plan: Plan | None = None,
     decision: GateDecision | None = None,
-    approval: Approval = "unanswered",
+    approval: Approval | None = None,
 ) -> None:
     """A plan without a decision is a training that did not finish."""
     store, warnings = stream.store, (*batch.warnings, *validation.warnings)
@@ -51,5 +52,5 @@ def promote(
     in_order, regrade = partial(check_order, stream, run.day), partial(regraded, store, taken=intake.labels)
     ledger = record_verdict(stream, run, batch, detection, candidate, warnings, postponed, in_order, regrade)
     if attempt := ledger.accepted()[run.day].attempt:
-        log.info("%s is %s. %s", attempt.version, attempt.outcome, " ".join(attempt.reasons))
+        log.info("%s is %s. %s", attempt.version, attempt.fate, " ".join(attempt.reasons))
     reissue(stream, ledger, run.day)

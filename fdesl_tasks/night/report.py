@@ -17,6 +17,7 @@ from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.publishing import publish, unpublished
 from fdesl_tasks.registry.results import Delivery
 from fdesl_tasks.registry.transitions import record_changed_files, record_rejection
+from fdesl_tasks.scoring.alternatives import compare_versions
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def report(stream: Stream, day: date) -> Day:
     """Fails if the training was put off, or on the night that first met unusable labels: after the scores."""
-    ledger = close_night(stream, day, ask(stream, day))
+    ledger = close_night(stream, day, compare_versions(stream, ask(stream, day), day))
     entry = ledger.days[day]
     log.info("%s: %s. The live model is %s.", day, entry.verdict, ledger.live or "still to come")
     for warning in entry.warnings:
@@ -55,6 +56,10 @@ def close_night(stream: Stream, day: date, ledger: Ledger) -> Ledger:
         ledger = record_changed_files(stream.store, ledger, changed)
     accepted = ledger.accepted(day)
     recent = {*(past for past in watched if past in accepted), *list(accepted)[:1]}
+    spans = [labels.covers for labels in ledger.labels.values() if labels.counts_from in {day, *recent}]
+    recent |= {
+        past for past in accepted if any(first <= past <= last for first, last in spans)
+    }  # for their flags
     ledger = publish(stream.store, unpublished(stream.store, ledger, recent))
     for past in changed:
         if ledger.days[past].stale:

@@ -32,7 +32,7 @@ RESULTS: dict[str, type[results.StepResult]] = {
     "decision": results.GateDecision,
 }
 _OPTIONAL = {"plan": None, "decision": None}
-_OPTIONS = {"force": False, "approval": "unanswered", "sharded_as": None}
+_OPTIONS = {"force": False, "approval": None, "sharded_as": None}
 
 
 class Night:

@@ -14,22 +14,30 @@ def base_url() -> str:
 
 
 def overview_path() -> str:
-    return f"{urlsplit(base_url()).path}{PREFIX}/"
+    return f"{airflow_path()}{PREFIX}/"
 
 
 def stream_path(dag_id: str) -> str:
     return f"{overview_path()}dags/{dag_id}"
 
 
-def tab_url(dag_id: str) -> str | None:
-    """For a message, so it is whole or nothing."""
-    return f"{base_url()}/dags/{dag_id}/plugin/{TAB}" if "://" in base_url() else None
+def page_url(dag_id: str) -> str | None:
+    """For a message, so it is whole or nothing. On a phone, Airflow's own frame would leave no room."""
+    return f"{base_url()}{PREFIX}/dags/{dag_id}" if "://" in base_url() else None
+
+
+def run_link(dag_id: str, quoted_run_id: str, shows: str) -> str:
+    return f"{base_url()}{PREFIX}/dags/{dag_id}/run?run_id={quoted_run_id}&show={shows}"
+
+
+def airflow_path() -> str:
+    return urlsplit(base_url()).path
 
 
 def run_path(dag_id: str, run_id: str) -> str:
-    return f"{urlsplit(base_url()).path}/dags/{dag_id}/runs/{quote(run_id, safe='')}"
+    return f"{airflow_path()}/dags/{dag_id}/runs/{quote(run_id, safe='')}"
 
 
 def login_path() -> str:
     """It leads on to the login of whichever auth manager is in use."""
-    return f"{urlsplit(base_url()).path}/api/v2/auth/login"
+    return f"{airflow_path()}/api/v2/auth/login"

@@ -13,7 +13,7 @@ from airflow.sdk.observability import stats
 
 from fdesl_tasks.config import Config
 from fdesl_tasks.errors import DayFailedError, FdeslError
-from fdesl_tasks.orchestration.addresses import tab_url
+from fdesl_tasks.orchestration.addresses import page_url
 from fdesl_tasks.orchestration.context import day_of, task_client
 from fdesl_tasks.stream import Stream
 
@@ -81,7 +81,7 @@ def _without_store(stream: Stream, day: date, context: Context) -> None:
     before = context["ti"].get_previous_ti()
     if before is None or before.state != "failed":
         alert = _failure(stream, day, context, "unknown")
-        for destination, sender in senders(stream.settings.alerts, tab_url(context["ti"].dag_id)).items():
+        for destination, sender in senders(stream.settings.alerts, page_url(context["ti"].dag_id)).items():
             send(alert, destination, sender)
 
 
@@ -108,7 +108,7 @@ def _tell(stream: Stream, alerts: Sequence["Alert"], context: Context, over: Col
 
     for alert in alerts:
         log.log(logging.WARNING if alert.level == "alert" else logging.INFO, "%s", alert.text)
-    if destinations := senders(stream.settings.alerts, tab_url(context["ti"].dag_id)):
+    if destinations := senders(stream.settings.alerts, page_url(context["ti"].dag_id)):
         deliver(stream.store, alerts, destinations, over=over)
 
 

@@ -26,6 +26,7 @@ from fdesl_tasks.config import Config, StreamSettings, load_config
 from fdesl_tasks.kinds import if_pretrained
 from fdesl_tasks.night.table import NIGHT, Step
 from fdesl_tasks.orchestration import tasks
+from fdesl_tasks.orchestration.addresses import run_link
 from fdesl_tasks.orchestration.alerting import counting_failure, on_failure
 from fdesl_tasks.orchestration.context import task_client
 from fdesl_tasks.orchestration.dag_options import placed, runbook
@@ -198,11 +199,13 @@ def _empty_dag(config: Config, name: str) -> DAG:
 
 
 def _approval(name: str, settings: StreamSettings) -> BaseOperator:
+    card = run_link(dag_id(name), "{{ run_id | urlencode }}", "model")
     return HITLOperator(
         task_id="approve",
         subject=f"Make {{{{ ti.xcom_pull(task_ids='gate') }}}} the live model of {name}?",
         body=(
-            "It passed the gate, whose log has the evidence. Without approval, the live model scores the day."
+            f"{{{{ ti.xcom_pull(task_ids='gate', key='question') }}}}\n\n"
+            f"[Its card and the day's validation]({card})"
         ),
         options=[tasks.APPROVE, tasks.DECLINE, tasks.NO_ANSWER],
         defaults=tasks.NO_ANSWER,

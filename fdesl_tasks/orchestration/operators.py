@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
-from urllib.parse import urlencode
+from urllib.parse import quote_plus
 
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import BaseOperator, BaseOperatorLink
@@ -13,7 +13,7 @@ from airflow.sdk.types import TaskInstanceKey
 
 from fdesl_tasks.common.packages import require_extra
 from fdesl_tasks.errors import ConfigError
-from fdesl_tasks.orchestration.addresses import PREFIX, base_url
+from fdesl_tasks.orchestration.addresses import run_link
 from fdesl_tasks.orchestration.context import day_of
 from fdesl_tasks.stream import Stream
 
@@ -29,8 +29,7 @@ class _RunLink(BaseOperatorLink):
     shows: ClassVar[str]
 
     def get_link(self, operator: BaseOperator, *, ti_key: TaskInstanceKey) -> str:
-        query = urlencode({"run_id": ti_key.run_id, "show": self.shows})
-        return f"{base_url()}{PREFIX}/dags/{ti_key.dag_id}/run?{query}"
+        return run_link(ti_key.dag_id, quote_plus(ti_key.run_id), self.shows)
 
 
 class ValidationLink(_RunLink):

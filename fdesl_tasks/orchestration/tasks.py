@@ -5,7 +5,7 @@ Steps are imported where they are called, since parsing a DAG must not pay for t
 
 import logging
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import UTC, date
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -161,18 +161,31 @@ def train_on_cpu(step: Step, stream: Stream) -> None:
 
 def gate(step: Step, stream: Stream) -> str:
     decision = take(step, stream)
-    if stream.settings.gate.approval and not decision.passed:
-        raise AirflowSkipException("The candidate is refused, so there is nothing to approve.")
+    if stream.settings.gate.approval:
+        from fdesl_tasks.night.approval import begin_waiting, why_not_ask
+
+        if why := why_not_ask(stream, decision):
+            raise AirflowSkipException(why)
+        night = _night(stream)
+        question = begin_waiting(stream, night["run"], night["detection"], night["plan"], decision)
+        get_current_context()["ti"].xcom_push("question", question)
     return str(decision.version)
 
 
 def promote(step: Step, stream: Stream) -> Shards:
     """Also divides a big day's scoring."""
     from fdesl_tasks.night.score import scoring_shards
+    from fdesl_tasks.registry.entries import Approval
 
-    answer = _pull("approve") if stream.settings.gate.approval else None
-    chosen = answer["chosen_options"][0] if answer else NO_ANSWER
-    take(step, stream, approval={APPROVE: "approved", DECLINE: "declined"}.get(chosen, "unanswered"))
+    answer, approval = _pull("approve") if stream.settings.gate.approval else None, None
+    if answer and (chosen := answer["chosen_options"][0]) != NO_ANSWER:
+        user = answer["responded_by_user"]
+        approval = Approval(
+            granted=chosen == APPROVE,
+            by=user["name"] if user else "Someone",
+            at=answer["responded_at"].astimezone(UTC),
+        )
+    take(step, stream, approval=approval)
     return [{"shard": shard} for shard in scoring_shards(stream, _day(stream))]
 
 

@@ -160,6 +160,10 @@ def read_scores(
     return pl.concat(_parts(store, keys.SCORES, day, scores.run, scores.rows.parts, columns))
 
 
+def read_score_parts(store: Store, day: date, scores: Scores) -> Iterator[pl.DataFrame]:
+    return _parts(store, keys.SCORES, day, scores.run, scores.rows.parts, None)
+
+
 def read_predictions(store: Store, day: date, scores: Scores) -> Iterator[pl.DataFrame]:
     """`id`, `time` and `prediction`, block by block."""
     parts = _parts(store, keys.SCORES, day, scores.run, scores.rows.parts, (*KEY, "prediction"))

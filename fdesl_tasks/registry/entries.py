@@ -1,5 +1,6 @@
 """The ledger's entries: for a day, for its label files, for a failure, and for a change of the live model."""
 
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Literal
 
@@ -42,6 +43,18 @@ class StoredRows(Frozen):
     """Whether each part has a copy without its empty cells, which the steps read in its place."""
 
 
+class Approval(Frozen):
+    """A person's answer to whether a candidate that passed the gate should go live."""
+
+    granted: bool
+    by: str
+    at: datetime
+
+    @property
+    def words(self) -> str:
+        return f"{self.by} {'approved' if self.granted else 'declined'} it at {self.at:%Y-%m-%d %H:%M %Z}."
+
+
 class Attempt(Frozen):
     """A night's training, and what became of its candidate."""
 
@@ -54,6 +67,23 @@ class Attempt(Frozen):
     """The size of the current stage that it had."""
     optional: bool = False
     """The live model could have stayed, so a refusal is no news."""
+    approval: Approval | None = None
+    moves: int | None = None
+    """How many the history had by then."""
+
+    @property
+    def fate(self) -> str:
+        """Its outcome, with a person's refusal told apart from the gate's."""
+        return "declined" if self.approval and not self.approval.granted else self.outcome
+
+
+class Waiting(Frozen):
+    """A run that has stopped before its verdict, to ask for the approval of its candidate."""
+
+    day: date
+    run: str
+    attempt: Attempt
+    until: datetime
 
 
 class Revision(Frozen):
@@ -134,14 +164,32 @@ class Evaluation(Frozen):
     """Those that the labels name."""
     units: Units | None = None
     """Of a number, whose `accuracy` is its skill."""
+    interval: tuple[float, float] | None = None
+    worth: float | None = None
+    """These two are as in `Quality`, on a day with rows that were asked for."""
+
+    @property
+    def only_answers(self) -> bool:
+        return self.asked == self.labelled
 
     @property
     def quality(self) -> Quality | None:
-        return (
-            None
-            if self.accuracy is None
-            else Quality.measured(self.accuracy, self.labelled, self.per_class, self.units)
-        )
+        if self.accuracy is None:
+            return None
+        found = Quality.measured(self.accuracy, self.labelled, self.per_class, self.units)
+        return replace(found, interval=self.interval or found.interval, worth=self.worth)
+
+
+class Alternative(Frozen):
+    """What another version would give on a day's rows, on the scale of its scores' quality."""
+
+    version: str
+    scores_run: str
+    """The scores that it was held against."""
+    night: date
+    value: float
+    interval: tuple[float, float]
+    is_better: bool = False
 
 
 class LabelRequest(Frozen):
@@ -176,11 +224,37 @@ class Day(Frozen):
     """The files that its rejection names."""
     outdated_by: date | None = None
     """An earlier day in its rows' window, whose files were corrected after these rows were made."""
+    later_model: Alternative | None = None
+    """For scores that are in doubt: a version that went live after them."""
+    old_model: Alternative | None = None
+    """Soon after a change: the version from before it."""
 
     @property
     def measured(self) -> Quality | None:
         """That of its scores, by its labels."""
         return self.grade.quality if self.grade else None
+
+    @property
+    def quality(self) -> Quality | None:
+        """The day's figure: by its labels once they have landed, and until then as estimated."""
+        return self.scores and (self.measured or self.scores.quality)
+
+    @property
+    def unreliable(self) -> bool:
+        """Labels have the last word on that, where they are enough to tell."""
+        is_sound = self.measured and self.measured.beats_guessing
+        return bool(self.scores and (self.scores.unreliable if is_sound is None else not is_sound))
+
+    @property
+    def overestimated(self) -> bool:
+        """Whether labels show less than the estimate's interval allowed."""
+        return bool(self.scores and self.measured and self.measured.interval[1] < self.scores.interval[0])
+
+    def quality_of(self, other: Alternative | None) -> Quality | None:
+        """None once the day has been scored again."""
+        if not (other and self.scores and other.scores_run == self.scores.run):
+            return None
+        return Quality(other.value, other.interval, units=self.scores.units)
 
     @property
     def scored(self) -> bool:

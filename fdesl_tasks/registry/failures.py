@@ -52,7 +52,8 @@ def record_failure(stream: Stream, day: date, step: str, error: BaseException | 
         overtaken = isinstance(error, ConflictError) and day in ledger.days and ledger.days[day].finished
         if ledger.first_day is None or overtaken:
             return ledger
-        return ledger.replace(failures=dict(sorted({**ledger.failures, day: failure}.items())))
+        failures = dict(sorted({**ledger.failures, day: failure}.items()))
+        return ledger.without_wait(day).replace(failures=failures)
 
     try:
         update_ledger(stream.store, change)

@@ -13,7 +13,7 @@ from pydantic import Field
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.entries import Accepted, Day, Failure, LabelSet, MirrorFailure, Move
+from fdesl_tasks.registry.entries import Accepted, Day, Failure, LabelSet, MirrorFailure, Move, Waiting
 from fdesl_tasks.registry.upgrades import upgraded_day
 from fdesl_tasks.storage import Store, keys
 
@@ -40,10 +40,15 @@ class Ledger(ledger_file.MirroredRecord):
     """By the mirror's name."""
     swept: tuple[str, ...] = ()
     """The folders that a prune has taken, or is taking. No change may point to one of them."""
+    waiting: Waiting | None = None
 
     @property
     def live(self) -> str | None:
         return self.history[-1].version if self.history else None
+
+    @property
+    def last_scored(self) -> date | None:
+        return next((day for day, entry in reversed(self.days.items()) if entry.scores), None)
 
     @property
     def versions(self) -> set[str]:
@@ -59,6 +64,9 @@ class Ledger(ledger_file.MirroredRecord):
     def unit_until(self, day: date) -> str | None:
         units = [found.unit for own, found in sorted(self.labels.items()) if found.copy_id and own <= day]
         return None if not units or units[-1] is None else next(filter(None, reversed(units)), "")
+
+    def without_wait(self, day: date) -> Self:
+        return self.replace(waiting=None) if self.waiting and self.waiting.day <= day else self
 
     def upgraded(self) -> Self:
         return self.replace(days={day: upgraded_day(entry) for day, entry in self.days.items()})

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise, takewhile
-from typing import Literal
 
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.registry.changed_files import spread_correction
-from fdesl_tasks.registry.entries import Accepted, Attempt, Day
+from fdesl_tasks.registry.entries import Accepted, Approval, Attempt, Day
 from fdesl_tasks.registry.ledger import Ledger, Regrade, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import (
@@ -21,14 +20,26 @@ from fdesl_tasks.registry.results import (
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 
-Approval = Literal["approved", "declined", "unanswered"]
-
 
 @dataclass(frozen=True)
 class Candidate:
     plan: Plan
     decision: GateDecision
-    approval: Approval
+    approval: Approval | None = None
+
+    def attempt(self, parent: str | None) -> Attempt:
+        """As if nothing kept it from going live."""
+        plan, approval = self.plan, self.approval
+        return Attempt(
+            version=plan.version,
+            method=plan.method,
+            outcome="promoted",
+            reasons=(*([approval.words] if approval else []), *self.decision.reasons),
+            parent=parent,
+            current_rows=plan.current_rows,
+            optional=plan.optional,
+            approval=approval,
+        )
 
 
 def record_verdict(
@@ -46,7 +57,7 @@ def record_verdict(
     day, source = run.day, batch.rows.source
 
     def change(ledger: Ledger) -> Ledger:
-        ledger = spread_correction(stream.kind, ledger, day, batch.seen)
+        ledger = spread_correction(stream.kind, ledger.without_wait(day), day, batch.seen)
         entry = (ledger.days.get(day) or Day(verdict=detection.verdict)).replace(
             verdict=detection.verdict,
             reasons=detection.reasons,
@@ -143,35 +154,24 @@ def _outcome(
     stream: Stream, ledger: Ledger, candidate: Candidate, detection: Detection, earlier: str | None
 ) -> Attempt:
     """What becomes of the candidate. `earlier` is that of an earlier run of the same day."""
-    plan, decision = candidate.plan, candidate.decision
-    attempt = Attempt(
-        version=plan.version,
-        method=plan.method,
-        outcome="promoted",
-        reasons=decision.reasons,
-        parent=detection.parent,
-        current_rows=plan.current_rows,
-        optional=plan.optional,
-    )
-    if not decision.passed:
+    plan, attempt = candidate.plan, candidate.attempt(detection.parent).replace(moves=len(ledger.history))
+    if not candidate.decision.passed or attempt.fate == "declined":
         return attempt.replace(outcome="refused")
-    if candidate.approval == "declined":
-        return attempt.replace(outcome="refused", reasons=("Approval was declined.",))
     if plan.version == ledger.live:
         return attempt
     if ledger.pinned:
-        why = f"{ledger.live} is pinned."
+        why = f"{ledger.live} was pinned."
     elif plan.version == earlier and any(
         before.version == earlier and move.action == "rollback" for before, move in pairwise(ledger.history)
     ):
         why = "This very version has been rolled back."
     elif ledger.live not in {detection.parent, earlier}:
         why = "The live model was changed during the run."
-    elif stream.settings.gate.approval and candidate.approval != "approved":
-        why = f"It awaits approval: `fdesl promote {stream.name} {plan.version}`."
+    elif stream.settings.gate.approval and not candidate.approval:
+        why = "Nobody has approved it."
     else:
         return attempt
-    return attempt.replace(outcome="held", reasons=(why, *decision.reasons))
+    return attempt.replace(outcome="held", reasons=(why, *attempt.reasons))
 
 
 def _move_live(

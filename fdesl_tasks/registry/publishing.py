@@ -51,7 +51,8 @@ def flags(entry: Day) -> tuple[str, ...]:
         "sensor_fault": loses_readings or is_repaired or scores.disputed,
         "incomplete": not accepted.complete,
         "stale": entry.stale or is_outdated,
-        "unreliable": scores.unreliable,
+        "unreliable": entry.unreliable,
+        "overestimated": entry.overestimated,
         "saw_labels": scores.saw_labels,
     }
     return tuple(name for name, is_raised in raised.items() if is_raised)

@@ -11,7 +11,7 @@ from datetime import date
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.landing import Fingerprints, files_named
-from fdesl_tasks.registry.entries import Day, LabelRequest
+from fdesl_tasks.registry.entries import Alternative, Day, LabelRequest, Waiting
 from fdesl_tasks.registry.ledger import Ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Delivery
@@ -92,6 +92,15 @@ def record_request(store: Store, day: date, request: LabelRequest) -> Ledger:
     return update_ledger(
         store, lambda ledger: ledger.with_day(day, ledger.days[day].replace(request=request))
     )
+
+
+def record_alternative(store: Store, day: date, **found: Alternative) -> Ledger:
+    return update_ledger(store, lambda ledger: ledger.with_day(day, ledger.days[day].replace(**found)))
+
+
+def record_waiting(store: Store, waiting: Waiting) -> Ledger:
+    """The day's verdict, or its failure, ends the wait."""
+    return update_ledger(store, lambda ledger: ledger.replace(waiting=waiting))
 
 
 def record_announcements(store: Store, day: date, version: str | None, scores_run: str | None) -> Ledger:

@@ -10,7 +10,7 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import DamagedRecordError, ModelError
 from fdesl_tasks.features.drift import Profile
 from fdesl_tasks.ingest.landing import SourceFile
-from fdesl_tasks.model.quality import ClassResult, ErrorFigures, NamedFigures, Quality, Units
+from fdesl_tasks.model.quality import ClassResult, ErrorFigures, NamedFigures, Quality, Units, Weight
 from fdesl_tasks.registry.entries import Method
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import Blob, Store, keys
@@ -156,6 +156,10 @@ class Card(Record):
     """What labels corrected in it is a network, and no regression on their rows."""
     origins: dict[str, int] = Field(default_factory=dict)
     """The records that `inputs` are copied from, in order, each with its number of files."""
+    reliance: tuple[Weight, ...] = ()
+    """The sensors that it relies on, the most important first."""
+    reliance_before: tuple[Weight, ...] = ()
+    """The same of the version from before the last change of features."""
 
     @property
     def holds_rows(self) -> bool:

@@ -19,6 +19,7 @@ SCORES = "scores/"
 RUNS = "runs/"
 LABELS = "labels/"
 REQUESTS = "requests/"
+ANSWERS = "fdesl-answers.csv"
 PROBES = "probes/"
 REPORTS = "reports/"
 OUTBOX = f"{REPORTS}outbox.json"
@@ -110,6 +111,20 @@ def request(day: date) -> str:
 def asked(day: date) -> str:
     """The keys of all of a day's rows that any request has named."""
     return f"{day_folder(REQUESTS, day)}asked.parquet"
+
+
+def answers(day: date) -> str:
+    """A label file of the answers that people gave in the browser."""
+    return f"{day_folder(REQUESTS, day)}{ANSWERS}"
+
+
+def day_of_answers(key: str) -> date | None:
+    found = re.fullmatch(rf"{REQUESTS}day=(\d{{4}}-\d\d-\d\d)/{ANSWERS}", key)
+    return date.fromisoformat(found[1]) if found else None
+
+
+def skips(day: date) -> str:
+    return f"{day_folder(REQUESTS, day)}skips.csv"
 
 
 def forecast(version: str) -> str:

@@ -194,6 +194,7 @@ class Facts:
         if live.stand_in is None and set(labelled) & set(live.stages["previous"]):
             return True
         grades = [grade for day in labelled if (grade := self.ledger.days[day].grade)]
+        grades = [grade for grade in grades if not grade.only_answers]
         seen = {name for grade in grades for name, found in grade.per_class.items() if found.share}
         enough = self.unasked(labelled) >= _LABELS_A_CLASS * (len(live.classes) or _BANDS)
         return enough and (seen >= set(live.classes) or not seen)

@@ -18,6 +18,7 @@ from fdesl_tasks.registry.transitions import record_initial_model
 from fdesl_tasks.registry.versions import Card, Metrics, is_initial, read_card, usable_name
 from fdesl_tasks.rows.tables import matrix
 from fdesl_tasks.scoring.estimates import estimate_by_answers
+from fdesl_tasks.scoring.reliance import with_reliance
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.records import fingerprint
 from fdesl_tasks.stream import Stream
@@ -139,6 +140,7 @@ def _store_version(
         onnx_sha256=digest,
         reference=reference,
     )
+    card = with_reliance(card, onnx, rows, None) if kind.has_sensors else card
     files = keys.ModelFiles(card.version)
     store.create(files.onnx, onnx)
     store.create(files.card, card.encode())

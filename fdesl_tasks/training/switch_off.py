@@ -69,12 +69,12 @@ def obstacle_now(ledger: Ledger, stream: str) -> Obstacle | None:
 
     promote = f"fdesl promote {stream} {attempt.version}" + f" && {unpin}" * ledger.pinned
     was_live = any(move.version == attempt.version for move in ledger.history)
-    if attempt.outcome == "refused" and not was_live:
+    if attempt.fate == "refused" and not was_live:
         why = f"The gate refused {attempt.version}. {' '.join(map(sentence, attempt.reasons))}"
         if attempt.optional:  # the user's own model only gives way to a better one
             return Obstacle(f"{state}. {why} It must go live before the switch.", promote, by_hand=True)
         return Obstacle(f"{state}. {why}", f"fdesl history {stream}")
-    fate = "is no longer live" if was_live else "is held"
+    fate = "is no longer live" if was_live else f"is {attempt.fate}"
     return Obstacle(f"{state}. {attempt.version} learnt the new features, and {fate}.", promote, by_hand=True)
 
 

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from fdesl_tasks.monitoring.rules import days, failures, labels, models
+from fdesl_tasks.monitoring.rules import days, failures, labels, models, trust
 from fdesl_tasks.monitoring.rules.problem import Problem
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
@@ -22,7 +22,10 @@ RULES = (
     days.open_overlap,
     days.old_hardware_needed,
     labels.labels_wanted,
+    models.waiting_candidate,
     models.last_candidate,
+    trust.scores_to_mend,
+    trust.overestimated_days,
     models.fallen_accuracy,
     labels.withdrawn_labels,
     models.unfit_live_model,

@@ -10,6 +10,7 @@ from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.labels.requests import open_request
 from fdesl_tasks.monitoring.rules.problem import Problem, has_files, is_accepted, streak
+from fdesl_tasks.monitoring.rules.trust import doubts
 from fdesl_tasks.registry.entries import Day
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
@@ -70,12 +71,12 @@ def last_accepted_day(stream: Stream, ledger: Ledger, night: date) -> Iterator[P
             yield problem("incomplete", days, title, *entry.warnings, command=stream.command_for(day))
 
     # Where another alert names the cause, that the scores are unreliable is only listed.
-    if (days := streak(ledger, day, _is_unreliable)) and entry.scores and not _is_unscored(entry):
-        quality, request = entry.scores.quality, open_request(stream, ledger, night)
+    if (days := streak(ledger, day, _is_unreliable)) and entry.quality and not _is_unscored(entry):
+        quality, request = entry.quality, open_request(stream, ledger, night)
         reasons = (
             f"Its scores are unreliable: their {quality.measure} could be as "
             f"{'high' if quality.units else 'low'} as {quality.show(quality.interval[0])}.",
-            *quality.doubts,
+            *doubts(entry),
             *(
                 (request.headline, *request.reasons[1:])
                 if request
@@ -148,7 +149,7 @@ def _is_unscored(entry: Day) -> bool:
 
 
 def _is_unreliable(entry: Day) -> bool:
-    return entry.scores is not None and entry.scores.unreliable
+    return entry.unreliable
 
 
 def old_hardware_needed(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:

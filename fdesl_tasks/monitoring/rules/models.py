@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from itertools import takewhile
 from statistics import median
 
@@ -11,6 +11,7 @@ from fdesl_tasks.features.changes import silences
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.monitoring.rules.problem import Problem
+from fdesl_tasks.monitoring.rules.trust import disproof
 from fdesl_tasks.registry.days import read_profile
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.versions import find_card
@@ -42,14 +43,14 @@ def standing_drop(ledger: Ledger, least: float, *, turns_over: bool) -> Accuracy
     """By labels, and by the estimate on the days that they have not reached.
 
     Degraded and disputed days are left out, since their cause is known. So is the estimate of a stream whose
-    features turn over, since it moves with every new set of them.
+    features turn over, since it moves with every new set of them. Answers to a request have their own rule.
     """
     measured, estimated = {}, {}
     for day, entry in ledger.days.items():
         is_whole = entry.accepted and entry.accepted.verdict != Verdict.DEGRADED
         if is_whole and entry.scores and not entry.scores.disputed:
             estimated[day] = entry.scores.quality
-            if found := entry.measured:
+            if (found := entry.measured) and entry.grade and not entry.grade.only_answers:
                 measured[day] = found
     by_labels = last_drop(measured, least)
     by_estimate = None if turns_over else last_drop(estimated, least)
@@ -75,6 +76,23 @@ def last_drop(days: Mapping[date, Quality], least: float) -> AccuracyDrop | None
     return drop
 
 
+def waiting_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
+    if not (waiting := ledger.waiting):
+        return
+    day, until, title = waiting.day, f"{waiting.until:%Y-%m-%d %H:%M} UTC", "a candidate awaits approval"
+    if datetime.now(UTC) < waiting.until:
+        reason = (
+            f"{waiting.attempt.version} passed the gate. The day gets no scores until someone answers under "
+            f"Required Actions in Airflow, or until {until}."
+        )
+        yield Problem(f"approval:{day}", day, title, (reason,), headline="A candidate awaits approval.")
+    else:
+        reason = (
+            f"The time to approve {waiting.attempt.version} ran out at {until}, and the run has not gone on."
+        )
+        yield Problem(f"approval:{day}", day, title, (reason,), stream.command_for(day))
+
+
 def last_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     """The refusal of a candidate that was not needed is no news. Where features turn over, none by EDM is."""
     attempts = [
@@ -90,10 +108,13 @@ def last_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Prob
     if not attempts or any(move.version == attempts[0][1].version for move in ledger.history):
         return
     day, last = attempts[0]
-    if last.outcome == "held":
-        command, lead = f"fdesl promote {stream.name} {last.version}", "The last candidate was held."
-        yield Problem(f"held:{day}", day, "a candidate is held", last.reasons[:1], command, lead)
-    elif refusals := list(takewhile(lambda found: found[1].outcome == "refused", attempts)):
+    if last.fate in {"held", "declined"}:
+        command, lead = f"fdesl promote {stream.name} {last.version}", f"The last candidate was {last.fate}."
+        why = last.reasons[: 2 if last.approval and last.approval.granted else 1]
+        if not ledger.pinned and "pinned" in why[0]:  # as of that night
+            why = ("The pin that held it has been lifted.", *why[1:])
+        yield Problem(f"held:{day}", day, "a candidate is held", ("It passed the gate.", *why), command, lead)
+    elif refusals := list(takewhile(lambda found: found[1].fate == "refused", attempts)):
         # Overruling the gate is no step to take before reading its reasons.
         reasons, command = (
             (f"{last.version} did not pass the gate.", *last.reasons),
@@ -108,7 +129,8 @@ def fallen_accuracy(stream: Stream, ledger: Ledger, night: date) -> Iterator[Pro
     if drop := standing_drop(ledger, stream.settings.alerts.accuracy_drop, turns_over=stream.kind.turns_over):
         day, history = drop.day, f"fdesl history {stream.name}"
         title = f"{drop.fallen.measure} has {drop.fallen.worsened}"
-        yield Problem(f"accuracy:{day}", day, title, (drop.words,), history, alert_on=night)
+        cause = disproof(stream, day, ledger.days[day])[1:]
+        yield Problem(f"accuracy:{day}", day, title, (drop.words, *cause), history, alert_on=night)
 
 
 def pinned_model(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:

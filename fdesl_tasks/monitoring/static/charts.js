@@ -1,4 +1,4 @@
-// The charts arrive drawn. This labels their steps, shows the values under the pointer, and zooms.
+// The charts arrive drawn. This labels their steps, shows the values under the pointer or the keys, and zooms.
 "use strict";
 
 const LABEL_PIXELS = 105;
@@ -9,6 +9,8 @@ const UNITS = {
   count: new Intl.NumberFormat("en"),
   number: new Intl.NumberFormat("en", { minimumFractionDigits: 3 }),
 };
+
+const within = (value, least, most) => Math.max(least, Math.min(value, most));
 
 function element(tag, text, style = {}) {
   const made = document.createElement(tag);
@@ -22,13 +24,18 @@ class Chart {
     Object.assign(this, JSON.parse(root.querySelector("script").textContent));
     for (const part of ["plot", "axis", "cursor", "tip"]) this[part] = root.querySelector(`.${part}`);
     [this.first, this.end] = [0, this.steps.length];
-    this.drag = null;
+    [this.drag, this.step, this.row] = [null, this.end - 1, 0];
     new ResizeObserver(() => this.label()).observe(this.plot);
     this.plot.addEventListener("pointermove", (event) => this.point(event));
     this.plot.addEventListener("pointerdown", (event) => this.press(event));
     this.plot.addEventListener("pointerup", (event) => this.release(event));
     this.plot.addEventListener("pointercancel", () => (this.drag = null));
     this.plot.addEventListener("dblclick", () => this.zoomAll(0, this.steps.length));
+    this.plot.addEventListener("keydown", (event) => this.key(event));
+    this.plot.addEventListener("focus", () => this.plot.matches(":focus-visible") && this.read());
+    this.plot.addEventListener("blur", () => this.plot.classList.remove("read"));
+    // A finger leaves as it lifts, and what it tapped should stay.
+    this.plot.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.plot.classList.remove("read"));
   }
 
   percent(step) {
@@ -38,7 +45,7 @@ class Chart {
   stepAt(event) {
     const { left, width } = this.plot.getBoundingClientRect();
     const step = this.first + Math.floor(((event.clientX - left) / width) * (this.end - this.first));
-    return Math.max(this.first, Math.min(step, this.end - 1));
+    return within(step, this.first, this.end - 1);
   }
 
   span(event) {
@@ -65,14 +72,44 @@ class Chart {
 
   point(event) {
     const box = this.plot.getBoundingClientRect();
-    const [x, y, step] = [event.clientX - box.left, event.clientY - box.top, this.stepAt(event)];
-    const row = Math.floor((y / box.height) * this.series.length);
-    const known = this.series.filter((one, place) => one.values[step] !== null && (!this.rows || place === row));
-    this.tip.replaceChildren(element("b", this.steps[step]), ...known.map((one) => this.reading(one, step)));
+    [this.step, this.row] = [this.stepAt(event), Math.floor(((event.clientY - box.top) / box.height) * this.series.length)];
+    this.read(...this.span(event));
+  }
+
+  key(event) {
+    const width = this.end - this.first;
+    const around = (size) => {
+      const first = within(this.step - Math.floor(size / 2), 0, this.steps.length - size);
+      this.zoomAll(first, first + size);
+    };
+    const act = {
+      ArrowLeft: () => this.step--,
+      ArrowRight: () => this.step++,
+      Home: () => (this.step = 0),
+      End: () => (this.step = this.steps.length),
+      "+": () => around(Math.ceil(width / 2)),
+      "-": () => around(Math.min(2 * width, this.steps.length)),
+      ...(this.rows && { ArrowUp: () => this.row--, ArrowDown: () => this.row++ }),
+    }[event.key];
+    if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    act();
+    [this.step, this.row] = [within(this.step, 0, this.steps.length - 1), within(this.row, 0, this.series.length - 1)];
+    if (this.step < this.first || this.step >= this.end) around(width);
+    this.read();
+  }
+
+  // The tip is shown before it is placed, since a hidden one has no width.
+  read(first = this.step, end = this.step + 1) {
+    const known = this.series.filter((one, place) => one.values[this.step] !== null && (!this.rows || place === this.row));
+    this.tip.replaceChildren(element("b", this.steps[this.step]), ...known.map((one) => this.reading(one, this.step)));
+    for (const chart of charts) chart.plot.classList.toggle("read", chart === this);
+    const box = this.plot.getBoundingClientRect();
+    const x = (box.width * (this.step + 0.5 - this.first)) / (this.end - this.first);
     const left = x > box.width / 2 ? x - 14 - this.tip.offsetWidth : x + 14;
     const room = document.documentElement.clientWidth - box.left - this.tip.offsetWidth;
-    this.tip.style.translate = `${Math.max(Math.min(left, room - EDGE_PIXELS), EDGE_PIXELS - box.left)}px ${this.rows ? y + 14 : 0}px`;
-    const [first, end] = this.span(event);
+    const top = this.rows ? (box.height * (this.row + 1)) / this.series.length + 4 : 0;
+    this.tip.style.translate = `${within(left, EDGE_PIXELS - box.left, room - EDGE_PIXELS)}px ${top}px`;
     Object.assign(this.cursor.style, { left: this.percent(first), width: this.percent(this.first + end - first) });
   }
 

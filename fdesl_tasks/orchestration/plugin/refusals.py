@@ -9,7 +9,8 @@ from starlette.exceptions import HTTPException
 
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.monitoring.rendering import render
-from fdesl_tasks.orchestration.addresses import login_path, overview_path, stream_path
+from fdesl_tasks.orchestration.addresses import airflow_path, login_path, overview_path, stream_path
+from fdesl_tasks.orchestration.plugin.access import NotSavedError
 
 HEADERS = {
     "Cache-Control": "no-store",
@@ -26,6 +27,10 @@ def add_refusals(app: FastAPI) -> None:
     @app.exception_handler(NothingHereError)
     def nothing_here(request: Request, error: Exception) -> Response:
         return _message(request, 404, "Nothing here", str(error))
+
+    @app.exception_handler(NotSavedError)
+    def not_saved(request: Request, error: Exception) -> Response:
+        return _message(request, 403, "Not saved", str(error))
 
     @app.exception_handler(FdeslError)
     def unavailable(request: Request, error: Exception) -> Response:
@@ -48,7 +53,7 @@ def add_refusals(app: FastAPI) -> None:
         login = f"{login_path()}?{urlencode({'next': path + query})}"
         signed_out = error.status_code == 401 or "JWT" in str(error.detail)
         if signed_out and "text/html" in request.headers.get("Accept", ""):
-            return RedirectResponse(login, headers=HEADERS)
+            return RedirectResponse(login, 307 if request.method == "GET" else 303, HEADERS)
         if error.status_code in {401, 403}:
             words = "You are not signed in." if signed_out else "Your account may not read this DAG."
             return _message(request, error.status_code, "No access", words, **{"Sign in": login})
@@ -59,5 +64,8 @@ def _message(request: Request, status: int, title: str, message: str, **ways: st
     if (dag_id := request.path_params.get("dag_id")) and status in {404, 422}:
         ways["The stream's page"] = stream_path(dag_id)
     ways["All streams"] = overview_path()
-    page = render("message.html", title=title, message=message, ways=ways, is_fault=status >= 500)
+    place = {"airflow": airflow_path(), "dag": dag_id and {"id": dag_id}}
+    page = render(
+        "message.html", None, title=title, message=message, ways=ways, is_fault=status >= 500, **place
+    )
     return HTMLResponse(page, status, HEADERS)

@@ -3,23 +3,27 @@
 from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Literal, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
+from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.utils.session import create_session
-from fastapi import Depends, FastAPI, HTTPException, Path, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Path, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import select
 
 from fdesl_tasks.common import timeouts
 from fdesl_tasks.config import load_config
-from fdesl_tasks.monitoring import docs, pages
+from fdesl_tasks.errors import ConflictError, InputError
+from fdesl_tasks.labels.answers import Sheet, read_sheet
+from fdesl_tasks.monitoring import docs, pages, thing_pages
 from fdesl_tasks.monitoring.pages import Origin
-from fdesl_tasks.monitoring.rendering import Links
-from fdesl_tasks.orchestration.addresses import overview_path, run_path, stream_path
+from fdesl_tasks.monitoring.rendering import Dag, Links
+from fdesl_tasks.orchestration.addresses import airflow_path, overview_path, run_path, stream_path
 from fdesl_tasks.orchestration.context import day_of, task_client
 from fdesl_tasks.orchestration.factory import dag_id as dag_id_of
+from fdesl_tasks.orchestration.plugin.access import check_may_save, may
 from fdesl_tasks.orchestration.plugin.refusals import HEADERS, NothingHereError, add_refusals
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.storage import keys
@@ -68,16 +72,25 @@ DagStream = Annotated[Stream, Depends(_stream)]
 FromRun = Annotated[Origin | None, Depends(_origin)]
 
 
+def _sheet(stream: DagStream, day: date) -> Sheet:
+    if (sheet := _in_time(stream, lambda: read_sheet(stream, read_ledger(stream.store), day))) is None:
+        raise NothingHereError(f"{day} has no request for labels. `fdesl ask {stream.name}` makes one.")
+    return sheet
+
+
+async def _form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+DaySheet = Annotated[Sheet, Depends(_sheet)]
+Form = Annotated[dict[str, str], Depends(_form)]
+
+
 @app.get("/")
 def overview(request: Request, user: GetUserDep) -> Response:
-    def may_read(dag_id: str) -> bool:
-        try:
-            requires_access_dag("GET", param_dag_id=dag_id)(request, user)
-        except HTTPException:
-            return False
-        return True
-
-    readable = {stream: _links(stream) for dag_id, stream in _streams().items() if may_read(dag_id)}
+    readable = {
+        stream: _links(stream) for dag_id, stream in _streams().items() if may("GET", dag_id, request, user)
+    }
     if not readable:
         raise HTTPException(403, "Forbidden")
     return _page(pages.overview_page(readable))
@@ -104,6 +117,55 @@ def validation_result(stream: DagStream, day: date, origin: FromRun) -> Response
     return RedirectResponse(f"{links.stream}/docs/{keys.docs_page(day, run).removeprefix(keys.DOCS)}{query}")
 
 
+@app.get("/dags/{dag_id}/explain")
+def explanation(
+    stream: DagStream, thing: Annotated[str, Query(alias="id")] = "", day: date | None = None
+) -> Response:
+    links = _links(stream)
+    return _page(_in_time(stream, lambda: thing_pages.explanation_page(stream, links, thing.strip(), day)))
+
+
+@app.get("/dags/{dag_id}/requests/{day}")
+def labelling(dag_id: str, sheet: DaySheet, request: Request, user: GetUserDep) -> Response:
+    may_save = may("PUT", dag_id, request, user)
+    return _page(thing_pages.labelling_page(sheet, _links(sheet.stream), user.get_name(), may_save=may_save))
+
+
+@app.post("/dags/{dag_id}/requests/{day}")
+def save_answer(dag_id: str, sheet: DaySheet, form: Form, request: Request, user: GetUserDep) -> Response:
+    check_may_save(dag_id, request, user)
+    stream, links, person, row = (
+        sheet.stream,
+        _links(sheet.stream),
+        user.get_name(),
+        unquote(form.get("row", "")),
+    )
+    actions: dict[str | None, Callable[[], None]] = {
+        "answer": lambda: sheet.answer(row, form.get("label", ""), person),
+        "skip": lambda: sheet.skip(row, person),
+        "undo": lambda: sheet.undo(row, person),
+        "unskip": lambda: sheet.unskip(person),
+    }
+    if (action := actions.get(form.get("action"))) is None:
+        raise HTTPException(422, "The form is incomplete. Load the page again.")
+    try:
+        _in_time(stream, action)
+    except (InputError, ConflictError) as error:
+        page = thing_pages.labelling_page(
+            _sheet(stream, sheet.day), links, person, may_save=True, fault=str(error)
+        )
+        return HTMLResponse(page, 409 if isinstance(error, ConflictError) else 422, HEADERS)
+    return RedirectResponse(links.request(sheet.day), 303)
+
+
+@app.get("/dags/{dag_id}/requests/{day}/labels.csv")
+def request_file(sheet: DaySheet) -> Response:
+    stream, day = sheet.stream, sheet.day
+    saved_as = {"Content-Disposition": f'attachment; filename="labels-{stream.name}-{day}.csv"'}
+    data = _in_time(stream, lambda: stream.store.read(keys.request(day)))
+    return Response(data, headers=HEADERS | saved_as, media_type="text/csv")
+
+
 @app.get("/dags/{dag_id}/docs/index.html")
 def docs_index(stream: DagStream) -> Response:
     return _page(_in_time(stream, lambda: docs.index_page(stream, read_ledger(stream.store), _links(stream))))
@@ -125,8 +187,7 @@ def task_link(
 ) -> Response:
     if (run := _dag_run(dag_id, run_id)) is None:
         raise NothingHereError(f"{dag_id} has no run {run_id}.")
-    day = day_of(stream.settings, (run.conf or {}).get("day"), run.logical_date, run.run_after)
-    links, query = _links(stream), _query(run_id)
+    day, links, query = _day_of(stream, run), _links(stream), _query(run_id)
     return RedirectResponse(
         links.validation(day) + query if show == "validation" else f"{links.day(day)}{query}#{show}"
     )
@@ -141,7 +202,16 @@ def _query(run_id: str | None) -> str:
 
 
 def _links(stream: Stream) -> Links:
-    return Links(overview_path(), stream_path(dag_id_of(stream.name)))
+    dag_id = dag_id_of(stream.name)
+    with create_session() as session:
+        is_paused = session.scalar(select(DagModel.is_paused).filter_by(dag_id=dag_id))
+        runs = session.scalars(select(DagRun).filter_by(dag_id=dag_id, state="running"))
+        running = frozenset(() if is_paused else (_day_of(stream, run) for run in runs))
+    return Links(overview_path(), stream_path(dag_id), Dag(airflow_path(), dag_id, bool(is_paused), running))
+
+
+def _day_of(stream: Stream, run: DagRun) -> date:
+    return day_of(stream.settings, (run.conf or {}).get("day"), run.logical_date, run.run_after)
 
 
 def _page(html: str) -> Response:
