@@ -36,12 +36,13 @@ def rehearse(
         list[str] | None, typer.Option(metavar="C,D", help="Those that would come, from the overlap on.")
     ] = None,
     before: Annotated[
-        int,
-        typer.Option(min=1, max=90, metavar="PERCENT", help="The part of the history before the overlap."),
-    ] = 40,
+        int | None,
+        typer.Option(min=1, max=90, metavar="PERCENT", help="The part before the overlap. Usually 40."),
+    ] = None,
     overlap: Annotated[
-        int, typer.Option(min=1, max=90, metavar="PERCENT", help="The part with both old and new columns.")
-    ] = 15,
+        int | None,
+        typer.Option(min=1, max=90, metavar="PERCENT", help="The part with old and new columns. Usually 15."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="PAGE", help="Also write a page with charts.")] = None,
     config: ConfigFile = None,
@@ -62,13 +63,13 @@ def rehearse(
         raise typer.BadParameter(
             "name the columns that would go with --retire, or those that would come with --add"
         )
-    if before + overlap > 95:
+    if (before or 40) + (overlap or 15) > 95:
         raise typer.BadParameter("--before and --overlap must leave 5% of the history for after the change")
     if out and out.resolve() == Path(source).resolve():
         raise FdeslError(f"{out} is the input. Give --out another name.")
     with showing_progress():
         with progress.task("reading"):
-            from fdesl_tasks.rehearsal.change import cut_history, plan_change
+            from fdesl_tasks.rehearsal.change import find_cut, plan_change
             from fdesl_tasks.rehearsal.history import from_file, from_stream
 
             if label is None:
@@ -92,7 +93,7 @@ def rehearse(
                 history = from_file(Path(source).name, file)
             reading.show_notes(history.notes)
             change = plan_change(history, retire or (), add or ())
-            cut = cut_history(history, change, before / 100, overlap / 100)
+            cut = find_cut(history, change, before, overlap)
             from fdesl_tasks.rehearsal import rehearsing  # torch loads only once the question is sound
 
         found = rehearsing.rehearse(history, change, cut)
@@ -117,7 +118,7 @@ def _stream(name: str, config: Path | None) -> "Stream":
 
 
 def _show(found: "Rehearsal") -> None:
-    from fdesl_tasks.rehearsal.advice import on_estimate, on_overlap
+    from fdesl_tasks.rehearsal.advice import answers, on_estimate, on_overlap
 
     for word, names in (("Retire", found.retire), ("Add", found.add), ("Keep", found.kept)):
         if names:
@@ -127,9 +128,14 @@ def _show(found: "Rehearsal") -> None:
         say(f"{name.capitalize() + ':':<9} {stage.length}{days}", "dim")
 
     (_show_errors if found.units else _show_classes)(found)
+    for scenario in ("unchanged", "do_nothing"):
+        say(f"{': '.join(found.titles[scenario]).capitalize()}.", "dim")
     say("")
     say(f"Overlap:  {on_overlap(found)}")
     say(f"Estimate: {on_estimate(found)}")
+    say("")
+    for question, answer in answers(found).items():
+        say(f"{question} {answer}")
     say("")
     say(found.advice, "bold")
 

@@ -31,7 +31,7 @@ def by_answers(answers: pl.DataFrame, day: pl.DataFrame, measure: Measure, estim
     Where no answer is of some predicted class, the `estimate` stands for its rows.
     """
     weights = _weights(answers, day)
-    covered, weights = float(weights.sum()) / day.height, weights + day.height * 1e-6
+    covered, weights = min(float(weights.sum()) / day.height, 1.0), weights + day.height * 1e-6
     found = measure(labels_in(answers["label"]), labels_in(answers["prediction"]), weights)
     found = found.with_labels_worth(effective_count(weights))
     ends = *found.interval, *estimate.interval

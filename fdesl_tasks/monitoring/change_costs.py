@@ -74,7 +74,8 @@ def _cost(ledger: Ledger, change: ChangeDays) -> ChangeCost:
         return DayFigure.of(day, known[day], unreliable=ledger.days[day].unreliable) if day in known else None
 
     def worst(among: tuple[date, ...]) -> date | None:
-        return min(filter(known.__contains__, among), key=lambda day: known[day].value, default=None)
+        scored = [day for day in among if day in known]
+        return min(scored, key=lambda day: known[day].on_scale_of(known[scored[0]]).value, default=None)
 
     last, lowest = max(known.keys() & change.after, default=None), worst(change.after)
     is_dip = (

@@ -1,9 +1,11 @@
 """The planned change: which features go and come, and where in the history it is made to happen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from itertools import product
 
 import numpy as np
 
@@ -11,12 +13,15 @@ from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.ingest.layouts import folded
 from fdesl_tasks.ingest.source import quoted
+from fdesl_tasks.model.target import is_numeric, labels_in, strata
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rows.tables import observed
 
 FEWEST_LABELS = 100
 """With fewer, the stages have too few rows to train on and to tell the scenarios apart."""
 _FEWEST_IN_A_STAGE = 10
+BEFORE, OVERLAP = 40, 15
+"""The usual percentages of the labelled rows."""
 _LATE = 0.1
 """Columns whose first reading comes after this share of the history were really installed then."""
 
@@ -53,6 +58,8 @@ class Cut:
     """The rest, whose labels no model sees."""
     graded_unchanged: range
     """The same, unless the retired columns really have no readings there."""
+    moved_to: tuple[int, int] | None = None
+    """The percentages that were taken in place of the usual ones."""
 
     @property
     def has_happened(self) -> bool:
@@ -100,6 +107,32 @@ def _matching(history: LabelledHistory, name: str) -> list[str]:
         return [column for column in history.columns if fnmatchcase(column.casefold(), pattern)]
     alike = [column for column in history.columns if folded(column) == folded(name)]
     return alike if len(alike) == 1 else []
+
+
+def find_cut(history: LabelledHistory, change: PlannedChange, before: int | None, overlap: int | None) -> Cut:
+    """A percentage that is not given is the usual one, or the nearest whose stages hold more classes.
+
+    The choice reads only where the classes lie, and no model's result. A number needs just two of its ranges.
+    """
+    usual = before or BEFORE, overlap or OVERLAP
+    best = cut_history(history, change, usual[0] / 100, usual[1] / 100)
+    labels, rows = labels_in(history.labels.drop_nulls()), history.labels.is_not_null().arg_true().to_numpy()
+    codes = np.unique(strata(labels), return_inverse=True)[1]
+    enough = 2 if is_numeric(labels) else codes.max() + 1
+
+    def held(cut: Cut) -> tuple[int, int]:
+        stages = (stage for stage in (cut.previous, cut.overlap, cut.graded) if stage)
+        counts = (np.bincount(codes[slice(*rows.searchsorted([s.start, s.stop]))]) for s in stages)
+        found = [min(int((own >= _FEWEST_IN_A_STAGE).sum()), enough) for own in counts]
+        return min(found), sum(found)
+
+    tried = product([before] if before else range(5, 81, 5), [overlap] if overlap else range(5, 41, 5))
+    for shares in sorted(tried, key=lambda own: abs(own[0] - usual[0]) + abs(own[1] - usual[1])):
+        if held(best)[0] < enough and sum(shares) <= 85:
+            with suppress(FdeslError):
+                if held(cut := cut_history(history, change, shares[0] / 100, shares[1] / 100)) > held(best):
+                    best = replace(cut, moved_to=shares)
+    return best
 
 
 def cut_history(history: LabelledHistory, change: PlannedChange, before: float, overlap: float) -> Cut:

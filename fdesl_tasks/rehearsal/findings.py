@@ -12,6 +12,8 @@ from fdesl_tasks.rehearsal.grading import Interval, Measure, NumberFigures, Scen
 
 Scenario = Literal["guess", "unchanged", "do_nothing", "carried", "carried_with_labels", "fully_labelled"]
 Verdict = Literal["helps", "unclear", "not_needed", "needs_labels", "does_not_help", "no_signal"]
+Decision = Literal["yes", "at_a_cost", "no", "unknown"]
+LabelNeed = Literal["no", "a_few", "many"]
 
 
 def _of_numbers() -> Any:
@@ -25,7 +27,7 @@ class Stage(Frozen):
     first: datetime | None
     last: datetime | None
     days: float | None
-    """Until the next row after its last would have come."""
+    """The time that its rows cover, without the gaps in the recording."""
 
     @property
     def length(self) -> str:
@@ -49,12 +51,16 @@ class OverlapTrial(Stage):
     skill: float | None = _of_numbers()
     error: float | None = _of_numbers()
 
+    def of(self, by: Measure) -> float:
+        figure: float | None = getattr(self, by)
+        return -float("inf") if figure is None else figure
+
 
 class OverlapLength(Frozen):
     trials: tuple[OverlapTrial, ...]
     """The shortest first. The last is the whole overlap."""
     enough: OverlapTrial | None
-    """The shortest that covers every class, and from which on none is worse than the whole, if any is."""
+    """The one to plan for, if a shorter one will do."""
 
 
 class EstimateCalibration(Frozen):
@@ -67,7 +73,7 @@ class EstimateCalibration(Frozen):
     doubts: tuple[str, ...]
     measured: float
     honest: bool
-    """Whether the interval holds what was measured."""
+    """Whether the interval holds what was measured. That of all rows also needs the periods' to hold."""
 
     @property
     def expected(self) -> float:
@@ -94,13 +100,19 @@ class LabelBand(Frozen):
     """Of nine predictions in ten."""
 
 
-class Rehearsal(Frozen):
+class Findings(Frozen):
+    """The figures, from which the advice follows."""
+
     source: str
     retire: tuple[str, ...]
     add: tuple[str, ...]
     kept: tuple[str, ...]
     stages: dict[str, Stage]
     scenarios: dict[Scenario, ScenarioFigures | NumberFigures]
+    leads: dict[Scenario, dict[Scenario, Interval]]
+    """How far fdesl's scenarios are ahead of the cheaper ones, by `measure` and on the same rows."""
+    has_happened: bool
+    """The retired columns really end, so `unchanged` is graded on other rows."""
     labels_asked: int
     measure: Measure
     """What the advice goes by: balanced accuracy where one class is most of the rows."""
@@ -108,12 +120,17 @@ class Rehearsal(Frozen):
     """None for a removal, which needs no overlap."""
     estimate: EstimateCalibration
     periods: tuple[Period, ...]
-    verdict: Verdict
-    advice: str
     notes: tuple[str, ...]
     units: Units | None = _of_numbers()
     """Its `spread` is guessing's error on the graded rows."""
     predicted: tuple[LabelBand, ...] | None = _of_numbers()
+
+    def figure(self, scenario: Scenario) -> float:
+        return self.scenarios[scenario].of(self.measure)
+
+    @property
+    def measure_name(self) -> str:
+        return "error" if self.units else self.measure.replace("_", " ")
 
     @property
     def scale(self) -> Quality:
@@ -139,11 +156,11 @@ class Rehearsal(Frozen):
         """Each scenario's name for people, and what it means."""
         return {
             "guess": ("guessing", "always the median label" if self.units else "always the commonest class"),
-            "unchanged": ("no change", "the old model, and the old columns stay"),
-            "do_nothing": ("doing nothing", "the old model, on what is left of its columns"),
+            "unchanged": ("old columns stay", "nothing is changed, and the old model has all of its columns"),
+            "do_nothing": ("doing nothing", "the change is made, and the old model reads what is left"),
             "carried": (
                 "fdesl",
-                "carried across the overlap, with no new label"
+                "carried across the whole overlap, with no new label"
                 if self.add
                 else "trained again, with no new label",
             ),
@@ -153,3 +170,11 @@ class Rehearsal(Frozen):
             ),
             "fully_labelled": ("full labels", "a new model, with a label for every row"),
         }
+
+
+class Rehearsal(Findings):
+    verdict: Verdict
+    advice: str
+    can_go: Decision | None
+    """None if nothing is retired."""
+    needs_labels: LabelNeed

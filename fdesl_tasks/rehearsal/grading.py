@@ -64,8 +64,8 @@ class Graded:
     draws: dict[Measure, Draws]
     """Each measure on resampled blocks of rows. Scenarios on the same rows share the resampling."""
 
-    def lead_over(self, other: "Graded", by: Measure) -> tuple[float, Interval]:
-        return self.figures.of(by) - other.figures.of(by), _middle(self.draws[by] - other.draws[by])
+    def lead_over(self, other: "Graded", by: Measure) -> Interval:
+        return _middle(self.draws[by] - other.draws[by])
 
 
 def grade(labels: Labels, predictions: Labels, units: Units | None = None) -> Graded:
@@ -142,3 +142,8 @@ def _interval(draws: Draws, share: float, rows: float) -> Interval:
 def _middle(draws: Draws) -> Interval:
     low, high = np.quantile(draws, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
     return float(low), float(high)
+
+
+def is_by_chance(misses: int, count: int) -> bool:
+    """Whether so many sound intervals could well miss that often."""
+    return bool(binomtest(misses, count, 1 - COVERAGE, "greater").pvalue >= 0.05)

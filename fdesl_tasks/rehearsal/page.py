@@ -3,24 +3,23 @@
 from fdesl_tasks.common.text import counted, quantity
 from fdesl_tasks.monitoring.drawing import Figure, Look, Scale, Series, plot
 from fdesl_tasks.monitoring.rendering import render
-from fdesl_tasks.rehearsal.advice import on_estimate, on_overlap
-from fdesl_tasks.rehearsal.findings import Rehearsal, Scenario, Verdict
+from fdesl_tasks.rehearsal.advice import answers, on_estimate, on_overlap
+from fdesl_tasks.rehearsal.findings import Decision, Rehearsal, Scenario
 
 _LOOKS: dict[Scenario, tuple[str, Look]] = {
     "guess": ("series-8", "dashed"),
-    "unchanged": ("stayed", "line"),
+    "unchanged": ("ink", "line"),
     "do_nothing": ("series-2", "line"),
     "carried": ("series-1", "line"),
     "carried_with_labels": ("series-4", "line"),
     "fully_labelled": ("series-3", "line"),
 }
-_TONES: dict[Verdict, str] = {
-    "helps": "evolved",
-    "not_needed": "good",
-    "unclear": "late",
-    "needs_labels": "late",
-    "does_not_help": "bad",
-    "no_signal": "bad",
+_TONES: dict[Decision | None, str] = {
+    "yes": "good",
+    "at_a_cost": "late",
+    "no": "bad",
+    "unknown": "no_data",
+    None: "evolved",
 }
 
 
@@ -28,7 +27,8 @@ def rehearsal_page(found: Rehearsal) -> str:
     return render(
         "rehearsal.html",
         found=found,
-        tone=_TONES[found.verdict],
+        tone=_TONES[found.can_go],
+        answers=answers(found),
         colours={scenario: colour for scenario, (colour, _) in _LOOKS.items()},
         on_overlap=on_overlap(found),
         on_estimate=on_estimate(found),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,11 @@ from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning.tuning import UNEVEN_CLASSES
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import Labels, coverage
-from fdesl_tasks.rehearsal.advice import advise, judge
+from fdesl_tasks.rehearsal.advice import conclude, enough
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
 from fdesl_tasks.rehearsal.findings import (
     EstimateCalibration,
+    Findings,
     LabelBand,
     OverlapLength,
     OverlapTrial,
@@ -27,18 +28,27 @@ from fdesl_tasks.rehearsal.findings import (
     Scenario,
     Stage,
 )
-from fdesl_tasks.rehearsal.grading import Graded, Measure, NumberFigures, ScenarioFigures
+from fdesl_tasks.rehearsal.grading import (
+    Graded,
+    Interval,
+    Measure,
+    NumberFigures,
+    ScenarioFigures,
+    is_by_chance,
+)
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rehearsal.models import Trainer
 from fdesl_tasks.rows.tables import Rows
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.stages import Labelled
-from fdesl_tasks.training.switch_off import COVERING_ROWS, HELPFUL_GAIN
+from fdesl_tasks.training.switch_off import COVERING_ROWS
 
 _SHORTER_OVERLAPS = (8, 4, 2)
 """The overlap is tried again at its length divided by each of these."""
+_BY_COST: tuple[Scenario, ...] = "guess", "do_nothing", "carried", "carried_with_labels"
 _PERIODS, _ROWS_A_PERIOD = 10, 50
 _BANDS = 20
+_USUAL_GAPS = 0.99
 _BEYOND = 0.05
 """From this share, labels outside the range that was taught are worth a note."""
 
@@ -52,29 +62,41 @@ def rehearse(history: LabelledHistory, change: PlannedChange, cut: Cut) -> Rehea
         is_uneven = np.unique(later.labels, return_counts=True)[1].max() > UNEVEN_CLASSES * len(later.labels)
         by: Measure = "skill" if trainer.units else "balanced_accuracy" if is_uneven else "accuracy"
         overlap = _overlap_length(trainer, graded["carried"].figures, by, task) if change.add else None
-    verdict, scale = judge(graded, by), Quality(0, (0, 0), units=trainer.units)
+    scale = Quality(0, (0, 0), units=trainer.units)
     comparable = {
         name: found for name, found in graded.items() if name != "unchanged" or not cut.has_happened
     }
     stages = {"previous": cut.previous, "overlap": cut.overlap, "current": cut.current, "graded": cut.graded}
-    return Rehearsal(
+    periods = _periods(carried, later, comparable, scale)
+    estimate = _calibration(carried, later.rows, graded["carried"].merits, scale)
+    holds = is_by_chance(sum(not period.estimate.honest for period in periods), len(periods))
+    findings = Findings(
         source=history.name,
         retire=change.retire,
         add=change.add,
         kept=tuple(name for name in history.columns if name not in {*change.retire, *change.add}),
         stages={name: _stage(history, rows) for name, rows in stages.items() if rows},
         scenarios={scenario: found.figures for scenario, found in graded.items()},
+        leads=leads(graded, by),
+        has_happened=cut.has_happened,
         labels_asked=asked,
         measure=by,
         overlap=overlap,
-        estimate=_calibration(carried, later.rows, graded["carried"].merits, scale),
-        periods=_periods(carried, later, comparable, scale),
-        verdict=verdict,
-        advice=advise(verdict, change, comparable, by, asked, scale),
+        estimate=estimate.replace(honest=estimate.honest and holds),
+        periods=periods,
         notes=(*history.notes, *_caveats(trainer, later)),
         units=trainer.units,
         predicted=_bands(later.labels, graded["carried"].predictions) if trainer.units else None,
     )
+    return conclude(findings)
+
+
+def leads(graded: Mapping[Scenario, Graded], by: Measure) -> dict[Scenario, dict[Scenario, Interval]]:
+    return {
+        one: {other: graded[one].lead_over(graded[other], by) for other in _BY_COST[:place]}
+        for place, one in enumerate(_BY_COST)
+        if one.startswith("carried")
+    }
 
 
 def _scenarios(trainer: Trainer, task: progress.Task) -> tuple[dict[Scenario, Graded], bytes, int]:
@@ -126,15 +148,8 @@ def _overlap_length(
             figures = _graded(trainer, trainer.carried(part)).figures
         shorter.append(_trial(trainer, part, figures))
         task.done += 1
-    full = _trial(trainer, overlap, whole)
-
-    def will_do(trial: OverlapTrial) -> bool:
-        figure = getattr(trial, by)
-        is_as_good = figure is not None and figure > whole.of(by) - HELPFUL_GAIN
-        return is_as_good and not trial.uncovered_classes
-
-    good = list(takewhile(will_do, reversed(shorter)))
-    return OverlapLength(trials=(*shorter, full), enough=good[-1] if good else None)
+    trials = *shorter, _trial(trainer, overlap, whole)
+    return OverlapLength(trials=trials, enough=enough(trials, by))
 
 
 def _trial(trainer: Trainer, part: range, figures: ScenarioFigures | NumberFigures | None) -> OverlapTrial:
@@ -207,8 +222,15 @@ def _bands(truth: Labels, predictions: Labels) -> tuple[LabelBand, ...]:
 
 def _stage(history: LabelledHistory, rows: range) -> Stage:
     times, labels = history.rows["time"], history.labels[rows.start : rows.stop]
-    first, last, step = times[rows[0]], times[rows[-1]], times.unique().sort().diff().median()
-    days = round((last - first + step) / timedelta(days=1), 5) if step else None
+    first, last, gaps = times[rows[0]], times[rows[-1]], times.unique().sort().diff().drop_nulls()
+    days = None
+    if len(gaps):  # A gap counts for no more than the longest usual one, and the last row for a typical one.
+        own = times[rows.start : rows.stop].unique().sort().diff().drop_nulls()
+        seconds, usual = (each.dt.total_microseconds().to_numpy() / 1e6 for each in (own, gaps))
+        covered = np.minimum(seconds, np.quantile(usual, _USUAL_GAPS, method="lower")).sum() + np.median(
+            usual
+        )
+        days = round(timedelta(seconds=covered) / timedelta(days=1), 5)
     return Stage(rows=len(rows), labelled_rows=labels.count(), first=first, last=last, days=days)
 
 
@@ -229,9 +251,15 @@ def _caveats(trainer: Trainer, later: Labelled) -> list[str]:
         )
     if absent := sorted(taught - graded):
         caveats.append(f"The figures say nothing of classes that the graded rows lack: {abbreviate(absent)}")
+    if trainer.cut.moved_to:
+        before, overlap = trainer.cut.moved_to
+        caveats.append(
+            f"The usual cuts would leave a stage without some {'values' if trainer.units else 'classes'}, "
+            f"so these are `--before {before} --overlap {overlap}`"
+        )
     if trainer.cut.has_happened:
         caveats.append(
-            f"The readings of {abbreviate(trainer.change.retire)} really end, so 'no change' is graded "
-            "on their last rows, and not on the same rows as the others"
+            f"The readings of {abbreviate(trainer.change.retire)} really end, so 'old columns stay' is "
+            "graded on their last rows, and not on the same rows as the others"
         )
     return caveats

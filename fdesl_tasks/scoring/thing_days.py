@@ -212,12 +212,13 @@ def _effects(
         own = history.widened(own, sequences_of(keys_of(rows[near])))
         usual = np.hstack([usual, usual[:, history.sources]])
     own, predicted = own[near.searchsorted(chosen)], published["prediction"][chosen]
-    columns, pools = np.zeros(len(own), int), [np.arange(len(usual))] * len(own)
+    said = scorer.target.predictions(scorer.classes, scorer.answers(usual))
+    columns, pools = np.zeros(len(own), int), [order := np.argsort(said, kind="stable")] * len(own)
     if scorer.classes:
         columns = np.array([list(map(str, scorer.classes)).index(name) for name in predicted])
-        usual_classes = scorer.answers(usual).argmax(axis=1)
-        pools = [unlike if len(unlike := np.flatnonzero(usual_classes != at)) else pools[0] for at in columns]
-    drawn = np.array([np.resize(rng.permutation(pool), _ROUNDS) for pool in pools])
+        pools = [unlike if len(unlike := order[said[order] != name]) else order for name in predicted]
+    steps = rng.permutation(np.arange(_ROUNDS) + 0.5) / _ROUNDS  # evenly over what the others are predicted
+    drawn = np.array([pool[(steps * len(pool)).astype(int)] for pool in pools])
     overruled = (scorer.answers(own).argmax(axis=1) != columns) & bool(scorer.classes and history)
     return contributions(scorer, own, usual[drawn.T], columns), overruled.tolist()
 
