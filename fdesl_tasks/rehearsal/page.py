@@ -8,7 +8,7 @@ from fdesl_tasks.rehearsal.findings import Decision, Rehearsal, Scenario
 
 _LOOKS: dict[Scenario, tuple[str, Look]] = {
     "guess": ("series-8", "dashed"),
-    "unchanged": ("ink", "line"),
+    "unchanged": ("series-5", "line"),
     "do_nothing": ("series-2", "line"),
     "carried": ("series-1", "line"),
     "carried_with_labels": ("series-4", "line"),

@@ -29,7 +29,7 @@ def disproof(stream: Stream, day: date, entry: Day) -> tuple[str, ...]:
     if not (entry.overestimated and entry.accepted and entry.scores and (found := entry.measured)):
         return ()
     shown = (
-        f"{counted(found.labels or 0, 'label')} show an {found.measure} of {found.show_with_interval()}, "
+        f"By {counted(found.labels or 0, 'label')}, its {found.measure} was {found.show_with_interval()}, "
         f"where {entry.scores.quality.show()} was estimated."
     )
     drift = entry.accepted.drift

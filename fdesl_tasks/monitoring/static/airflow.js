@@ -23,9 +23,11 @@
   if (host) {
     new MutationObserver(paint).observe(host, { attributes: true });
 
+    // A page leaves the tab of another DAG, and a tab that a phone has no room for.
     const path = parent.location.pathname;
     const isOwnTab = path.startsWith(`${airflow}/dags/${dag}/`);
-    if (!path.startsWith(STREAMS) && (!isOwnTab || (innerWidth < NARROWEST_TAB && parent.innerWidth < 3 * NARROWEST_TAB))) {
+    const isSqueezed = parent.innerWidth - frameElement.getBoundingClientRect().left < NARROWEST_TAB;
+    if (!path.startsWith(STREAMS) && (!isOwnTab || isSqueezed)) {
       go(STREAMS + location.pathname + location.search, isOwnTab ? "replaceState" : "pushState");
     }
 

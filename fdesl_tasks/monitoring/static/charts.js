@@ -1,7 +1,8 @@
 // The charts arrive drawn. This labels their steps, shows the values under the pointer or the keys, and zooms.
 "use strict";
 
-const LABEL_PIXELS = 105;
+const CHARACTER_PIXELS = 7;
+const GAP_PIXELS = 20;
 const LEAST_DRAG_PIXELS = 8;
 const EDGE_PIXELS = 4;
 const UNITS = {
@@ -54,7 +55,8 @@ class Chart {
   }
 
   label() {
-    const every = Math.ceil(((this.end - this.first) * LABEL_PIXELS) / Math.max(this.plot.clientWidth, LABEL_PIXELS));
+    const pixels = CHARACTER_PIXELS * Math.max(...this.steps.map((step) => step.length)) + GAP_PIXELS;
+    const every = Math.ceil(((this.end - this.first) * pixels) / Math.max(this.plot.clientWidth, pixels));
     const labels = [];
     for (let step = this.first + Math.floor(every / 2); step + every / 3 < this.end; step += every) {
       labels.push(element("span", this.steps[step], { left: this.percent(step + 0.5) }));
