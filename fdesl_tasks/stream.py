@@ -66,7 +66,7 @@ class Stream:
 
         def place(key: str) -> str | None:
             day = keys.day_of_answers(key)
-            return day and landing.location.prefix(day) + keys.ANSWERS
+            return landing.location.prefix(day) + keys.ANSWERS if day else None
 
         return replace(landing, store=OverlaidStore(landing.store, self.store, keys.REQUESTS, place))
 

@@ -19,6 +19,7 @@ from fdesl_tasks.common.spreadsheets import to_csv_file, unguarded
 from fdesl_tasks.errors import ConflictError, InputError
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.labels.files import ROW_KEY, read_labels
+from fdesl_tasks.model.target import TargetName
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.versions import find_card
 from fdesl_tasks.storage import Blob, keys
@@ -125,7 +126,7 @@ class Sheet:
     def _check_readable(self, line: Line) -> None:
         with TemporaryDirectory(prefix="fdesl-") as folder:
             (path := Path(folder, "answer")).write_bytes(_file([line]))
-            target = "class" if self.unit is None else "number"
+            target: TargetName = "class" if self.unit is None else "number"
             read = read_labels(self.stream.kind, [LandedFile("answer.csv", path)], self.day, target)
         if read.table.is_empty():
             why = read.quarantine["reason"][0] if read.quarantine.height else "it stands for no value"

@@ -85,6 +85,7 @@ def run_page(stream: Stream, ledger: Ledger, run: keys.Run) -> str:
         stream=stream,
         day=run.day,
         entry=entry if entry and entry.run == run.id else None,
+        is_waiting=bool(ledger.waiting and ledger.waiting.run == run.id),
         documents=[found for found in documents if found],
         faults=faults(read_digests(stream.store, ledger, {run.day} & ledger.days.keys())),
     )

@@ -184,6 +184,6 @@ def _versions(store: Store, ledger: Ledger, digests: pl.DataFrame, waiting: Wait
     if waiting:
         shown = shown_card(store, waiting.attempt.version)
         versions.insert(
-            0, Version(waiting.day, waiting.attempt, shown and shown.model_dump_json(), "waiting")
+            0, Version(waiting.day, waiting.attempt, shown.model_dump_json() if shown else None, "waiting")
         )
     return versions

@@ -237,7 +237,7 @@ class Day(Frozen):
     @property
     def quality(self) -> Quality | None:
         """The day's figure: by its labels once they have landed, and until then as estimated."""
-        return self.scores and (self.measured or self.scores.quality)
+        return self.measured or self.scores.quality if self.scores else None
 
     @property
     def unreliable(self) -> bool:

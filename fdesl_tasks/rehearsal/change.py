@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import product
@@ -58,7 +58,7 @@ class Cut:
     """The rest, whose labels no model sees."""
     graded_unchanged: range
     """The same, unless the retired columns really have no readings there."""
-    moved_to: tuple[int, int] | None = None
+    moved_to: tuple[int, int] | None = field(default=None, kw_only=True)
     """The percentages that were taken in place of the usual ones."""
 
     @property

@@ -94,8 +94,7 @@ class ThingDay(Frozen):
     def show_reasons(self, row: ExplainedRow) -> str:
         own = self.show_effects(row.decided_by)
         return (
-            "; ".join(filter(None, [row.by_neighbours and "the rows around it", own]))
-            or "no sensor stands out"
+            "; ".join(filter(None, ["the rows around it" * row.by_neighbours, own])) or "no sensor stands out"
         )
 
     def show_prediction(self, row: ExplainedRow) -> str:

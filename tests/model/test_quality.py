@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import CLASSES
 
 LABELS, PREDICTIONS = np.array(list("aaaab")), np.array(list("aaacb"))
@@ -19,3 +20,21 @@ def test_a_row_counts_by_its_weight():
 def test_a_measurements_interval_narrows_with_its_labels():
     few, many = (CLASSES.measure(np.tile(LABELS, n), np.tile(PREDICTIONS, n)).interval for n in (5, 80))
     assert (few, many) == (pytest.approx((0.6, 1.0)), pytest.approx((0.75, 0.85)))
+
+
+def test_an_estimates_intervals_hold_wherever_the_errors_lie():
+    """The estimate has the recalls the wrong way round."""
+    truth = CLASSES.measure(np.repeat(["high", "low"], [80, 70]), np.repeat(["high", "low"], [68, 82]))
+    said = CLASSES.measure(np.repeat(["high", "low"], [60, 90]), np.repeat(["high", "low"], [68, 82]))
+    assert truth.per_class["high"].recall < truth.per_class["low"].recall
+    assert said.per_class["high"].recall > said.per_class["low"].recall
+    estimate = Quality(said.value, (0.9, 1), said.per_class)
+    for name, found in estimate.class_intervals.items():
+        assert 0.75 < found.recall[0] <= truth.per_class[name].recall <= found.recall[1]
+        assert 0.75 < found.precision[0] <= truth.per_class[name].precision <= found.precision[1]
+    assert estimate.weakest is None
+
+
+def test_a_class_is_weakest_only_once_enough_labels_show_it():
+    few, many = (CLASSES.measure(np.tile(LABELS, n), np.tile(PREDICTIONS, n)) for n in (5, 80))
+    assert (few.weakest, many.weakest) == (None, "a")

@@ -24,7 +24,7 @@ from tests.support.site import NEW, THIRD, Site, day
 pytestmark = pytest.mark.xdist_group("reports")
 
 MORNING = datetime(2026, 3, 9, 12, tzinfo=UTC)
-RED = "rgb(196, 43, 43)"
+RED = "rgb(181, 36, 36)"
 
 # What is cut off at the window's edge, or has text that is squeezed into a narrow column.
 ILL_FITTING = """() => [...document.querySelectorAll("td, dd, h2, code, .tip, .tick")].filter((one) => {

@@ -7,6 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from fdesl_tasks.errors import DayFailedError
+from fdesl_tasks.labels.requests import publish_request
 from fdesl_tasks.monitoring import docs, pages
 from fdesl_tasks.monitoring.docs import refresh_pages
 from fdesl_tasks.monitoring.health import health
@@ -85,10 +86,10 @@ def test_each_class_has_its_figures_as_estimated_and_by_labels(site):
 
     for number, page in ((3, page_of(site)), (2, pages.day_page(site.stream, day(2), LINKS))):
         figures, estimated = shown(page, "south"), site.day(number).estimated_per_class["south"]
-        assert figures["recall, estimated"] == f"{estimated['recall']:.1%}"
+        assert figures["recall, estimated"].startswith(f"{estimated['recall']:.1%} ")
         assert figures["share, by labels"] == f"{(south + west) / scored.height:.1%}"
-        assert figures["recall, by labels"] == f"{south / (south + west):.1%}"
-        assert figures["precision, by labels"] == "100.0%"
+        assert figures["recall, by labels"].startswith(f"{south / (south + west):.1%} ")
+        assert figures["precision, by labels"].startswith("100.0% ")
 
 
 def test_a_version_shows_its_gate_its_card_its_curves_and_its_discrepancy(marked):
@@ -203,3 +204,21 @@ def test_the_overview_puts_a_broken_store_first(marked, site):
 def test_the_headline(days, severity, headline):
     found = health(ledgers.stream(), ledgers.ledger(*days), MORNING)
     assert (found.severity, found.headline) == (severity, headline)
+
+
+def test_what_a_message_quotes_is_set_as_code_and_shades_have_a_legend(copy):
+    copy.label(4, pl.DataFrame({"id": ["x"], "zone": ["`<u>`"]}))
+    land(copy, 5, OLD + NEW)
+    with pytest.raises(DayFailedError):
+        copy.run(5)
+    page = soup(page_of(copy))
+    assert "label_columns" in " ".join(code.text for code in page.select("#health code"))
+    assert ("`" in page.select_one("#health").text, page.select("u")) == (False, [])
+    assert all("overlap" in chart.select_one(".legend").text for chart in page.select(".chart:has(rect)"))
+
+
+def test_the_overview_has_the_switch_off_answer_and_the_open_request(copy):
+    publish_request(copy.stream, day(4), "command", 5)
+    row = soup(pages.overview_page({copy.stream: LINKS}, MORNING)).select_one("[data-stream]")
+    assert "switched off yet? Yes." in row.text
+    assert row.find("a", string=re.compile("Labels are wanted"))["href"] == LINKS.request(day(4))

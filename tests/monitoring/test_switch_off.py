@@ -36,7 +36,7 @@ def eve(_eve, site):
 def answers(site, fdesl):
     """Of `status`, the stream's page and the overlap day's page."""
     shown = fdesl("status", "site")[1], stream_page(site.stream), day_page(site.stream, day(3), LINKS)
-    return [re.findall(r"switched off yet\?\s*(?:<b>)?(Yes|Not yet)", text) for text in shown]
+    return [re.findall(r"switched off yet\?\s*(Yes|Not yet)", text) for text in shown]
 
 
 def follow_the_advice(fdesl):
@@ -83,7 +83,7 @@ def test_the_yes_ends_when_the_overlap_closes_and_its_advice_reopens_it(eve, fde
     eve.configure(features={"window_days": 1})
     eve.land(4, OLD + NEW), eve.land(5, NEW)
     assert eve.run(3, 4).verdict == "stable"
-    assert answers(eve, fdesl) == [[], ["Not yet"], ["Not yet"]]
+    assert answers(eve, fdesl) == [["Not yet"]] * 3
     [notice] = alerts_of(eve.stream, eve.ledger, day(4))
     assert (notice.cause, eve.status.attention) == (f"closed:{day(4)}", ())
 

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.rehearsal.change import cut_history, plan_change
+from fdesl_tasks.rehearsal.change import cut_history, find_cut, plan_change
 from fdesl_tasks.rehearsal.history import LabelledHistory
 
 ROW = pl.int_range(pl.len())
@@ -62,3 +64,19 @@ def test_a_real_change_keeps_its_own_overlap():
         edges(history(old=ROW < 300, new=ROW >= 300), ["old"], ["new"])
     with pytest.raises(FdeslError, match="99 labelled rows, and a rehearsal needs 100"):
         edges(history(ROW < 99), ["CO2"], [])
+
+
+@pytest.mark.parametrize(("empty", "full"), [("empty", "full"), (0.0, 2.5)])
+def test_the_usual_cuts_move_to_where_the_stages_hold_the_classes(empty, full):
+    """People come only at the start and at the end."""
+    found = history()
+    is_full = ((ROW < 250) | (ROW > 900)) & (ROW % 2 == 0)
+    found = replace(
+        found,
+        labels=found.rows.select(pl.when(is_full).then(pl.lit(full)).otherwise(pl.lit(empty))).to_series(),
+    )
+    change = plan_change(found, ["CO2"], ["dock:1"])
+    cut = find_cut(found, change, None, None)
+    assert (cut.moved_to, cut.overlap) == ((20, 15), range(200, 350))
+    assert find_cut(found, change, 40, 15).overlap == range(400, 550)
+    assert find_cut(history(), change, None, None).moved_to is None

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,8 @@ def test_a_removal_gets_a_table_and_a_page_in_which_names_stay_text(fdesl, tmp_p
     assert soup.select_one("#advice h2").text.startswith("<i>a1 can go")
     assert "<b>[red]west" in soup.select_one("#classes").text
     assert len(soup.select("[data-scenario]")) == 6
+    assert "Old columns stay: nothing is changed" in output
+    assert re.search(r"Previous: 330 rows \(5.5 hours\)", output), "the nights between its rows do not count"
 
 
 def test_a_stream_is_rehearsed_on_its_stored_days(site, fdesl):
@@ -134,6 +137,16 @@ def test_an_office_can_do_without_co2_and_humidity(fdesl, tmp_path):
     )
     assert found["advice"].startswith("CO2 and Humidity can go")
     assert found["scenarios"]["carried"]["balanced_accuracy"] > 0.95
+
+
+@pytest.mark.integrations
+@pytest.mark.skipif("FDESL_DATA_DIR" not in os.environ, reason="FDESL_DATA_DIR is not set")
+def test_a_room_that_is_mostly_empty_gets_a_page(fdesl, tmp_path):
+    room = saved(tmp_path, pl.read_parquet(Path(os.environ["FDESL_DATA_DIR"], "room-occupancy.parquet")))
+    swap = "--retire", "S1_*,S2_*", "--add", "S3_*,S4_*"
+    code, output = fdesl("rehearse", room, "--label", "people", *swap, "--out", tmp_path / "page.html")
+    assert (code, "The usual cuts would leave" in output) == (0, True)
+    assert "Will I need labels?" in (tmp_path / "page.html").read_text()
 
 
 def test_ids_that_are_seen_again_are_followed_through_time(fdesl, tmp_path):

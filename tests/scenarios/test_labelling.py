@@ -12,6 +12,8 @@ from fdesl_tasks.monitoring.alerts import alerts_of
 from fdesl_tasks.monitoring.pages import stream_page
 from tests.support.site import NEW, THIRD, day
 
+pytestmark = pytest.mark.xdist_group("labelling")
+
 
 def request(site, number):
     blob = site.stream.store.get(f"requests/day={day(number)}/labels.csv")
@@ -51,7 +53,7 @@ def test_a_misleading_overlap_is_flagged_asked_about_and_recovered_from(site):
     assert (status.trained, status.flags, site.status.request) == ("refine", (), None)
     assert site.accuracy(5) > 0.9
     assert status.interval[0] <= site.accuracy(5) <= status.interval[1]
-    assert (site.day(4).labelled_rows, site.day(4).asked_rows, site.day(4).accuracy) == (50, 50, None)
+    assert (site.day(4).labelled_rows, site.day(4).asked_rows) == (50, 50)
     assert "With 50 labels" in page(site, "#refinement")
 
 

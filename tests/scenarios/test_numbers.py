@@ -14,10 +14,15 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
 from fdesl_tasks import score_files
-from fdesl_tasks.errors import DayFailedError
+from fdesl_tasks.errors import DayFailedError, InputError
+from fdesl_tasks.labels.answers import read_sheet
+from fdesl_tasks.labels.files import row_keys
+from fdesl_tasks.model.batch import score_table
 from fdesl_tasks.monitoring.pages import day_page, stream_page
 from fdesl_tasks.monitoring.rendering import Links
 from fdesl_tasks.monitoring.status import gauges
+from fdesl_tasks.monitoring.thing_pages import labelling_page
+from fdesl_tasks.registry.versions import load_scorer
 from fdesl_tasks.training.switch_off import read_forecast
 from tests.packaging.examples import write_examples
 from tests.support.numbers import (
@@ -255,3 +260,43 @@ def test_init_makes_a_stream_of_a_number(history, fdesl, tmp_path):
     second = json.loads(fdesl("status", "history", "--json", *config)[1])["days"][1]
     assert (second["unit"], second["labelled_rows"]) == (UNIT, 2 * STEPS)
     assert second["error"] < 1
+
+
+def test_the_change_has_its_cost_as_errors(carried):
+    [cost] = carried.status.changes
+    for figure, number in (cost.before, 2), (cost.during, 3), (cost.after, 4):
+        assert figure.interval[0] <= error(carried, number) <= figure.interval[1]
+    old = score_table(
+        load_scorer(carried.stream.store, carried.day(2).model_version), carried.scores(4, "rows")
+    )
+    both = old.join(carried.truth[4], on=["id", "time"])
+    assert cost.doing_nothing.value == pytest.approx(
+        (both["prediction"] - both["label"]).abs().mean(), rel=0.15
+    )
+    assert cost.line.startswith("Error before: ")
+
+
+def test_answers_in_the_browser_disprove_a_day_and_lead_to_its_mending(site, fdesl):
+    """After the overlap the new sensors read 25 too high, which no label has shown yet."""
+    land_a_recalibration(site)
+    for number in 4, 5:
+        land(site, number, NEW, offset=25)
+    site.run(1, 2, 3, 4)
+    sheet, truth = read_sheet(site.stream, site.ledger, day(4)), site.truth[4]
+    with pytest.raises(InputError, match="not a number"):
+        sheet.answer(sheet.things[0]["row_key"], "nan", "ann")
+    assert 'type="number"' in labelling_page(sheet, Links("", ""), "ann", may_save=True)
+    values = dict(zip(row_keys(truth), truth["label"], strict=True))
+    for thing in sheet.things[:30]:
+        sheet.answer(thing["row_key"], f"{values[thing['row_key']] + 0.001:.3f}", "ann")
+    site.run(5)
+    low, high = site.day(4).measured_interval
+    assert 10 < low <= error(site, 4) <= high
+    assert (site.day(4).bias > 10, site.day(4).unit, "unreliable" in site.manifest(4)["flags"]) == (
+        True,
+        UNIT,
+        True,
+    )
+    command = next(item.command for item in site.status.attention if item.day == day(4))
+    assert (command, fdesl(*command.split()[1:])[0]) == (f"fdesl rescore site --day {day(4)}", 0)
+    assert error(site, 4) < 3
