@@ -15,7 +15,7 @@ from fdesl_tasks.model.target import Labels, labels_in, strata
 
 Measure = Callable[[Labels, Labels, NDArray[np.float64]], Quality]
 
-_ANSWERS_A_BAND = 4
+_ANSWERS_A_BAND = 2
 
 
 def with_sureness(scores: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,8 @@ from tests.support.tools import need
 
 CHARTS = ["timeline", "accuracy", "volume", "drift", "mix"]
 
+PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
+
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -25,7 +27,7 @@ def visit(**options):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=need("chromium"), args=_QUIET)
         try:
-            yield Visit(browser.new_page(viewport={"width": 1600, "height": 1000}, **options))
+            yield Visit(browser.new_page(**{"viewport": {"width": 1600, "height": 1000}, **options}))
         finally:
             browser.close()
 

@@ -10,13 +10,15 @@ import httpx
 import pytest
 import yaml
 
+from fdesl_tasks.labels.requests import publish_request
 from tests.monitoring.markup import marked_site
+from tests.support.site import day
 from tests.support.tools import free_port, wait_until
 
 SETTINGS = """\
 [core]
 auth_manager = tests.plugin.per_dag.PerDagAuthManager
-simple_auth_manager_users = admin:admin,neighbour:viewer,nobody:
+simple_auth_manager_users = admin:admin,reader:viewer,neighbour:viewer,nobody:
 [scheduler]
 use_job_schedule = False
 [metrics]
@@ -29,11 +31,17 @@ metrics_allow_list = fdesl
 
 
 class Up:
-    """`fdesl up`, with the streams `site` and `other`, and a StatsD port for its metrics."""
+    """`fdesl up`, with the streams `site`, `other` and `yard`, and a StatsD port for its metrics."""
 
     def __init__(self, folder):
         self.site, self.process = marked_site(folder / "site"), None
-        streams = {"site": self.site.settings, "other": self.site.settings}
+        publish_request(self.site.stream, day(4), "command", 5)
+        self.yard = self.site.copy(folder / "yard")
+        self.yard.name = "yard"
+        (self.yard.folder / "store/site").rename(self.site.folder / "store/yard")
+        own = {name: f"{self.yard.folder}/{self.site.settings[name]}" for name in ("input", "labels")}
+        self.yard.configure({"store": str(self.site.folder / "store")}, **own)
+        streams = {"site": self.site.settings, "other": self.site.settings, "yard": self.yard.settings}
         self.site.config.write_text(yaml.safe_dump({**self.site.top, "streams": streams}))
         self.statsd = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.statsd.bind(("127.0.0.1", 0))
@@ -41,7 +49,9 @@ class Up:
         self.home, self.output = self.site.folder / "airflow", folder / "output"
         self.home.mkdir()
         (self.home / "airflow.cfg").write_text(SETTINGS.format(statsd=self.statsd.getsockname()[1]))
-        (self.home / "passwords.json").write_text(json.dumps({"neighbour": "next door", "nobody": "no role"}))
+        (self.home / "passwords.json").write_text(
+            json.dumps(dict.fromkeys(("reader", "neighbour", "nobody"), "word"))
+        )
 
     def start(self):
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
@@ -72,6 +82,10 @@ class Up:
             answer = client.post("/auth/token", json={"username": user, "password": self.passwords[user]})
             client.headers["Authorization"] = f"Bearer {answer.raise_for_status().json()['access_token']}"
         return client
+
+    def sign_in(self, page, user="admin"):
+        token = self.client(user).headers["Authorization"].removeprefix("Bearer ")
+        page.context.add_cookies([{"name": "_token", "value": token, "url": self.url}])
 
 
 @pytest.fixture(scope="package")

@@ -128,3 +128,25 @@ def test_a_damaged_store_gives_a_page_with_the_remedy(airflow):
         store.put(keys.LEDGER, sound)
     assert [answer.status_code for answer in answers] == [503, 200]
     assert all("fdesl repair site" in answer.text for answer in answers)
+
+
+@pytest.mark.parametrize(
+    ("user", "headers", "status"),
+    [
+        (None, {"Sec-Fetch-Site": "same-origin"}, 401),
+        ("reader", {"Sec-Fetch-Site": "same-origin"}, 403),
+        ("admin", {"Sec-Fetch-Site": "same-site"}, 403),
+        ("admin", {"Origin": "http://other.invalid"}, 403),
+        ("admin", {"Origin": "null"}, 403),
+        ("admin", {}, 403),
+        ("admin", {"Origin": "own"}, 303),
+    ],
+)
+def test_saving_needs_the_right_to_edit_and_our_own_page(airflow, user, headers, status):
+    store, address = airflow.site.stream.store, f"{SITE}/requests/{day(4)}"
+    form = BeautifulSoup(airflow.client("admin").get(address).text, "html.parser").select_one("form")
+    fields = {field["name"]: field["value"] for field in form.select("[name]")}
+    headers = {name: airflow.url if value == "own" else value for name, value in headers.items()}
+    assert airflow.client(user).post(address, data=fields, headers=headers).status_code == status
+    assert (store.get(keys.answers(day(4))) is not None) == (status == 303)
+    store.delete([keys.answers(day(4))])
