@@ -122,11 +122,13 @@ class SensorFault(Frozen):
                 "as labels have shown to be right" if self.basis == "labels" else "since they cannot be true"
             )
             handling = f"Its readings are {done}, {why}."
+        ways = [f"If {doubt}: `{line}`."]
         if self.kind in {"unrelated", "jump"}:
             swapped = f"maintenance: [{{feature: {name}, since: {since}, state: replaced}}]"
-            handling += f" If it is another instrument: `{swapped}`."
+            is_likeliest = self.kind == "unrelated" and not self.conversion
+            ways.insert(0 if is_likeliest else 1, f"If it is another instrument: `{swapped}`.")
         accept = f"features: {{unchecked: [{name}]}}"
-        return f"{handling} If {doubt}: `{line}`. If the readings are right: `{accept}`."
+        return f"{handling} {' '.join(ways)} If the readings are right: `{accept}`."
 
 
 def successor(feature: str) -> str:

@@ -52,10 +52,11 @@ class Trainer:
         """The model that is live when the change comes."""
         return self._supervised(self.cut.previous, self.change.old)
 
-    def carried(self, overlap: range) -> bytes:
+    def carried(self, overlap: range, ids: Sequence[str] | None = None) -> bytes:
         """Nights go on adapting to the unlabelled rows that they score, so this gets all of those at once.
 
         After a removal, a night trains on the old labels again, without the columns that are gone.
+        Given `ids`, only those have an overlap.
         """
         old, new = self.change.old, self.change.new
         if not self.change.add:
@@ -64,6 +65,8 @@ class Trainer:
         after = range(self.cut.current.start, self.cut.graded.stop)
         both, current = self.rows(overlap, {*old, *new}), self.rows(after, new)
         both, current = (rows.filter(observed(rows, new)) for rows in (both, current))
+        if ids is not None:
+            both = both.filter(pl.col("id").cast(pl.String).is_in(ids))
         stages = TrainingSet(
             previous,
             present_features(previous.rows, old),

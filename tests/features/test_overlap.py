@@ -3,8 +3,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from fdesl_tasks.features.lifecycle import Window
 from fdesl_tasks.features.overlap import find_overlap
+from fdesl_tasks.features.windows import Window
 
 
 def table(**spans):

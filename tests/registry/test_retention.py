@@ -3,7 +3,8 @@ from datetime import date, timedelta
 import pytest
 
 from fdesl_tasks.errors import FdeslError
-from fdesl_tasks.features.lifecycle import FeatureState, Window
+from fdesl_tasks.features.lifecycle import FeatureState
+from fdesl_tasks.features.windows import Window
 from fdesl_tasks.night.ingest import ingest
 from fdesl_tasks.night.score import rescore
 from fdesl_tasks.registry import controls

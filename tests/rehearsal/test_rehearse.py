@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from bs4 import BeautifulSoup
 from fdesl_tasks.training import learner
 from tests.monitoring.browsing import marks_in, visit
 from tests.rehearsal.histories import labelled_history, saved
+from tests.support import fleet
 from tests.support.site import NEW, OLD
 
 pytestmark = pytest.mark.xdist_group("rehearse")
@@ -75,6 +77,8 @@ def test_a_removal_gets_a_table_and_a_page_in_which_names_stay_text(fdesl, tmp_p
     assert soup.select_one("#advice h2").text.startswith("<i>a1 can go")
     assert "<b>[red]west" in soup.select_one("#classes").text
     assert len(soup.select("[data-scenario]")) == 6
+    assert "Old columns stay: nothing is changed" in output
+    assert re.search(r"Previous: 330 rows \(5.5 hours\)", output), "the nights between its rows do not count"
 
 
 def test_a_stream_is_rehearsed_on_its_stored_days(site, fdesl):
@@ -136,6 +140,16 @@ def test_an_office_can_do_without_co2_and_humidity(fdesl, tmp_path):
     assert found["scenarios"]["carried"]["balanced_accuracy"] > 0.95
 
 
+@pytest.mark.integrations
+@pytest.mark.skipif("FDESL_DATA_DIR" not in os.environ, reason="FDESL_DATA_DIR is not set")
+def test_a_room_that_is_mostly_empty_gets_a_page(fdesl, tmp_path):
+    room = saved(tmp_path, pl.read_parquet(Path(os.environ["FDESL_DATA_DIR"], "room-occupancy.parquet")))
+    swap = "--retire", "S1_*,S2_*", "--add", "S3_*,S4_*"
+    code, output = fdesl("rehearse", room, "--label", "people", *swap, "--out", tmp_path / "page.html")
+    assert (code, "The usual cuts would leave" in output) == (0, True)
+    assert "Will I need labels?" in (tmp_path / "page.html").read_text()
+
+
 def test_ids_that_are_seen_again_are_followed_through_time(fdesl, tmp_path):
     """One reading is too noisy to place a tag. In the graded rows, only every tenth has a label."""
     rng, (steps, tags) = np.random.default_rng(0), np.divmod(np.arange(1800), 3)
@@ -154,3 +168,17 @@ def test_ids_that_are_seen_again_are_followed_through_time(fdesl, tmp_path):
         return json.loads(output.partition("\nnote:")[0])["scenarios"]["carried"]["accuracy"]
 
     assert accuracy(table) > 0.82 > 0.75 > accuracy(table.drop("id"))
+
+
+def test_a_rollout_is_tried_by_id(fdesl, tmp_path):
+    file = saved(tmp_path, pl.concat(fleet.readings(number, 4, 100) for number in (1, 2, 3)).drop("number"))
+    page = tmp_path / "page.html"
+    swap = "--label", "class", "--retire", "old", "--add", "new", "--rollout"
+    found = json.loads(fdesl("rehearse", file, *swap, "--json", "--out", page)[1].rpartition("}")[0] + "}")[
+        "rollout"
+    ]
+    assert ([trial["ids"] for trial in found["trials"]], found["enough"]) == ([1, 2, 4], 1)
+    assert {trial["figures"]["rows"] for trial in found["trials"]} == {180}
+    assert "An overlap on 1 of the 4 ids is enough" in page.read_text()
+    code, output = fdesl("rehearse", saved(tmp_path, labelled_history()), *SWAP, "--rollout")
+    assert (code, "two or more ids" in " ".join(output.split())) == (1, True)

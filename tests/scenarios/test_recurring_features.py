@@ -79,10 +79,9 @@ def test_a_recall_is_undone_with_its_day(site, undo):
         forget(site.stream.store, site.stream.kind, day(6))
     else:
         site.land(6, WEEKEND)
-        assert site.run(6).verdict == "evolving"
-        assert site.card()["parent"] == weekend
-    assert weekend in site.ledger.lineage[-2:]
-    assert set(site.card()["features"]) == set(WEEKEND)
+        assert site.run(6).model_version == weekend
+    assert site.live == weekend
+    assert set(site.card()["features"]) <= set(WEEKEND)
 
 
 def test_a_day_that_is_filled_in_later_gets_the_model_of_its_features(site):

@@ -7,7 +7,8 @@ import pytest
 from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.drift import Drift, Profile
 from fdesl_tasks.features.faults import SensorFault
-from fdesl_tasks.features.lifecycle import FeatureState, Window
+from fdesl_tasks.features.lifecycle import FeatureState
+from fdesl_tasks.features.windows import Window
 from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.registry.entries import Attempt, Evaluation, LabelSet
