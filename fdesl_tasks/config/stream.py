@@ -43,7 +43,7 @@ class Lifecycle(Settings):
     change_share: float = Field(default=0.1, gt=0, lt=1)
     """The share of the readings from which new or silent features are a significant change."""
     window_days: int = Field(default=14, ge=1)
-    """Days with data after which a window closes although its old features remain."""
+    """Days with data and without progress after which a window closes although its old features remain."""
     retire_after_days: int = Field(default=7, ge=1)
     """Degraded days, in a row or with the same features, after which the silent ones are retired."""
     min_paired_rows: int = Field(default=30, ge=1)

@@ -85,6 +85,7 @@ class Comparison:
     complete: bool = True
     needed: Collection[str] = ()
     """Silent features that bring few of the readings, and that the live model needs."""
+    rows: int = 0
 
     @property
     def survivors(self) -> set[str]:
@@ -112,7 +113,8 @@ def decide_verdict(
     if turns_over:
         return _decide(state, today, rules, turns_over=True)
     if state.open_window:
-        return _decide(state, _in_window(state.open_window, today), rules)
+        outcome = _decide(state, _in_window(state.open_window, today), rules)
+        return _with_next_zone(outcome, state.open_window, today, rules)
 
     earlier = state.pilot if state.pilot and _continues(state.pilot, today, rules) else None
     if not today.arrived.features:  # the pilot's box may be off for a day
@@ -130,6 +132,24 @@ def decide_verdict(
     if outcome.verdict == Verdict.STABLE and today.arrived.real and pilot.still_days <= rules.window_days:
         return Outcome(Verdict.EVOLVING, (today.arrived.words("new"), today.spread.words), outcome.state)
     return outcome
+
+
+def _with_next_zone(outcome: Outcome, window: Window, today: Comparison, rules: Lifecycle) -> Outcome:
+    """Where things move among the sensors, those that come as one zone is done begin the next overlap."""
+    fresh = set(today.arrived.features) - set(window.new)
+    if outcome.verdict != Verdict.EVOLVED or today.spread.by_id or not (fresh and today.survivors):
+        return outcome
+    known = {name: rate for name, rate in outcome.state.known.items() if name not in fresh}
+    rows = round(max(today.rates[name] for name in fresh) * today.rows)
+    pilot = Window(days=(), old=known, new=(), paired_rows=0).with_day(
+        today.day,
+        fresh,
+        Spread(rows=rows, paired_rows=rows),
+        share_of(fresh, today.rates),
+        rules.change_share / 2,
+    )
+    newcomers = {name: today.rates[name] for name in fresh}
+    return replace(outcome, state=outcome.state.replace(known=known, newcomers=newcomers, pilot=pilot))
 
 
 def _weighed(silent: Finding, today: Comparison) -> Finding:
@@ -190,7 +210,11 @@ def rollout_of(outcome: Outcome, spread: Spread, rules: Lifecycle) -> Rollout | 
     pilot, window = outcome.state.pilot, outcome.state.window
     if not spread.rows:
         return None
-    if pilot and (pilot.uneven or spread.rows - spread.paired_rows >= rules.min_paired_rows):
+    if (
+        outcome.verdict != Verdict.EVOLVED
+        and pilot
+        and (pilot.uneven or spread.rows - spread.paired_rows >= rules.min_paired_rows)
+    ):
         return Rollout(spread=spread, since=pilot.days[0], paired_rows=pilot.paired_rows, is_pilot=True)
     if window and (outcome.verdict == Verdict.EVOLVING or (window.uneven and spread.old + spread.both)):
         return Rollout(

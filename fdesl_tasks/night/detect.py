@@ -107,14 +107,15 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         log.warning("%s %s", fault.finding, fault.remedy)
 
     parent = recalled or starting_version(ledger, day)
+    unusable = {*today.silent.features, *masked(faults)}
+    if (
+        outcome.verdict == Verdict.EVOLVED and outcome.state.pilot
+    ):  # the overlap that ends has not taught them
+        unusable |= set(outcome.state.pilot.new)
     return Detection(
         verdict=outcome.verdict,
         reasons=tuple(dict.fromkeys((*outcome.reasons, *notes))),
-        features=tuple(
-            sorted(
-                (outcome.state.known.keys() | today.rates.keys()) - {*today.silent.features, *masked(faults)}
-            )
-        ),
+        features=tuple(sorted((outcome.state.known.keys() | today.rates.keys()) - unusable)),
         state=outcome.state,
         drift=_drift(stream, parent, history.profile(day), faults, outcome.state) if parent else None,
         faults=faults,

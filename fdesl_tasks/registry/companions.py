@@ -6,7 +6,9 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry.entries import Accepted, Attempt
 from fdesl_tasks.registry.ledger import Ledger
-from fdesl_tasks.registry.versions import is_swept
+from fdesl_tasks.registry.versions import day_of, is_swept
+
+_CHANGES = {Verdict.EVOLVING, Verdict.EVOLVED}
 
 
 class Companion(Frozen):
@@ -17,7 +19,11 @@ class Companion(Frozen):
 
 def companion_on(ledger: Ledger, day: date, live: str) -> Companion | None:
     accepted, version = ledger.accepted()[day], None
-    if accepted.is_pilot:
+    later = (found for past, found in ledger.accepted().items() if day < past <= day_of(live))
+    is_new = accepted.is_pilot and not any(found.change in _CHANGES for found in later)
+    if accepted.is_pilot and not is_new:  # the day is scored again, by a version that has followed the pilot
+        version = ledger.trusted_on(day)
+    elif is_new:
         served = (found.version for found in pilot_attempts(ledger, day) if found.outcome == "beside")
         version = next(served, None)
     elif accepted.verdict == Verdict.EVOLVED or _is_changing(accepted):
@@ -25,7 +31,7 @@ def companion_on(ledger: Ledger, day: date, live: str) -> Companion | None:
         version = next(map(ledger.trusted_on, before), None)
     if version is None or version in {live, *ledger.retired} or is_swept(ledger, version):
         return None
-    return Companion(version=version, is_new=accepted.is_pilot)
+    return Companion(version=version, is_new=is_new)
 
 
 def pilot_attempts(ledger: Ledger, until: date, since: date | None = None) -> list[Attempt]:

@@ -63,6 +63,8 @@ def _in_doubt(ledger: Ledger) -> list[date]:
     def is_due(entry: Day) -> bool:
         if not (entry.scores and entry.scored and entry.scores.version in ledger.lineage[:-1]):
             return False
+        if entry.scores.earlier_version:  # its figure is not that of one version
+            return False
         tried = (
             entry.later_model.version if entry.later_model and entry.quality_of(entry.later_model) else None
         )
@@ -96,7 +98,9 @@ class _Comparison:
     def later_model(self) -> Alternative:
         entry, share = self.history.ledger.days[self.day], self.stream.settings.features.change_share
         job, now = job_for(self.history.ledger, self.day, self.version), entry.quality or self._scores.quality
-        assessed = assess(self.history, self.stream.kind, share, job, self._other, self._rows)
+        assessed = assess(
+            self.history, self.stream, job, self._other, self._rows, self.history.profile(job.day)
+        )
         then = assessed.estimate.on_scale_of(now)
         apart, low = self._distance(predict(self._other, self._rows)), then.interval[0]
         at_most = now.value if entry.measured else min(now.value, 2 - apart - low)

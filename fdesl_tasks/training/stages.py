@@ -152,7 +152,13 @@ def _stages(
             # Unless a thing may just be out of range, rows without them need a model without them.
             without_old = not kind.silence_is_a_reading and (~observed(overlap, old)).mean() >= share
             features -= window.old.keys() if without_old else found.stopped
-        current = stack([overlap.filter(found.after), current])
+        # Where a zone is done, the rows that lack old features are no fair sample of the time since.
+        since = (
+            np.logical_or.accumulate(found.after)
+            if found.stopped and kind.silence_is_a_reading
+            else found.after
+        )
+        current = stack([overlap.filter(since), current])
         overlap = overlap.filter(~found.after)
     overlap, current = (thinned(rows.filter(observed(rows, features))) for rows in (overlap, current))
     new = sorted({*present_features(overlap, features), *present_features(current, features)})

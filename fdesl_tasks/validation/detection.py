@@ -45,6 +45,7 @@ def compare_features(
     comparison = Comparison(
         day=day,
         rates=rates,
+        rows=rows.height,
         arrived=_finding(results["arrived"]),
         silent=_finding(results["silent"]),
         retired=_finding(results.get("retired", results["silent"])),

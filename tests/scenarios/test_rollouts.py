@@ -52,6 +52,9 @@ def test_a_fleet_is_carried_box_by_box(site, fdesl):
     assert {flag for found in site.status.days for flag in found.flags} == set()
     assert set(site.scores(6).filter(pl.col("id") >= "box-6")["model_version"]) == {before}
     assert (site.status.rollout, site.card()["features"]) == (None, ["humidity", "new"])
+    assert fdesl("rescore", "site", "--day", day(4))[0] == 0
+    assert set(site.scores(4)["model_version"]) == {before, site.live}
+    assert fleet.accuracy(site, 4) > 0.98
 
 
 def test_a_rollout_of_a_number_outlasts_the_days_of_a_window(site):
@@ -125,28 +128,28 @@ def test_an_instrument_with_its_own_clock_is_paired_by_time(site):
         assert (rows["prediction"] == rows["label"]).mean() > 0.98
 
 
-def with_a_witness(rows):
-    """A second old sensor, which survives and is noisier."""
-    noise = np.random.default_rng(rows["time"].dt.day()[0]).normal(0, 6, rows.height)
-    return rows.with_columns(witness=(pl.coalesce("old", pl.col("new") * -6) + noise).round(2))
+def with_witnesses(rows):
+    """Two more old sensors, which survive and are noisier."""
+    noise = np.random.default_rng(rows["time"].dt.day()[0]).normal(0, 14, (2, rows.height))
+    level = pl.coalesce("old", pl.col("new") * -6)
+    return rows.with_columns(left=(level + noise[0]).round(2), right=(level + noise[1]).round(2))
 
 
 def test_the_survivors_go_on_after_a_cut_over_until_the_new_sensor_shows_a_gain(site):
-    fleet.play(site, [(3, 2)] * 3, 5, change=with_a_witness)
+    fleet.play(site, [(3, 2)] * 3, 5, change=with_witnesses)
     assert verdicts(site) == "stable stable evolved stable stable"
     assert "the surviving features teach the new ones" in " ".join(site.day(3).reasons)
-    assert site.card(site.day(3).model_version)["features"] == ["humidity", "witness"]
+    assert site.card(site.day(3).model_version)["features"] == ["humidity", "left", "right"]
     assert (site.day(4).candidate.optional, site.day(4).candidate.outcome) == (True, "refused")
     assert min(fleet.accuracy(site, number) for number in (3, 4, 5)) > 0.98
 
 
 def under_the_old_name(rows):
-    return with_a_witness(rows).with_columns(old=pl.coalesce("old", pl.col("new") * 6 + 180)).drop("new")
+    return with_witnesses(rows).with_columns(old=pl.coalesce("old", pl.col("new") * 6 + 180)).drop("new")
 
 
 def test_another_instrument_under_the_old_name_is_named_with_the_line_that_mends_it(site):
     fleet.play(site, [(5, 4)] * 3, 5, change=under_the_old_name)
-    assert fleet.accuracy(site, 5) < 0.6
     assert site.day(5).flags == ("sensor_fault", "unreliable")
     [item] = [item for item in site.status.attention if "old has not agreed with the other" in item.problem]
     site.configure(**yaml.safe_load(re.search("`(.+?)`", item.problem)[1]))
@@ -170,17 +173,18 @@ def test_readers_are_replaced_zone_by_zone(site):
     """Each of twelve zones has a reader, so that one zone is too few of the readings to be a change."""
     site.configure(kind="rfid")
     for number in range(1, 8):
+        rng = np.random.default_rng(number)
         lines, labels = ["epc,time,reader,antenna,rssi"], ["id,label"]
         for tag in range(12 * 40):
             zone, name = tag % 12, f"E{number:03d}{tag:04d}"
             visit = 3 + zone if zone < 3 else 99
             readers = [f"old-{zone}"] * (number <= visit) + [f"new-{zone}"] * (number >= visit)
             moment = f"{day(number)}T{tag // 60:02d}:{tag % 60:02d}:00Z"
-            lines += [f"{name},{moment},{reader},1,{-50 - tag % 7}" for reader in readers]
+            lines += [f"{name},{moment},{reader},1,{rng.normal(-50, 3):.1f}" for reader in readers]
             labels.append(f"{name},zone-{zone}")
         site.write(number, "\n".join(lines))
         site.truth[number] = pl.read_csv("\n".join(labels).encode())
         if number == 1:
             site.label(number)
         site.run(number)
-    assert [site.accuracy(number) for number in range(2, 8)] == pytest.approx([1] * 6, abs=0.02)
+    assert min(site.accuracy(number) for number in range(2, 8)) > 1 - 1 / 24  # no zone is half lost

@@ -30,7 +30,7 @@ def readings(number, boxes, steps=STEPS):
 
 
 def land(site, number, visits, *, target="class", labelled=False, change=None):
-    """`visits` has, for each box, its first day with the new instrument and its last with the old, or None."""
+    """A visit is a box's first day with the new instrument and its last with the old, or None."""
     rows = readings(number, len(visits))
     spans = {f"box-{box}": visit or (999, 999) for box, visit in enumerate(visits)}
     has_new = pl.col("id").is_in([box for box, (first, _) in spans.items() if first <= number])
