@@ -63,9 +63,8 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=60)
     asked = parser.parse_args()
     visits = FIRST_VISIT + np.arange(asked.ids) * asked.days // asked.ids
-    print(
-        "| stream | median night | slowest | ledger | lowest accuracy | verdicts |\n| --- | ---: | ---: | ---: | ---: | --- |"
-    )
+    print("| stream | median night | slowest | ledger | lowest accuracy | verdicts |")
+    print("| --- | ---: | ---: | ---: | ---: | --- |")
     for name, own in {"stable": visits + asked.days + 9, "rollout": visits}.items():
         with tempfile.TemporaryDirectory() as scratch:
             stream = table_stream(Path(scratch), training={"max_rows": 2000}, labelling={"rows": 0})
@@ -75,10 +74,8 @@ def main() -> None:
             verdicts = Counter(entry.verdict.value for entry in read_ledger(stream.store).days.values())
             size = len(stream.store.read("ledger.json")) / 1000
         told = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
-        print(
-            f"| {name} | {median(seconds):.2f} s | {max(seconds):.2f} s | {size:.0f} kB | {min(accuracies):.1%} | {told} |",
-            flush=True,
-        )
+        times = f"{median(seconds):.2f} s | {max(seconds):.2f} s"
+        print(f"| {name} | {times} | {size:.0f} kB | {min(accuracies):.1%} | {told} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def find_unrelated(
 
     def is_broken(at: NDArray[np.intp]) -> NDArray[np.bool_]:
         errors, usual, worst = _errors(means[:, at], covariances[:, at][:, :, at], today[:, at])
-        return (usual <= RELIABLE) & (errors > _FAR * worst)
+        return np.asarray((usual <= RELIABLE) & (errors > _FAR * worst))
 
     if known and known.feature in shared:
         errors, usual, _ = _errors(means, covariances, today)[:, shared.index(known.feature)]

@@ -66,7 +66,7 @@ class Router:
         answers = np.zeros((rows.height, self.widest.answer_count), np.float32)
         for scorer, own in zip(self.scorers, (~handed, handed), strict=True):
             if own.any():
-                columns = [classes.index(name) for name in scorer.classes] or range(scorer.answer_count)
+                columns = [classes.index(name) for name in scorer.classes] or [*range(scorer.answer_count)]
                 own_keys = None if keys is None else keys.filter(own)
                 answers[np.ix_(np.flatnonzero(own), columns)] = outputs(
                     scorer, rows.filter(own), keys=own_keys, alone=alone
