@@ -17,7 +17,7 @@ from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.publishing import publish, unpublished
 from fdesl_tasks.registry.results import Delivery
 from fdesl_tasks.registry.transitions import record_changed_files, record_rejection
-from fdesl_tasks.scoring.alternatives import compare_versions
+from fdesl_tasks.scoring.alternatives import try_live_model
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def report(stream: Stream, day: date) -> Day:
     """Fails if the training was put off, or on the night that first met unusable labels: after the scores."""
-    ledger = close_night(stream, day, compare_versions(stream, ask(stream, day), day))
+    ledger = close_night(stream, day, try_live_model(stream, ask(stream, day), day))
     entry = ledger.days[day]
     log.info("%s: %s. The live model is %s.", day, entry.verdict, ledger.live or "still to come")
     for warning in entry.warnings:

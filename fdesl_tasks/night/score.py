@@ -15,6 +15,7 @@ from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.revisions import drop_revision, version_after_revision
 from fdesl_tasks.registry.scores import job_due, job_for, publish_scores
+from fdesl_tasks.scoring.alternatives import try_old_model
 from fdesl_tasks.scoring.day import ScoreWriter
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.stream import Stream
@@ -92,7 +93,9 @@ def _score(stream: Stream, ledger: Ledger, day: date, sharded_as: str | None) ->
             "features, or land labels for the new ones."
         )
     log.info("Scored %d rows of %s with %s on %s.", rows.count, day, job.version, scores.device)
-    return _publish(store, day, entry, scores)
+    published = _publish(store, day, entry, scores)
+    try_old_model(stream, day)
+    return published
 
 
 def rescore(stream: Stream, day: date, version: str | None = None) -> Scores:

@@ -1,13 +1,14 @@
 """What other versions would give on a day: the one from before a change, and a later one on a bad day."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import islice
 
-from fdesl_tasks.errors import ModelError
+from fdesl_tasks.errors import DamagedRecordError, ModelError
 from fdesl_tasks.labels.stored import labelled_rows
 from fdesl_tasks.model.attribution import regret
 from fdesl_tasks.model.batch import outputs, predict
@@ -16,7 +17,7 @@ from fdesl_tasks.model.target import Labels, labels_in
 from fdesl_tasks.registry.change_days import change_days, old_version
 from fdesl_tasks.registry.entries import Alternative, Day, Scores
 from fdesl_tasks.registry.history import History
-from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.scores import job_for
 from fdesl_tasks.registry.transitions import record_alternative
 from fdesl_tasks.registry.versions import load_scorer
@@ -31,28 +32,33 @@ _DAYS, _ROWS = 14, 5000
 _WORTHWHILE = 0.05
 
 
-def compare_versions(stream: Stream, ledger: Ledger, night: date) -> Ledger:
-    """Records what is due. A version that has lost its files is passed over."""
-    if ledger.is_old(night) or ledger.live is None:
-        return ledger
-    due: list[tuple[date, str, Callable[[_Comparison], Alternative]]] = [
-        (day, ledger.live, _Comparison.later_model) for day in _in_doubt(ledger)
-    ]
-    entry, changes = ledger.days[night], [] if stream.kind.turns_over else change_days(ledger)
-    is_after = (
-        changes and night in changes[0].after and entry.scored and not entry.quality_of(entry.old_model)
-    )
-    if is_after and (old := old_version(ledger, changes[0])):
-        due.append((night, old, _Comparison.old_model))
+def try_old_model(stream: Stream, day: date) -> None:
+    """On a day that has just been scored, if it is among the first after a change."""
+    ledger = read_ledger(stream.store)
+    changes = [] if stream.kind.turns_over else change_days(ledger)
+    if changes and day in changes[0].after and (old := old_version(ledger, changes[0])):
+        with _passing_over(old, day):
+            found = _Comparison(stream, History.stored(stream.store, ledger), day, day, old).old_model()
+            record_alternative(stream.store, day, old_model=found)
+
+
+def try_live_model(stream: Stream, ledger: Ledger, night: date) -> Ledger:
+    """On the earlier days whose scores are in doubt. Gives the ledger as it then is."""
     history = History.stored(stream.store, ledger)
-    for day, version, compare in due:
-        try:
-            found = compare(_Comparison(stream, history, night, day, version))
-        except ModelError as error:
-            log.info("%s is not tried on %s: %s", version, day, error)
-        else:
-            ledger = record_alternative(stream.store, day, **{compare.__name__: found})
+    for day in [] if ledger.is_old(night) else _in_doubt(ledger):
+        with _passing_over(live := ledger.lineage[-1], day):
+            found = _Comparison(stream, history, night, day, live).later_model()
+            ledger = record_alternative(stream.store, day, later_model=found)
     return ledger
+
+
+@contextmanager
+def _passing_over(version: str, day: date) -> Iterator[None]:
+    """A version that has lost its files, or cannot read the day, fails no night."""
+    try:
+        yield
+    except (ModelError, DamagedRecordError) as error:
+        log.info("%s is not tried on %s: %s", version, day, error)
 
 
 def _in_doubt(ledger: Ledger) -> list[date]:
