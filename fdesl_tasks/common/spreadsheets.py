@@ -2,12 +2,15 @@
 
 A spreadsheet runs a cell that starts with `=`, `+`, `-` or `@` as a formula, quoted or not. Such text is
 written behind an apostrophe. Text that already has apostrophes before such a sign gets one more, so that
-taking one away always gives the original.
+taking one away always gives the original. The same goes for what follows a `;`, a tab or a line break
+inside a text, since a spreadsheet that is set to split there starts a new cell.
 """
 
 import polars as pl
 
-_FORMULA = r"'*(?:[\t\r\n]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+_CELL_START = r"(^|[;\t\r\n])"
+_FORMULA = r"""('*[\p{Zs}"]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"""
+_CONTROL = r"('*[\t\r\n])"
 _NEGATIVE_NUMBER = r"^-[0-9]+(?:\.[0-9]+)?$"
 
 
@@ -23,9 +26,11 @@ def to_csv(table: pl.DataFrame) -> str:
 
 def unguarded(cells: pl.Series) -> pl.Series:
     """The text that `to_csv` was given, from the cells that it wrote."""
-    return cells.str.replace(f"^'({_FORMULA})", "${1}") if cells.str.starts_with("'").any() else cells
+    if not cells.str.contains("'", literal=True).any():
+        return cells
+    return cells.str.replace_all(f"{_CELL_START}'{_FORMULA}", "${1}${2}").str.replace(f"^'{_CONTROL}", "${1}")
 
 
 def _guarded(cells: pl.Series) -> pl.Series:
-    runs = cells.str.contains(f"^{_FORMULA}") & ~cells.str.contains(_NEGATIVE_NUMBER)
-    return ("'" + cells).zip_with(runs.fill_null(False), cells)
+    guarded = cells.str.replace(f"^{_CONTROL}", "'${1}").str.replace_all(_CELL_START + _FORMULA, "${1}'${2}")
+    return cells.zip_with(cells.str.contains(_NEGATIVE_NUMBER).fill_null(False), guarded)

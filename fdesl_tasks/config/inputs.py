@@ -130,6 +130,8 @@ class InputSettings(Settings):
     """`table`: takes 9.9e37, -9999 and the like as readings, and gives no warning of values such as 9999."""
     ignore_columns: tuple[str, ...] = ()
     """`table`: columns that are not features."""
+    keep_columns: tuple[str, ...] = ()
+    """`table`: columns that are features although they look like a row counter or a part of the time."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """Other names of features, each with its usual name, as in `{lux: light}` after a column was renamed."""
     max_file_gb: float = Field(default=32, gt=0)

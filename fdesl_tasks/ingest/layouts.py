@@ -11,11 +11,13 @@ from typing import Any
 from fdesl_tasks.common.text import abbreviate, printable
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.source import MAX_COLUMNS, InputFile, quoted
+from fdesl_tasks.ingest.time_parts import PARTS, find_parts
 from fdesl_tasks.ingest.values.dates import split_zone
 
 FEATURE = "feature:"
 """Starts the role of a column that is a feature."""
 
+_YEARS = frozenset(PARTS["year"].split("|"))
 _UNIT = re.compile(r"[(\[]\s*(dbm|hex|utc)\s*[)\]]")
 _ANY_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]{1,30}|dB\(\w\))[)\]]")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -68,7 +70,8 @@ class LayoutSet:
     setting: str | None = "columns"
     """Where the user can give those names."""
     features: Callable[[Sequence[str]], Mapping[int, str]] | None = None
-    """For wide tables: names the features among the columns. Those that play a role are passed as blanks."""
+    """For wide tables: names the features among the columns. Those with a role, but for the
+    parts of a time, are passed as blanks."""
     headerless: Callable[[Sequence[Sequence[str]]], Sequence[str]] | None = None
     """Names the columns of a file without a header, from its first rows."""
     records_in: Callable[[dict[str, Any]], Sequence[Any]] = lambda record: (record,)
@@ -77,13 +80,24 @@ class LayoutSet:
     """From the file's folders. They play the roles that no column does."""
     hints: Mapping[str, str] = field(default_factory=dict)
     """Whether a role's cells are usually a `category`, `number` or `time`, to type them in one pass."""
+    melts: bool = False
+    """Whether records with few of many keys may come as one reading to a line, in `sensor` and `value`."""
     verbatim: bool = False
     """For rows to score: the case of a name counts, a name may be a number, and an empty row is a row."""
 
     def recognises(self, names: Sequence[str]) -> bool:
         """Whether a line of names can be the header."""
-        found = (self._roles(layout, names) or {} for layout in self.layouts)
-        return any(at < len(names) for roles in found for at in roles.values())
+        return bool(self.roles_in(names))
+
+    def roles_in(self, names: Sequence[str], *, whole: bool = True) -> dict[str, int]:
+        """The roles that some names play, if they have all that is needed or that need not be `whole`."""
+        layouts = self.layouts if whole else [self._lenient]
+        found = ((self._roles(layout, names) or {}).items() for layout in layouts)
+        return next(filter(None, ({r: at for r, at in roles if at < len(names)} for roles in found)), {})
+
+    @property
+    def _lenient(self) -> Layout:
+        return Layout("", {}, {**self.layouts[-1].needs, **self.layouts[-1].may_have})
 
     def has_id(self, names: Sequence[str]) -> bool:
         return any("id" in (self._roles(layout, names) or ()) for layout in self.layouts)
@@ -121,7 +135,8 @@ class LayoutSet:
             unnamed = [at for at, name in enumerate(names) if at and not name.strip()]
             if source.delimiter and unnamed:
                 source.warn_of_columns(f"column {unnamed[0] + 1} has no name and is left out")
-            others = ["" if at in roles.values() else name for at, name in enumerate(names)]
+            taken = {at for role, at in roles.items() if role not in PARTS}
+            others = ["" if at in taken else name for at, name in enumerate(names)]
             roles |= {FEATURE + name: at for at, name in self.features(others).items()}
         for at in roles.values():
             if spellings[feature_name(names[at])] > 1 and self._is_doubled(names, at, roles):
@@ -161,7 +176,11 @@ class LayoutSet:
                 places.insert(0, folders[free[0]])
             if unused := [at for at in places if at not in roles.values()]:
                 roles[role] = unused[0]
-        return roles if roles.keys() >= layout.needs.keys() else None
+        if ("time" in layout.needs or "time" in layout.may_have) and not _YEARS.isdisjoint(zoned):
+            roles |= find_parts(
+                ["" if at in roles.values() else _spellings(n)[1] for at, n in enumerate(names)]
+            )
+        return roles if layout.needs.keys() <= {*roles, "time" if "year" in roles else ""} else None
 
     @staticmethod
     def _is_doubled(names: Sequence[str], at: int, roles: Mapping[str, int]) -> bool:

@@ -13,10 +13,11 @@ from fdesl_tasks.ingest.formats import read_chunks
 from fdesl_tasks.ingest.layouts import Layout, LayoutSet
 from fdesl_tasks.ingest.names import partitions
 from fdesl_tasks.ingest.quarantine import REJECTED, QuarantineFilter
-from fdesl_tasks.ingest.source import InputFile
+from fdesl_tasks.ingest.source import MAX_COLUMNS, InputFile
+from fdesl_tasks.ingest.time_parts import whole_times, with_date
 from fdesl_tasks.ingest.values.dates import split_zone
 from fdesl_tasks.ingest.values.numbers import NumberReader
-from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, names
+from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, by_distinct, distinct, names
 from fdesl_tasks.ingest.values.times import TIME, TIME_FAULT, TimeReader
 
 OBSERVATIONS = pl.Schema(
@@ -24,7 +25,6 @@ OBSERVATIONS = pl.Schema(
 )
 TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts")
 
-_CLOCK_ALONE = r"^\s*\d\d?:\d\d"
 _TOTALS = r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
 _GUARDED = ("id", "label", "feature", "row_key")
 
@@ -63,6 +63,7 @@ class FileReader(ABC):
         self.hand_on: Callable[[pl.DataFrame], pl.DataFrame] = lambda records: records
         """Is given each chunk's records, and gives back those that are to stay in memory."""
         self._times, self.number_reader = TimeReader(source), NumberReader(source)
+        self._features_named = pl.Series(dtype=pl.String)
 
     def layouts(self) -> LayoutSet:
         own_names = self.settings.columns.model_dump(exclude_none=True)
@@ -113,7 +114,7 @@ class FileReader(ABC):
                 cells = _unguarded(chunk.cells) if may_be_guarded else chunk.cells
                 constants = {role: pl.lit(value, pl.String) for role, value in self.source.constants.items()}
                 cells = cells.with_columns(**constants) if constants else cells
-                cells = self.prepare(cells)
+                cells = self.prepare(with_date(cells))
                 quarantine = QuarantineFilter(cells)
                 records.append(self.hand_on(quarantine.accepted(self.parse(cells, quarantine))))
                 rejected.append(quarantine.rejected())
@@ -133,6 +134,16 @@ class FileReader(ABC):
         values = self.number_reader.read(as_text(cells[role]), cells["line"])
         return quarantine.require(values, role, "is not a number")
 
+    def count_features(self, features: pl.Series, noun: str, role: str) -> pl.Series:
+        """Hands on the features that a chunk's lines name, unless the file has named too many."""
+        self._features_named = pl.concat([self._features_named, distinct(features)]).unique()
+        if len(self._features_named) > MAX_COLUMNS:
+            raise self.source.refusal(
+                f"names more than the limit of {MAX_COLUMNS:,} different {noun}s. Check that the column of "
+                f"{noun}s holds no ids (see `columns.{role}`)."
+            )
+        return features
+
     def reject_totals(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> None:
         if as_text(cells["id"] if self.source.is_bundle else cells["id"].tail(1)).str.contains(_TOTALS).any():
             self.source.weigh_whole_file()
@@ -146,10 +157,8 @@ class FileReader(ABC):
             self.source.assumed["times"] = "none; each row takes the start of its day"
             start = self.settings.day_span(self.source.day)[0] if self.source.day else None
             return pl.select(time=pl.repeat(start, len(cells), dtype=TIME))
-        written = cells[role]
-        if "date" in cells.columns and as_text(written).str.contains(_CLOCK_ALONE).any():
-            written = as_text(cells["date"]).str.strip_chars() + " " + as_text(written).str.strip_chars()
-        columns = [self.source.columns.get(each, "") for each in (role, "date")]
+        written = whole_times(cells, role)
+        columns = [self.source.columns.get(each, "") for each in (role, "date", "hour")]
         zones = (
             split_zone(text)[1] for name in columns for text in (name, f" {self.source.units.get(name, '')}")
         )

@@ -22,6 +22,7 @@ import polars as pl
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.formats.decoding import PARQUET, text_blocks
 from fdesl_tasks.ingest.formats.header import READING, as_names, split
+from fdesl_tasks.ingest.formats.workbook import is_workbook
 from fdesl_tasks.ingest.names import partitions
 from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import InputFile
@@ -46,7 +47,9 @@ def _small_text(source: InputFile, most_bytes: int) -> bytes | None:
         if source.file.path.stat().st_size > most_bytes:
             return None
         with source.file.path.open("rb") as stream:
-            return None if PARQUET.match(stream.peek(5)) else b"".join(text_blocks(source, stream))
+            if PARQUET.match(stream.peek(5)) or is_workbook(stream):
+                return None
+            return b"".join(text_blocks(source, stream))
     except (OSError, UnicodeError):
         return None  # reading it alone will name the cause
 

@@ -15,6 +15,7 @@ from fdesl_tasks.ingest.names import LandedFile
 MAX_LINE_BYTES = 16 * 2**20
 """The longest line, quoted field or JSON record."""
 MAX_COLUMNS = 50_000
+"""Also of the different keys in JSON, and of the sensors or antennas that a file's lines name."""
 MAX_CLASSES = 1_000
 MAX_TITLE_LINES = 200
 """How far down a header is looked for."""
@@ -43,11 +44,14 @@ class InputFile:
     title: str = ""
     """The text above a header."""
     units: dict[str, str] = field(default_factory=dict)
-    """By a column's name, what the line below the header says of it."""
+    """By a column's name, what the line below the header, or its cells, say of it."""
     constants: dict[str, str | None] = field(default_factory=dict)
     """The roles that no column plays but a partition does, with their values."""
     delimiter: str | None = None
-    """None for formats whose numbers have one fixed spelling."""
+    has_typed_numbers: bool = False
+    """Whether the format's own numbers have a point, whatever its text has."""
+    is_melted: bool = False
+    """Whether the present chunk has a line for each reading, though the file has one for each row."""
     joined_text: bytes | None = None
     """For files that are read together: their rows, below `joined_header` lines."""
     joined_names: Sequence[str] = ()
@@ -91,6 +95,12 @@ class InputFile:
             raise self.refusal(
                 f"holds more than the limit of {limit:g} GB. Split it, or raise `max_file_gb`."
             )
+
+    def check_expansion(self, size: int) -> None:
+        self.check_size(size)
+        if size > max(EXPANSION_FREE_BYTES, MAX_EXPANSION * self.file.path.stat().st_size):
+            cause = f"decompresses to over {MAX_EXPANSION} times its size, which is the limit."
+            raise self.refusal(f"{cause} If that is right, deliver it uncompressed.")
 
     def warn(self, warning: str) -> None:
         if (worded := printable(f"{abbreviate(self.names, 1)}: {warning}")) not in self.warnings:

@@ -23,6 +23,7 @@ from fdesl_tasks.ingest.values.numbers import is_no_reading
 from fdesl_tasks.ingest.values.text import as_text, whole_names, without_placeholders
 from fdesl_tasks.ingest.values.times import TIME
 from fdesl_tasks.kinds import Kind
+from fdesl_tasks.labels.annotations import is_annotation, with_annotations
 from fdesl_tasks.labels.numbers import averaged, common_unit, read_numbers, warn_of_few_numbers
 from fdesl_tasks.labels.targets import target_of
 from fdesl_tasks.model.target import TargetName
@@ -87,12 +88,13 @@ class _LabelReader(FileReader):
 
     def _spare(self, names: Sequence[str]) -> dict[int, str]:
         """The columns that may hold the labels' times, if none is known to."""
-        if self.source.columns.keys() & {"time", "start", "end", ROW_KEY}:
+        if self.source.columns.keys() & {"time", "year", "start", "end", ROW_KEY}:
             return {}
         counts = Counter(map(feature_name, names))
         return {at: name for at, name in enumerate(names) if name.strip() and counts[feature_name(name)] == 1}
 
     def prepare(self, cells: pl.DataFrame) -> pl.DataFrame:
+        cells = with_annotations(self.source, cells)
         spare = [role for role in cells.columns if role.startswith(FEATURE)]
         self.other_times.update(role.removeprefix(FEATURE) for role in spare if _holds_times(cells[role]))
         if self.source.day and "date" not in cells.columns:  # a clock time alone is of the file's day
@@ -102,6 +104,9 @@ class _LabelReader(FileReader):
 
     def parse(self, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.DataFrame:
         quarantine.skip(quarantine.is_empty("label"))  # not filled in yet
+        quarantine.reject(
+            is_annotation(cells["label"]), "label is JSON that does not give one class", "label"
+        )
         ids = self.inputs.ids(cells, quarantine)
         self.reject_totals(cells, quarantine)
         records = pl.DataFrame({"id": as_text(ids), "label": self._labels(cells, quarantine)})

@@ -10,7 +10,7 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import InputFile
 from fdesl_tasks.ingest.values.numbers import is_no_reading
-from fdesl_tasks.kinds.table.columns import without_sentinels
+from fdesl_tasks.kinds.table.sentinels import without_sentinels
 from fdesl_tasks.model.target import FEW_NUMBERS
 
 

@@ -17,14 +17,23 @@ IDS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "'=quoted", "-5", "o'clock"]
 WRITTEN = ["'=1+1", "'+cmd", "'-2+3", "'@SUM(A1)", "''=quoted", "-5", "o'clock"]
 
 
-@given(st.lists(st.text("'=+-@ \ta1.", min_size=1), min_size=1))
-@settings(max_examples=60, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.text("'=+-@ \t;\"a1.", min_size=1), min_size=1))
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
 def test_no_text_can_run_and_all_of_it_comes_back(texts):
     header, *rows = csv.reader(to_csv(pl.DataFrame({"=name": texts, "value": -1.5})).splitlines())
     assert (header, {value for _, value in rows}) == (["'=name", "value"], {"-1.5"})
     for cell, _ in rows:
         assert not cell.lstrip().startswith(("=", "+", "-", "@")) or float(cell) <= 0
     assert unguarded(pl.Series([cell for cell, _ in rows])).to_list() == texts
+
+
+@pytest.mark.parametrize("text", ["x;=4+4", "x\t@A1", 'x; "=4+4"', "x\n+1;-2+3"])
+@pytest.mark.parametrize("mark", ",;\t")
+def test_no_cell_runs_wherever_a_spreadsheet_splits(text, mark):
+    written = to_csv(pl.DataFrame({"id": [text], "prediction": [text]}))
+    cells = (cell.lstrip('" ') for line in written.splitlines() for cell in line.split(mark))
+    assert [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))] == []
+    assert unguarded(pl.read_csv(written.encode())["id"]).to_list() == [text]
 
 
 @pytest.fixture

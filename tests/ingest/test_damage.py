@@ -8,7 +8,7 @@ from fdesl_tasks.errors import InputError
 from tests.ingest.landing import at, read
 
 NOTES = ["fine", "two words", 'a 12" tray', 'say "yes", twice', "one; two|three", "first\nsecond", "", "Süd"]
-DAMAGES = ["opens a quote", "closes a quote", "loses a field", "gains a field", "has a word", "is noise"]
+DAMAGES = ["opens a quote", "closes a quote", "loses a field", "gains a field", "runs together", "is noise"]
 
 
 def field(text, dialect):
@@ -32,8 +32,8 @@ def damaged(cells, damage, rng):
             del cells[name]
         case "gains a field":
             cells["more"] = "9"
-        case "has a word":
-            cells["a"] = "fault"
+        case "runs together":
+            cells["a"] = "1.5-2.5"
         case "is noise":
             cells = {"all": "connection reset"}
     return cells

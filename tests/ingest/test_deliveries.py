@@ -69,7 +69,7 @@ def test_a_manifest_is_told_by_its_content():
 
 @pytest.mark.parametrize("form", ["json", "csv"])
 def test_files_of_one_record_are_read_like_one_file(form):
-    rows = [("a", "on", "1,234"), ("b", "on", "0,5"), ("c", "off", "broken"), ("d", "on", "7")]
+    rows = [("a", "on", "1,234"), ("b", "on", "0,5"), ("c", "off", "1-2"), ("d", "on", "7")]
     if form == "json":
         texts = [json.dumps(dict(zip(("id", "state", "flow"), row, strict=True)), indent=1) for row in rows]
     else:

@@ -91,7 +91,7 @@ def test_one_reading_to_a_line(header, settings):
         "a,temp,20,C",
         "a,state,on,",
         "b,temp,-9999,C",
-        "c,temp,hot,C",
+        "c,temp,1.2.3,C",
         "d,temp,1,C",
         "d,temp,2,C",
     ]

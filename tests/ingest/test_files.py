@@ -215,7 +215,7 @@ def test_an_antenna_in_the_last_of_a_thousand_and_one_files_is_found():
         ("rfid", lambda: '{"a": ' + "[" * 100_000 + "\n", "nested too deeply"),
         ("rfid", lambda: '[{"a": ' + "[" * 100_000, "nested too deeply"),
         ("table", lambda: "id," + ",".join(f"c{n}" for n in range(MAX_COLUMNS)), "limit is 50,000"),
-        ("rfid", lambda: b"PK\x03\x04" + bytes(40), "Excel workbook"),
+        ("rfid", lambda: b"PK\x03\x04" + bytes(40), "workbook that is no .xlsx"),
         ("rfid", lambda: bytes(range(256)), "is not text"),
         ("rfid", lambda: "when,where\n1,2\n", "line 1: found no column .* `columns.id`"),
         ("table", lambda: "id,a,A\n1,2,3\n", "two columns are named"),
@@ -233,7 +233,7 @@ def test_the_size_limit_counts_decompressed_bytes():
 
 
 def test_a_file_that_expands_out_of_all_proportion_is_refused(monkeypatch):
-    monkeypatch.setattr("fdesl_tasks.ingest.formats.decoding.EXPANSION_FREE_BYTES", 1000)
+    monkeypatch.setattr("fdesl_tasks.ingest.source.EXPANSION_FREE_BYTES", 1000)
     with pytest.raises(InputError, match="500 times its size"):
         read("rfid", gzip.compress(b"\n" * 2**20))
 

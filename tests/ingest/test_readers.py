@@ -167,8 +167,8 @@ def test_spellings_of_one_number(written):
     assert values(written) == [-1234.5]
 
 
-@pytest.mark.parametrize("written", ["inf", "1e39", "12 kg", "1,2,3", "10²", "#DIV/0!"])
-def test_what_is_no_number_is_quarantined(written):
+@pytest.mark.parametrize("written", ["1e39", "1,2,3", "20.5.1", "4-5"])
+def test_a_damaged_number_is_quarantined(written):
     assert values("1", written) == [1]
 
 

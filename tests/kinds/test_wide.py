@@ -39,12 +39,18 @@ def test_without_ids_a_row_of_empty_cells_is_still_a_row():
     assert wide("Flow Rate\tb\n1\t2\n\t\n\n3\t4\n", ["flow_rate"])["flow_rate"].to_list() == [1, None, 3]
 
 
+def test_a_word_is_no_reading_as_at_night_but_a_column_of_words_is_an_error():
+    assert wide("id,a\nx,1 V\ny,Bad\n", ["a"]).rows() == [("x", 1), ("y", None)]
+    with pytest.raises(InputError, match="line 2: 'a' is not a number: 'loud'"):
+        wide("id,a\nx,loud\n", ["a"])
+
+
 def test_features_may_be_named_by_numbers():
     assert wide("0,1\n5,6\n", ["0", "1"]).rows() == [(5, 6)]
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("y,loud", "'a' is not a number: 'loud'"), ("y,1,2", "has 3 fields")]
+    ("row", "cause"), [("y,1.2.3", "'a' is not a number: '1.2.3'"), ("y,1,2", "has 3 fields")]
 )
 def test_a_bad_row_is_an_error_with_its_line(row, cause):
     with pytest.raises(InputError, match=f"in.csv, line 3: {cause}"):

@@ -93,7 +93,7 @@ def test_words_become_the_rows_that_a_night_would_make(read):
 
 
 def test_a_stray_bad_row_is_named_and_left_out(read):
-    found = read(CLEAN.write_csv().replace(str(CLEAN["a1"][4]), "oops"))
+    found = read(CLEAN.write_csv().replace(str(CLEAN["a1"][4]), "1.2.3"))
     assert found.table.height == 39
     assert "line 6: 'a1' is not a number" in found.notes[0]
 

@@ -16,10 +16,13 @@ import cramjam
 import pyarrow as pa
 
 from fdesl_tasks.common.text import encoding_of
-from fdesl_tasks.ingest.source import EXPANSION_FREE_BYTES, MAX_EXPANSION, InputFile
+from fdesl_tasks.ingest.source import InputFile
 
 BLOCK_BYTES = 8 * 2**20
 """Below the longest line, so that a line that is too long always reaches into a second block."""
+
+_SUSPECT_EXPANSION = 50
+"""A file that has grown so much is first decompressed to its end, to see if it passes the limit."""
 
 PARQUET = re.compile(rb"PAR1(?![\w,;|\t])")
 
@@ -36,7 +39,7 @@ def _hadoop_snappy(stream: BinaryIO) -> BinaryIO:
 
 
 def _only_member(stream: BinaryIO) -> IO[bytes]:
-    """A workbook, or an archive of several files, is handed on as it is."""
+    """An archive of several files is handed on as it is."""
     members = zipfile.ZipFile(stream).namelist() if zipfile.is_zipfile(stream) else []
     stream.seek(0)
     return zipfile.ZipFile(stream).open(members[0]) if len(members) == 1 else stream
@@ -61,7 +64,8 @@ _DAMAGE = (
     cramjam.DecompressionError,
 )
 _OTHER_FORMATS = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive of several files, or an Excel workbook",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive of several files, or a workbook that is no .xlsx",
+    b"|".join(each.removeprefix(b"(?s)") for each, _ in _COMPRESSIONS.values()): "compressed twice",
     PARQUET.pattern: "a Parquet file inside a compressed file",
     rb"Obj\x01|%PDF|<\?xml": "an Avro, PDF or XML file",
 }
@@ -118,23 +122,23 @@ def _would_be_garbled(text: bytes) -> bool:
     return 2 * sum(map(len, _NOT_WESTERN.findall(text))) > len(text) - len(text.decode("ascii", "ignore"))
 
 
-def _decompressed(source: InputFile, stream: BinaryIO) -> Iterator[bytes]:
-    start, stored, size = stream.read(16), source.file.path.stat().st_size, 0
-    stream.seek(0)
-    source.check_size(stored)
+def _decompressed(source: InputFile, stored: BinaryIO, *, is_trial: bool = False) -> Iterator[bytes]:
+    start, stream, size = stored.read(16), stored, 0
+    stored.seek(0)
+    source.check_size(source.file.path.stat().st_size)
     try:
         for name, (signature, opener) in _COMPRESSIONS.items():
             if re.match(signature, start):
-                source.assumed["compression"], stream = name, opener(stream)
+                source.assumed["compression"], stream = name, opener(stored)
         while block := stream.read(BLOCK_BYTES):
             for signature, description in _OTHER_FORMATS.items():
                 if not size and re.match(signature, block):
-                    raise source.refusal(f"is {description}. Deliver CSV, JSON Lines or Parquet.")
+                    raise source.refusal(f"is {description}. Deliver CSV, JSON Lines, Parquet or .xlsx.")
             size += len(block)
-            source.check_size(size)
-            if size > max(EXPANSION_FREE_BYTES, MAX_EXPANSION * stored):
-                cause = f"decompresses to over {MAX_EXPANSION} times its size, which is the limit."
-                raise source.refusal(f"{cause} If that is right, deliver it uncompressed.")
+            source.check_expansion(size)
+            if not is_trial and len(block) == BLOCK_BYTES and size > _SUSPECT_EXPANSION * stored.tell():
+                with source.file.path.open("rb") as again:  # far quicker than parsing up to the limit
+                    is_trial = all(_decompressed(source, again, is_trial=True))
             yield block
     except _DAMAGE as error:
         raise source.refusal(f"is truncated or damaged ({error}). Deliver it again.") from None

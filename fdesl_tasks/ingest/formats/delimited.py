@@ -19,6 +19,7 @@ from fdesl_tasks.ingest.formats.header import (
     Header,
     find_header,
     is_blank,
+    one_line,
     quote_times,
 )
 from fdesl_tasks.ingest.formats.lines import LineCutter, Row, count
@@ -47,7 +48,7 @@ def delimited_chunks(source: InputFile, blocks: Iterable[bytes], layouts: Layout
     if header.lines != 1:
         source.weigh_whole_file()
     source.delimiter, source.title = header.delimiter, header.title
-    source.assumed["format"] = f"text with {DELIMITERS[header.delimiter]}"
+    source.assumed.setdefault("format", f"text with {DELIMITERS[header.delimiter]}")
     source.assumed.setdefault("header", f"line {header.lines - len(header.units)}")
     table, threads = _Table(source, header, layouts), min(pl.thread_pool_size(), _MOST_THREADS)
     body = b"".join(head.split(b"\n", header.lines)[header.lines :])
@@ -106,7 +107,7 @@ class _Table:
         text = quote_times(block.decode()) if self.cutter.delimiter == " " else block.decode()
         lines = self._open + io.StringIO(text).readlines()
         line, self._open, at = line - len(self._open), [], 0
-        rows, malformed, extras = list[Row](), [], self._header.extras
+        rows, malformed = list[Row](), []
         found = records(lines, at, self.cutter)
         while at < len(lines):
             span, cells = next(found)
@@ -116,11 +117,11 @@ class _Table:
                     break
                 span, cells = 1, on_its_own(lines[at], self.cutter)
                 found = records(lines, at + 1, self.cutter)
-            if extras and lines[at].strip("\ufeff\n") in extras:
+            if self._header.is_extra(lines[at]):
                 pass  # the title or the units again
             elif cells is None:
                 malformed.append((line + at, "has a quote that is not closed", lines[at].rstrip()))
-            elif span > 1 or not (header := self.cutter.next_header(lines[at], cells)):
+            elif not (header := self.cutter.next_header(one_line(lines[at : at + span]), cells)):
                 rows.append((line + at, cells))
             elif (header.names, header.delimiter) != (self.cutter.names, self.cutter.delimiter):
                 self._source.weigh_whole_file()

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +16,9 @@ SAMPLE_ROWS = 20
 
 _MARKS = ",;\t|"
 _UNIT_ROWS = 3
+_MOST_WRAPPED = 100
+_WELL_QUOTED = re.compile(rf'(?:(?:"(?:[^"]|"")*+"|[^"{_MARKS}]*+)(?:[{_MARKS}]|$))++')
+_DATE_AND_TIME = r"(?i)\bdate +time\b"
 EVENT_COLUMN = re.compile(
     r"(?i)(coupler (at|de)tached|host connect(ed)?|stopped|started|end of file|eof"
     r"|button (up|down)|(bad|good) battery)\b"
@@ -23,8 +26,11 @@ EVENT_COLUMN = re.compile(
 """The columns in which a HOBO logger notes what was done to it."""
 READING = re.compile(r"\s*[-+(\u2212]?[.,]?\d(?!/[a-zA-Z])")
 _NO_UNIT = re.compile(r"(?i)\W*|[(\[].*[)\]]|text|string|hex|units?")
-_DATE = r"\d{4}-\d\d-\d\d"
-_TIME = _DATE + r"[ T]\d\d:\d\d[\d:.]*"
+_REMARKS = re.compile(r"(?i)(comment|remark|note)s?$")
+_DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})"
+_TIME = _DATE + r"[ T]\d\d?:\d\d[\d:.]*"
+MOMENT = re.compile(_DATE)
+_FIRST_CELL = re.compile(r'\ufeff?"?([^,;\t|"\n]*)')
 _COMMENT_MARK = re.compile(r"^\s*(//|#+)\s*")
 _QUOTED_COMMENT = re.compile(r'"(//[^"]*)"[",;\t]*')
 NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
@@ -40,40 +46,55 @@ class Header:
     title: str = ""
     units: Sequence[str] = ()
     """The lines between the names and the first row."""
+    settings: frozenset[str] = frozenset()
+    """How those lines of the title start that no row could start like."""
 
     @cached_property
     def extras(self) -> frozenset[str]:
         """The lines around the names, which come again where files were joined end to end."""
         return frozenset(line for line in (*self.title.split("\n"), *self.units) if not is_blank(line))
 
+    def is_extra(self, line: str) -> bool:
+        """Also true of a line of the title that comes again with other values."""
+        return bool(self.extras) and (line.strip("\ufeff\n") in self.extras or _key(line) in self.settings)
+
     @cached_property
     def optional(self) -> int:
         """How many of the last columns a row may leave out."""
-        return next((n for n, name in enumerate(reversed(self.names)) if not EVENT_COLUMN.match(name)), 0)
+        needed = (not (EVENT_COLUMN.match(name) or _REMARKS.match(name)) for name in reversed(self.names))
+        return next((n for n, is_needed in enumerate(needed) if is_needed), 0)
 
 
 def split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
+def one_line(lines: Sequence[str]) -> str:
+    """A record whose cells are wrapped over several lines."""
+    return lines[0] if len(lines) == 1 else " ".join(line.strip() for line in lines)
+
+
+def _key(line: str) -> str:
+    return found[1].strip() if (found := _FIRST_CELL.match(line)) else ""
+
+
 def quote_times(text: str) -> str:
-    """R's `write.table` puts spaces between the fields, and leaves the one inside a time bare."""
+    """Where spaces part the fields, the one inside a time is mostly left bare."""
     return re.sub(rf"(?<![^ \n])({_TIME})(?![^ \n])", r'"\1"', text)
 
 
 def is_blank(line: str) -> bool:
-    """Also true of bare delimiters, and of the code fence around a pasted table."""
-    return line.strip(' \t,;|"\x00\x1a\u00a0') in ("", "```", "```csv")
+    """Also true of bare delimiters, of a rule, and of the code fence around a pasted table."""
+    bare = line.strip(' \t,;|"\x00\x1a\u00a0')
+    return bare in ("", "```", "```csv") or (bare[:3] in ("---", "===") and not bare.strip("-=+| "))
 
 
 def find_header(source: InputFile, lines: Sequence[str], layouts: LayoutSet) -> Header:
-    filled = [
-        (at, line.replace('\\"', "'") if at else line) for at, line in enumerate(lines) if not is_blank(line)
-    ]
+    filled = [(at, line) for at, line in _unwrapped(lines) if not is_blank(line)]
     header = (
         _written_by_r(filled, layouts)
-        or _with_known_names(filled, layouts)
-        or _without_known_names(source, filled[:MAX_TITLE_LINES], layouts)
+        or _below_settings(filled, _with_known_names(filled, layouts))
+        or _without_known_names(source, filled, layouts)
     )
     if not header.lines:
         return header
@@ -87,7 +108,67 @@ def find_header(source: InputFile, lines: Sequence[str], layouts: LayoutSet) -> 
     if units:
         source.assumed["units"] = f"in line {header.lines + 1}"
         source.units = dict(zip(map(str.strip, header.names), rows[0], strict=False))
-    return replace(header, lines=header.lines + units, title=title, units=below[:units])
+    settings = _settings(title, below[units:], {*map(str.lower, header.names), *layouts.spellings()})
+    return replace(header, lines=header.lines + units, title=title, units=below[:units], settings=settings)
+
+
+def _settings(title: str, rows: Sequence[str], names: set[str]) -> frozenset[str]:
+    """The starts of title lines that are comments, or words where the rows start with a time."""
+    start = next((_key(row) for row in rows if not is_blank(row)), "#")
+    is_timed = bool(re.match(r"\d+[-/.:]\d", start))
+    keys = (key for key in map(_key, title.split("\n")) if key and key.lower() not in names)
+    return frozenset(k for k in keys if (k[0] == "#" != start[:1]) or (is_timed and not READING.match(k)))
+
+
+def _unwrapped(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Each line with its place. Names that are wrapped over several lines come as one, at the last."""
+    at = 0
+    while at < len(lines):
+        span = 1
+        if lines[at].count('"') % 2 and not any(map(READING.match, re.split(f"[{_MARKS}]", lines[at]))):
+            joined = (one_line(lines[at : at + count]) for count in range(2, _MOST_WRAPPED))
+            span = next((n for n, line in enumerate(joined, 2) if not line.count('"') % 2), 1)
+            if at + span > len(lines) or not _WELL_QUOTED.fullmatch(one_line(lines[at : at + span])):
+                span = 1
+        line, at = one_line(lines[at : at + span]), at + span
+        yield at - 1, line.replace('\\"', "'") if at > 1 else line
+
+
+def _above_numbers(filled: Sequence[tuple[int, str]], delimiter: str) -> Header | None:
+    """The names above the first row that has its numbers in the same places as most of the last rows do."""
+    rows = [split(quote_times(line) if delimiter == " " else line, delimiter) for _, line in filled]
+    shapes = [tuple(bool(READING.match(cell)) for cell in _trimmed(row)) for row in rows]
+    body = Counter(shapes[-3:][::-1]).most_common(1)[0][0]
+    header = None
+    for place in range(shapes.index(body) - 1, -1, -1) if sum(body) and len(body) > 1 else ():
+        at, line = filled[place][0], _COMMENT_MARK.sub("", filled[place][1])
+        ways = [split(line, delimiter)]
+        if delimiter == " ":  # a name may hold single spaces, and a time may have two names
+            ways += [re.split(r"\s{2,}", line.strip()), split(re.sub(_DATE_AND_TIME, "time", line), " ")]
+        found = (Header(names, delimiter, at + 1) for names in map(_trimmed, ways))
+        fitting = next((h for h in found if len(h.names) - h.optional <= len(body) <= len(h.names)), None)
+        if fitting and not any(shapes[place]):
+            header = fitting  # unless it holds the units, below the names
+        elif header and not is_blank(line):
+            break
+    return header
+
+
+def _below_settings(filled: Sequence[tuple[int, str]], known: Header | None) -> Header | None:
+    """A setting such as `Time, relative` is no header, if rows of numbers only start below other names."""
+    if not known or any(READING.match(_key(line)) for at, line in filled if at == known.lines):
+        return known
+    lower = _above_numbers(filled, known.delimiter) or known
+    block = [line for at, line in filled if known.lines <= at + 1 <= lower.lines]
+    is_lower = (
+        (known.lines > filled[0][0] + 1 or any(map(READING.match, known.names)))
+        and len({_width(split(line, known.delimiter)) for line in block}) > 1
+        and not any(map(READING.match, map(_key, block)))
+        and READING.match(_key(filled[-1][1]))
+        and len(set(lower.names)) == len(lower.names)
+        and len({*map(str.lower, lower.names)} & {*map(str.lower, known.names)}) < 2
+    )
+    return lower if is_lower else known
 
 
 def _with_known_names(filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Header | None:
@@ -192,7 +273,7 @@ def _fitting_delimiter(rows: Sequence[str], width: int, own: str) -> str | None:
 
 
 def _without_known_names(source: InputFile, filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Header:
-    """Takes the table to start at the first line that has the usual width."""
+    """Takes the names above the numbers, or else the first line that has the usual width."""
 
     def usual_width(delimiter: str) -> tuple[bool, int, int]:
         width, lines = Counter(len(split(line, delimiter)) for _, line in filled[::-1]).most_common(1)[0]
@@ -206,6 +287,9 @@ def _without_known_names(source: InputFile, filled: Sequence[tuple[int, str]], l
     if layouts.headerless and (names := layouts.headerless([cells for _, cells in table])):
         source.assumed["header"] = f"none; taken as {', '.join(names)}"
         return Header(names, delimiter, 0)
+    for mark in (delimiter, " ") if width == 1 or any(map(READING.match, first)) else (delimiter,):
+        if header := _above_numbers(filled, mark):
+            return header
     any_names_will_do = not layouts.layouts[-1].needs
     if any_names_will_do and not layouts.verbatim and any(map(NUMBER.fullmatch, first)):
         raise source.refusal(

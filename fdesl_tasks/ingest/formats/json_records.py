@@ -6,6 +6,7 @@ Numbers are kept as they are written, so that an id such as 3008E5 is not turned
 import ast
 import json
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,10 +15,13 @@ from typing import Any
 
 import polars as pl
 
-from fdesl_tasks.ingest.layouts import LayoutSet, feature_name
+from fdesl_tasks.ingest.formats.envelopes import Record, Unwrapper, flat
+from fdesl_tasks.ingest.formats.header import MOMENT
+from fdesl_tasks.ingest.layouts import FEATURE, LayoutSet, feature_name
 from fdesl_tasks.ingest.names import FIREHOSE_NAME
 from fdesl_tasks.ingest.quarantine import Chunk, rejected_lines
 from fdesl_tasks.ingest.source import MAX_LINE_BYTES, InputFile
+from fdesl_tasks.rows.tables import is_mostly_empty
 
 CHUNK_RECORDS = 20_000
 
@@ -46,32 +50,65 @@ _DECODER = json.JSONDecoder(
 
 def json_chunks(source: InputFile, blocks: Iterator[bytes], layouts: LayoutSet) -> Iterator[Chunk]:
     """Nested keys become columns named `outer.inner`. Keys that differ only in case are one column."""
-    source.assumed["format"] = "JSON"
-    values, others = _values(source, blocks), 0
+    source.assumed["format"], source.has_typed_numbers = "JSON", True
+    values, others, unwrapper = _values(source, blocks), 0, Unwrapper(source, layouts)
     spellings: dict[str, dict[str, None]] = {}
     while some := list(islice(values, CHUNK_RECORDS)):
-        bad, kept = [], []
+        bad, lines, records = [], [], []
         for line, value in some:
             inside = layouts.records_in(value) if type(value) is dict else [value]
             others += not inside
             for each in inside:
-                if type(each) is dict:
-                    kept.append((line, each))
-                else:
-                    bad.append((line, "is not a valid JSON object", _text(each)))
+                for record in unwrapper.records(flat(each)) if type(each) is dict else [each]:
+                    if type(record) is dict:
+                        lines.append(line)
+                        records.append(record)
+                    else:
+                        bad.append((line, "is not a valid JSON object", _text(record)))
         if others:
             source.assumed["other events"] = f"{others:,} skipped"
-        records = [_flat(record) for _, record in kept]
         for key in dict.fromkeys(chain.from_iterable(records)):
             spellings.setdefault(key if layouts.verbatim else feature_name(_text(key)), {})[key] = None
-        cells, keys = [pl.Series("line", [line for line, _ in kept], pl.UInt32)], list(spellings.values())
-        if kept:
-            roles = layouts.assign(source, [_text(next(iter(key))) for key in keys], kept[0][0])
-            cells += (_column(source, records, *keys[at]).alias(role) for role, at in roles.items())
-        yield Chunk(pl.DataFrame(cells), rejected_lines(bad))
+        cells, keys = pl.DataFrame([pl.Series("line", lines, pl.UInt32)]), list(spellings.values())
+        if records:
+            places = layouts.assign(source, [_text(next(iter(key))) for key in keys], lines[0])
+            roles = {role: list(keys[at]) for role, at in places.items()}
+            source.is_melted = layouts.melts and "value" not in roles and _is_sparse(records, len(roles))
+            named = _feature_keys(records, roles) if source.is_melted else {}
+            own = ((role, keys) for role, keys in roles.items() if keys[0] not in named)
+            cells = cells.hstack([_column(source, records, *keys).alias(role) for role, keys in own])
+            cells = _melted(cells, records, named) if named else cells
+        yield Chunk(cells, rejected_lines(bad))
 
 
-def _column(source: InputFile, records: list[dict[str, Any]], key: str, *twins: str) -> pl.Series:
+def _is_sparse(records: list[Record], width: int) -> bool:
+    return is_mostly_empty(len(records) * width, sum(map(len, records)))
+
+
+def _feature_keys(records: list[Record], roles: dict[str, list[str]]) -> dict[str, str]:
+    """The feature of each key. A key that starts with a date stays a column, as it may be the time."""
+    return {
+        key: role.removeprefix(FEATURE)
+        for role, keys in roles.items()
+        for key in keys
+        if role.startswith(FEATURE) and not MOMENT.match(str(records[0].get(keys[0])))
+    }
+
+
+def _melted(cells: pl.DataFrame, records: list[Record], features: dict[str, str]) -> pl.DataFrame:
+    """One reading to a line, so that memory follows the readings and not the keys."""
+    some = next(iter(features.values()))
+    readings = [
+        (row, *reading)
+        for row, record in enumerate(records)
+        for reading in [(features[k], _text(v)) for k, v in record.items() if k in features and v is not None]
+        or [(some, None)]
+    ]
+    long = pl.DataFrame(readings, {"row": pl.UInt32, "sensor": pl.String, "value": pl.String}, orient="row")
+    return cells[long["row"]].hstack(long.drop("row"))
+
+
+def _column(source: InputFile, records: list[Record], key: str, *twins: str) -> pl.Series:
     written = [record.get(key) for record in records]
     with suppress(UnicodeError):
         if not twins and set(map(type, written)) <= {str, type(None)}:
@@ -80,15 +117,6 @@ def _column(source: InputFile, records: list[dict[str, Any]], key: str, *twins: 
     if twins and ((other := _column(source, records, *twins)) != cells).any():
         raise source.refusal(f"a record has two keys that both read {key!r}. Rename one.")
     return cells.fill_null(other) if twins else cells
-
-
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
-    if dict not in map(type, record.values()):
-        return record
-    for key in [key for key, value in record.items() if type(value) is dict]:
-        for inner, value in _flat(record.pop(key)).items():
-            record[f"{key}.{inner}"] = value
-    return record
 
 
 def _text(value: object) -> str:
@@ -109,6 +137,8 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
             line, at = line + text.count("\n", at, gap.end()), gap.end()
             if has_arrays and text[at] in ("[]" if depth else "["):
                 depth, at = depth + (1 if text[at] == "[" else -1), at + 1
+                if depth > sys.getrecursionlimit():
+                    raise RecursionError
                 continue
             if is_fresh and sound:  # once for each block
                 is_fresh, end = False, text.rfind("\n")
@@ -131,7 +161,9 @@ def _values(source: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[int, A
                     fault = f"is not valid JSON: {cause.lower()}. Mend it or deliver it again."
                     raise source.refusal(fault, line + text.count("\n", at, place)) from None
                 piece = text[at:end].strip(" \t\n,")
-                value = piece if cause == _REPEATED_KEY else _python_literal(piece)
+                value = (
+                    piece if cause == _REPEATED_KEY else python_literal(piece) if piece[:1] == "{" else piece
+                )
                 is_closed = piece.endswith("}") and piece.count("{") == piece.count("}")
                 is_cut = (
                     value is piece and end == len(text) and ("\n" in piece or not (is_ended or is_closed))
@@ -165,10 +197,10 @@ def _next_record(text: str, at: int, sound: str) -> int:
     return end
 
 
-def _python_literal(text: str) -> object:
+def python_literal(text: str) -> object:
     """The text itself if it is none. `literal_eval` builds constants only, and runs no code."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text) if text.startswith("{") else text
+            return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, MemoryError):
         return text

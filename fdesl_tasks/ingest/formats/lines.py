@@ -108,7 +108,7 @@ class LineCutter:
         rows = [(number, split(text, self.delimiter)) for number, text in ragged]
         cells = self._without_filler(cells)
         if self._may_hold_names(cells) or any(
-            '"' in text or text in self._header.extras or self.next_header(text, row)
+            '"' in text or self._header.is_extra(text) or self.next_header(text, row)
             for (_, text), (_, row) in zip(ragged, rows, strict=True)
         ):
             return None

@@ -15,7 +15,7 @@ CHUNK_CELLS = 4_000_000
 
 
 def parquet_chunks(source: InputFile, stream: BinaryIO, layouts: LayoutSet) -> Iterator[Chunk]:
-    source.assumed["format"] = "Parquet"
+    source.assumed["format"], source.has_typed_numbers = "Parquet", True
     try:
         file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
         about = file.metadata

@@ -86,7 +86,7 @@ def _is_sound(cells: Sequence[str], lines: Sequence[str], cutter: LineCutter) ->
     before, _, after = lines[0].rpartition('"')
     first, *others = (
         next(csv.reader([line.rstrip("\n")], delimiter=cutter.delimiter), [])
-        for line in (before + after, *lines[1:])
+        for line in (before + after, *lines[1:-1], lines[-1].replace('"', "", 1))
     )
     if not (cutter.fits(first) and cutter.fits(others[-1])):
         return True

@@ -23,6 +23,7 @@ def plain(cells: pl.Series) -> pl.Series:
         .str.normalize("NFKC")
         .str.strip_chars()
         .str.replace("[\u2212\u2013]", "-")
+        .str.replace("^'([-+])", "${1}")  # a guard against formulas
         .str.replace(r"^\(([\d.,' ]+)\)$", "-${1}")
         .str.replace(r"^([\d.,' ]+)-$", "-${1}")
         .str.replace_all("[ '\u2019](\\d{3})\\b", "${1}")
@@ -106,7 +107,7 @@ class NumberReader:
 
         distinct = cells.unique(maintain_order=True).drop_nulls()
         ways = _both_ways(distinct)
-        if self._source.delimiter is None:  # JSON's own numbers have a point, whatever its strings have
+        if self._source.has_typed_numbers:
             ways = ways.with_columns(comma=pl.coalesce(distinct.cast(pl.Float64, strict=False), "comma"))
         if setting:
             chosen = ways[setting]

@@ -1,7 +1,8 @@
 """Times in their many spellings, to UTC."""
 
+import re
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pyarrow as pa
@@ -24,7 +25,11 @@ _WRITTEN = (
     r"(?:[:.](?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>[a-z+-][^ ]*(?: ?[+-][\d:]+| utc)?)?(?P<year> \d{4})?)?$"
 )
-_COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)t?([0-2]\d)([0-5]\d)([0-5]\d)((?:\.\d+)?(?:z|[+-][\d:]+)?)$"
+_COMPACT = (
+    r"^(?P<y>(?:19|20)\d\d)-?(?P<m>0[1-9]|1[0-2])-?(?P<d>0[1-9]|[12]\d|3[01])[tT _:-]?(?P<H>[01]\d|2[0-4])"
+    r"(?:(?P<M>[0-5]\d)(?:(?P<S>[0-5]\d)(?:\.?(?P<f>\d{3})|\.(?P<g>\d+))?)?)?(?P<z>[zZ]|[+-][\d:]+)?$"
+)
+"""A date and a clock without colons, from `2026030103` on."""
 _COMPACT_DATE = r"^(?:19|20)\d\d[01]\d[0-3]\d$"
 _NUMBER = r"^\d+(?:[.,]\d+)?(?:e\+?\d+)?$|^\d{1,3}(?:[,. ]\d{3})+(?:[.,]\d+)?$"
 _ROUNDED_BY_SPREADSHEET = r"^\d(?:[.,]\d{1,5})?e"
@@ -44,6 +49,12 @@ def _moments(utc: pl.Series | None = None, clock: pl.Series | None = None) -> pl
             for name, values, dtype in (("utc", utc, TIME), ("clock", clock, CLOCK))
         ]
     )
+
+
+def _spelled_out(cells: pl.Series) -> pl.Series:
+    spelled = cells.str.replace(_COMPACT, "${y}-${m}-${d}T${H}:${M}:${S}.${f}${g}${z}")
+    spelled = spelled.str.replace("::", ":00:").str.replace(r":\.", ":00.").str.replace(r"\.(\D|$)", "${1}")
+    return spelled.zip_with(cells.str.contains(_COMPACT), cells)
 
 
 class TimeReader:
@@ -89,6 +100,8 @@ class TimeReader:
             self._source.assumed["times"] = "ISO 8601" if self._source.delimiter else "typed"
             return _moments(cells) if getattr(cells.dtype, "time_zone", None) else _moments(clock=cells)
         cells = as_text(cells)
+        if not self._source.settings.time_format and self._are_compact(cells.head(100).str.strip_chars()):
+            cells = _spelled_out(cells.str.strip_chars())
         moments = self._usual(cells)
         unread = (moments["utc"].is_null() & moments["clock"].is_null() & cells.is_not_null()).arg_true()
         if len(unread):
@@ -97,6 +110,13 @@ class TimeReader:
             others = others[odd.replace_strict(cells.gather(firsts), pl.int_range(len(firsts), eager=True))]
             moments = pl.DataFrame([column.scatter(unread, others[column.name]) for column in moments])
         return moments
+
+    def _are_compact(self, sample: pl.Series) -> bool:
+        """Ten digits can also be epoch seconds of the 2030s, and are so if that puts them beside the day."""
+        alike = sample.filter(sample.str.contains(_COMPACT))
+        days = alike.cast(pl.Float64, strict=False) / 86_400
+        is_now = (days - ((self._source.day or datetime.now(UTC).date()) - date(1970, 1, 1)).days).abs() < 2
+        return len(alike) > 0.9 * sample.count() and not is_now.any()
 
     def _usual(self, cells: pl.Series) -> pl.DataFrame:
         """The quick way through a column of ISO 8601 or epoch times. It leaves what it cannot read."""
@@ -118,17 +138,21 @@ class TimeReader:
 
     def _by_pattern(self, cells: pl.Series, pattern: str) -> pl.DataFrame:
         self._source.assumed["times"] = f"{pattern} (`time_format`)"
+        cells, pattern = cells.str.strip_chars(), pattern.replace(".%f", "%.f")
+        if re.search("%[HI]", pattern) and "%M" not in pattern:
+            cells, pattern = cells.str.replace(r"( \d\d):00$", "${1}") + " 00", pattern + " %M"
         try:
-            times = cells.str.strip_chars().str.to_datetime(
-                pattern.replace(".%f", "%.f"), time_unit="us", strict=False
-            )
+            times = cells.str.to_datetime(pattern, time_unit="us", strict=False)
+            if times.has_nulls() and ":" not in pattern:  # digits that were joined to their date
+                digits, bare = cells.str.replace_all("[ :]", ""), pattern.replace(" ", "")
+                times = times.fill_null(digits.str.to_datetime(bare, time_unit="us", strict=False))
         except pl.exceptions.PolarsError as error:
             raise self._source.refusal(f"cannot use `time_format`: {str(error).splitlines()[0]}") from None
         return _moments(clock=times) if times.dtype == CLOCK else _moments(times)
 
     def _unusual(self, cells: pl.Series, lines: pl.Series) -> pl.DataFrame:
         text = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.replace_all("\u2212", "-")
-        text = text.str.replace(_COMPACT, "${1}-${2}-${3}t${4}:${5}:${6}${7}")
+        text = text.zip_with(text.str.contains(r"^\d{10}$"), _spelled_out(text).str.to_lowercase())
         for _ in "minute", "second":  # Zebra's readers write 0:7:2:943
             text = text.str.replace(r":(\d):", ":0${1}:")
         is_number = text.str.contains(_NUMBER) & ~text.str.contains(_COMPACT_DATE)

@@ -211,7 +211,7 @@ class RfidReader(FileReader):
             quarantine.skip(cells["id"] == "*****")  # Speedway Connect's heartbeat
         return self.times(cells, quarantine).with_columns(
             id=self._tags(cells, quarantine),
-            feature=self._features(cells, quarantine),
+            feature=self.count_features(self._features(cells, quarantine), "antenna", "antenna"),
             value=self._rssi(cells, quarantine),
         )
 

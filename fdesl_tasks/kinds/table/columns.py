@@ -1,65 +1,29 @@
 """The columns of a table: what each holds, by its name and its cells, and the reading of those cells."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from fdesl_tasks.config.inputs import InputSettings
-from fdesl_tasks.ingest.layouts import FEATURE, feature_name, folded
+from fdesl_tasks.ingest.layouts import FEATURE, feature_name
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
 from fdesl_tasks.ingest.values.text import NAME_FAULT, as_text, names, without_placeholders
+from fdesl_tasks.kinds.table.worded import WITH_A_UNIT, without_words
 from fdesl_tasks.model.categories import word_code
 
 A_NUMBER = r'^[^\w"]*(\d[^\pL"]*([eE][-+]?\d+)?|(?i:inf(inity)?))[^\w"]*$'
-_WITH_A_UNIT = r"^\W*\d[\d.,]* ?[^\d\s_-]+\d?$"
 LIKE_A_DATE = (
     r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\pL{3,9})[-/. ](\d{4}|\d\d))([T ,]|$)"
     r"|\d{4},? \d\d?:\d\d"
 )
 _LIKE_A_TIME = LIKE_A_DATE + r"|^\s*\d\d?:\d\d"
 
-SENSOR_NAMES = (
-    *("sensor", "sensorname", "sensorid", "sensortype", "variable", "metric", "metricname", "parameter"),
-    *("measurename", "field", "measurement", "feature", "signal", "channel", "probe", "pollutant"),
-)
-_VAGUE_SENSOR_NAMES = ("name", "key", "tag", "tagname", "type", "quantity", "property", "attribute", "point")
-_VALUE_NAMES = (
-    "value",
-    "reading",
-    "val",
-    "measurevalue",
-    "measurevaluedouble",
-    "sensorvalue",
-    "measurement",
-    "result",
-)
-_DEVICE_NAMES = (
-    "device",
-    "deviceid",
-    "station",
-    "stationid",
-    "machine",
-    "machineid",
-    "site",
-    "node",
-    "logger",
-)
 _TRUTH_VALUES = {
     spell(word): bit for word, bit in (("true", "1"), ("false", "0")) for spell in (str, str.title, str.upper)
 }
-_OVERLOAD = 9e36
-"""SCPI instruments write 9.9e37, and netCDF fills gaps with 9.97e36."""
-_LOGGER_CODES = {"TOA5": (-7999, -6999), "Plot Title": (-888.88,)}
-"""What Campbell's and Onset's loggers write for a failed reading, by a word in their files' title."""
-_NINES = (999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999)
-_FILLS = np.array([*np.negative(_NINES), -999, -999.25], np.float32)
-"""What people write for no reading, since their sensor cannot give it."""
-_LIMITS = np.array([*_NINES, -32767, -32768], np.float32)
-"""These are written for no reading too, but are also where a counter or a converter ends."""
 
 
 class Contents(NamedTuple):
@@ -71,7 +35,7 @@ class Contents(NamedTuple):
 
 
 def contents(cells: pl.DataFrame, roles: Sequence[str], no_reading: Sequence[float | str]) -> Contents:
-    """One number makes a column numeric. Its other cells are then faults, and cost their rows."""
+    """One number makes a column numeric. Words in its other cells are then no reading."""
     typed = [role for role in roles if cells[role].dtype.is_numeric()]
     if not (written := [role for role in roles if not cells[role].dtype.is_numeric()]):
         return Contents(typed, [], [])
@@ -83,7 +47,7 @@ def contents(cells: pl.DataFrame, roles: Sequence[str], no_reading: Sequence[flo
     holds = (
         pl.when(cell.str.contains(_LIKE_A_TIME).mean() > 0.5)
         .then(pl.lit("times"))
-        .when(cell.str.contains(A_NUMBER).any() | (cell.str.contains(_WITH_A_UNIT).mean() > 0.5))
+        .when(cell.str.contains(A_NUMBER).any() | (cell.str.contains(WITH_A_UNIT).mean() > 0.5))
         .then(pl.lit("numbers"))
         .otherwise(pl.lit("words"))
     )
@@ -92,36 +56,6 @@ def contents(cells: pl.DataFrame, roles: Sequence[str], no_reading: Sequence[flo
     for at, content in filled.group_by("column", maintain_order=True).agg(holds).iter_rows():
         getattr(found, content).append(written[at])
     return found
-
-
-def value_column(cells: pl.DataFrame) -> str | None:
-    """The role that would hold the readings, if the table had one to a line."""
-    return "value" if "value" in cells.columns else next(iter(_named(cells, _VALUE_NAMES)), None)
-
-
-def sensor_column(cells: pl.DataFrame, value: str, numeric: Collection[str]) -> str | None:
-    """The role that names each line's sensor, or None for a wide table that merely has a `value`."""
-    if "sensor" in cells.columns:
-        return "sensor"
-    others = {role for role in cells.columns if role in numeric} - {value}
-    for role in _named(cells, SENSOR_NAMES):
-        if role != value and (role not in others or others == {role}):
-            return role
-    ids = cells.get_column("id", default=pl.zeros(len(cells), eager=True))
-    for role in () if others else _named(cells, _VAGUE_SENSOR_NAMES):
-        if value == "value" or pl.DataFrame([ids, cells[role]]).n_unique() > ids.n_unique():
-            return role  # and not just another name for the id
-    return None
-
-
-def device_column(cells: pl.DataFrame) -> str | None:
-    """What the lines of a long table belong to, if it has no id."""
-    return next(iter(_named(cells, _DEVICE_NAMES)), None)
-
-
-def _named(cells: pl.DataFrame, names: Sequence[str]) -> list[str]:
-    roles = {folded(role.removeprefix(FEATURE)): role for role in cells.columns if role.startswith(FEATURE)}
-    return [roles[name] for name in names if name in roles]
 
 
 def read_features(
@@ -138,7 +72,13 @@ def read_features(
     faults = {role: values[role].cast(pl.Float32).is_infinite() for role in typed}
     if written := [role for role in roles if role not in values]:
         text = pl.concat([as_text(cells[role]).alias("") for role in written], rechunk=True)
-        text = without_marks(text, [*marks, *(("INF", "-INF") if "TOA5" in source.title[:8] else ())])
+        features = pl.Series([role.removeprefix(FEATURE) for role in written])
+        text = without_words(
+            source,
+            without_marks(text, marks),
+            cells["line"],
+            lambda: features.gather(pl.int_range(len(text), eager=True) // len(cells)),
+        )
         read = numbers.read(text, cells["line"])
         unread = read.is_null() & text.is_not_null()
         for at, role in enumerate(written):
@@ -169,32 +109,6 @@ def read_words(source: InputFile, cells: pl.Series, quarantine: QuarantineFilter
     quarantine.reject(is_damaged, f"{quoted(role.removeprefix(FEATURE))} {NAME_FAULT}", role)
     codes = pl.Series([word and word_code(word) for word in without_placeholders(words)], dtype=pl.Float64)
     return text.replace_strict(spelled, codes, default=None, return_dtype=pl.Float64).alias(role)
-
-
-def without_sentinels(source: InputFile, readings: pl.Series, feature: str) -> pl.Series:
-    """Nulls the marks for no reading that no measurement reaches. One that may be a reading is only named."""
-    values = readings.to_numpy()
-    if source.settings.keep_sentinels or not (np.abs(values) >= 888).any():
-        return readings
-    codes = [code for title, own in _LOGGER_CODES.items() if title in source.title[:16] for code in own]
-    is_mark = ((np.abs(values) >= _OVERLOAD) & np.isfinite(values)) | np.isin(values, codes)
-    is_fill, is_limit = (np.isin(values.astype(np.float32), known) for known in (_FILLS, _LIMITS))
-    if (is_fill | is_limit).any():
-        source.weigh_whole_file()
-    others = values[~(is_mark | is_fill | is_limit | np.isnan(values))]
-    is_far = (values < 5 * others.min(initial=0)) | (values > 5 * others.max(initial=0))
-    for value in np.unique(values[is_limit & is_far]):
-        source.warn(
-            f"{quoted(feature)} holds {value:.7g}, which is kept as a reading. If it is a mark for no "
-            f"reading, set `no_reading: [{value:.7g}]`, and otherwise `keep_sentinels: true`"
-        )
-    if not (is_mark := is_mark | (is_fill & is_far)).any():
-        return readings
-    source.warn(
-        f"{quoted(feature)} holds {values[is_mark][0]:g}, which is taken as a mark for no reading "
-        "(see `no_reading` and `keep_sentinels`)"
-    )
-    return readings.set(pl.Series(is_mark), None)
 
 
 def without_marks(text: pl.Series, marks: Sequence[float | str]) -> pl.Series:

@@ -14,8 +14,8 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.source import InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import small_numbers
 from fdesl_tasks.ingest.values.text import as_text, by_distinct, names
-from fdesl_tasks.kinds.table.columns import SENSOR_NAMES
 from fdesl_tasks.kinds.table.reader import TableReader
+from fdesl_tasks.kinds.table.shapes import SENSOR_NAMES, may_name_sensors, value_column
 
 WORDS = "words:"
 """Starts the name of a record's column that holds words."""
@@ -61,7 +61,7 @@ class LabelledTableReader(TableReader):
             for role, known in usual.layouts[-1].may_have.items()
         }
         layout = Layout("labelled table", {"label": [self._label]}, roles)
-        return replace(_LabelledLayouts(**vars(usual), label=self._label), layouts=[layout])
+        return replace(_LabelledLayouts(**vars(usual), label=self._label), layouts=[layout], melts=False)
 
     def _features(self, names: Sequence[str]) -> dict[int, str]:
         self.header = [name.strip() for name in names if name.strip()]
@@ -81,7 +81,10 @@ class LabelledTableReader(TableReader):
         """A column such as `sample_id` is the id, if there is no other. One with fractions is a sensor."""
         if "id" in cells.columns:
             return cells
+        may_be_long = bool(value_column(cells))
         for role, name in self._written.items():
+            if may_be_long and may_name_sensors(role):
+                continue
             if self._counts_as_id(name.strip(), cells.get_column(role, default=None)):
                 self.source.warn(f"{quoted(name.strip())} is taken for the id (see `columns.id`)")
                 self.source.columns["id"] = name.strip()
@@ -109,6 +112,9 @@ class LabelledTableReader(TableReader):
             known = steps.drop_nulls()
             self._counts_steps = 2 * len(known) > len(steps) and (known < _SMALLEST_DATE).any()
         return steps if self._counts_steps else None
+
+    def _doubt_counter(self, role: str) -> None:
+        """A whole history leaves no doubt, and `read_history` leaves such a column out."""
 
     def _leave_out(self, cells: pl.DataFrame, role: str, quarantine: QuarantineFilter, content: str) -> None:
         if content == "words" and 2 * quarantine.is_empty(role).sum() < len(cells):

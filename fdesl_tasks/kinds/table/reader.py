@@ -13,26 +13,24 @@ from fdesl_tasks.ingest.names import partitions
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import TIME_NAMES, FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
-from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
+from fdesl_tasks.ingest.time_parts import PARTS
+from fdesl_tasks.ingest.values.text import as_text, by_distinct, distinct, whole_names
+from fdesl_tasks.kinds.table import counters
 from fdesl_tasks.kinds.table.columns import (
     A_NUMBER,
-    LIKE_A_DATE,
-    SENSOR_NAMES,
     categories_of,
     contents,
-    device_column,
     read_features,
     read_words,
-    sensor_column,
-    value_column,
     without_marks,
-    without_sentinels,
 )
+from fdesl_tasks.kinds.table.sentinels import ONE_RUN, TOO_FINE, Starts, needs_care, without_sentinels
+from fdesl_tasks.kinds.table.shapes import SENSOR_NAMES, device_column, long_roles, unit_column, value_column
+from fdesl_tasks.kinds.table.time_columns import clock_roles, time_roles
+from fdesl_tasks.kinds.table.worded import WITH_A_UNIT, without_words
 
 _ROLES = {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"], "sensor": [], "value": []}
 _REMEDY = " (see `no_reading` and `ignore_columns`)"
-_TOO_FINE = 1e-5
-"""Readings that differ by less than this share of their size lose most of their differences in float32."""
 
 
 def _feature(column: str) -> str:
@@ -48,12 +46,8 @@ def _shown(role: str) -> str:
     return quoted(role.removeprefix(FEATURE))
 
 
-def _barely_vary(features: Sequence[pl.Series], files: pl.Series) -> bool:
-    """Whether a feature's readings are too close to each other within some file."""
-    readings = pl.exclude("file")
-    is_close = (readings.max() - readings.min()).is_between(0, _TOO_FINE * readings.abs().max(), "right")
-    by_file = pl.DataFrame([files.alias("file"), *features]).group_by("file").agg(is_close)
-    return any(column.any() for column in by_file.drop("file"))
+def _starts(runs: pl.Series) -> Starts:
+    return np.flatnonzero(np.diff(runs.to_numpy().astype(np.int64), prepend=-1))
 
 
 class TableReader(FileReader):
@@ -70,6 +64,10 @@ class TableReader(FileReader):
         self._categories = categories_of(self.settings) - self._ignored
         self._written: dict[str, str] = {}
         """The name of each feature's column."""
+        self._kept = set(map(feature_name, self.settings.keep_columns))
+        self._long: list[str] = []
+        self._is_counter: dict[str, bool] = {}
+        """The first chunk decides for the whole file."""
 
     @property
     def feature_columns(self) -> list[str]:
@@ -77,7 +75,7 @@ class TableReader(FileReader):
         return [role.removeprefix(FEATURE) for role in self._written]
 
     def layouts(self) -> LayoutSet:
-        return replace(super().layouts(), features=self._features)
+        return replace(super().layouts(), features=self._features, melts=True)
 
     def _features(self, names: Sequence[str]) -> dict[int, str]:
         features = {at: _feature(n) for at, n in enumerate(names) if feature_name(n) not in self._ignored}
@@ -85,8 +83,10 @@ class TableReader(FileReader):
             raise self.source.refusal(
                 "has a column named 'label', which must not become a feature. List it in `ignore_columns`."
             )
+        parts = {feature_name(self.source.columns[part]) for part in PARTS if part in self.source.columns}
         if "TOA5" in self.source.title:  # whose RECORD only counts the rows
-            features = {at: feature for at, feature in features.items() if feature != "record"}
+            parts.add("record")
+        features = {at: feature for at, feature in features.items() if feature not in parts - self._kept}
         self._written = {FEATURE + feature: names[at] for at, feature in features.items()}
         self.source.assumed["features"] = f"{len(features):,} columns"
         return features
@@ -99,15 +99,13 @@ class TableReader(FileReader):
         self._numeric.update(numbers)
         if words or times or value_column(cells):
             self.source.weigh_whole_file()
-        if times and "time" not in cells.columns:
-            cells, times = self._with_time(cells, times, quarantine), []
-        cells, long = self._long_roles(cells, quarantine)
-        if long and "id" not in cells.columns and (device := device_column(cells)):
+        cells, long = self._long_roles(self._with_time(cells, times, quarantine), words, quarantine)
+        if long and "id" not in cells.columns and (device := device_column(cells.drop(long))):
             quarantine.add(cells[device].alias("id"))
             cells, words = cells.rename({device: "id"}), [role for role in words if role != device]
         for role in sorted({*words, *times} - set(long)):
             self._leave_out(cells, role, quarantine, "times" if role in times else "words")
-        ids = self._ids(cells, quarantine, is_long=bool(long))
+        ids = self._ids(cells, quarantine, is_long=bool(long) and not self.source.is_melted)
         keys = self.times(cells, quarantine).with_columns(id=ids)
         if long:
             for column in categories:
@@ -117,10 +115,35 @@ class TableReader(FileReader):
             return keys.with_columns(**self._long_readings(cells, quarantine, *long))
         read = read_features(self.source, self.number_reader, cells.drop(*words, *times), quarantine, _REMEDY)
         coded = [read_words(self.source, column, quarantine, column.name) for column in categories]
-        checked = [self._checked(quarantine.blanked(each), each.name.removeprefix(FEATURE)) for each in read]
-        if self.source.is_bundle and _barely_vary(checked, self.source.places(cells["line"])[0]):
+        starts = _starts(self.source.places(cells["line"])[0]) if self.source.is_bundle else ONE_RUN
+        read = [quarantine.blanked(each) for each in read if not self._counts_rows(each, ids, starts)]
+        if self.source.is_bundle and any(needs_care(each.to_numpy(), starts).any() for each in read):
             self.source.weigh_whole_file()
+        checked = [self._checked(each, each.name.removeprefix(FEATURE)) for each in read]
         return keys.hstack([*checked, *coded])
+
+    def _counts_rows(self, readings: pl.Series, ids: pl.Series, starts: Starts) -> bool:
+        role, name = readings.name, self._written.get(readings.name, "")
+        if role in self._is_counter or role.removeprefix(FEATURE) in self._kept:
+            return self._is_counter.get(role, False)
+        self._is_counter[role] = counters.is_surely_a_counter(name)
+        if not self._is_counter[role] and counters.may_be_a_counter(name):
+            self.source.weigh_whole_file()
+            self._is_counter[role] = counters.counts_rows(readings, ids)
+        if self._is_counter[role]:
+            self.source.warn_of_columns(
+                f"the column {quoted(name.strip())} only counts the rows and is left out "
+                "(see `ignore_columns` and `keep_columns`)"
+            )
+        elif counters.rises_by_one(readings.to_numpy(), starts):
+            self._doubt_counter(role)
+        return self._is_counter[role]
+
+    def _doubt_counter(self, role: str) -> None:
+        self.source.warn(
+            f"the column {_shown(role)} goes on by one with each row, and is kept as a feature. If it only "
+            "counts the rows, list it in `ignore_columns`, and otherwise in `keep_columns`"
+        )
 
     def _ids(self, cells: pl.DataFrame, quarantine: QuarantineFilter, *, is_long: bool) -> pl.Series:
         if "id" in cells.columns:
@@ -136,18 +159,21 @@ class TableReader(FileReader):
         files, lines = self.source.places(cells["line"])
         return (pl.Series(self.source.names).gather(files) + ":" + lines.cast(pl.String)).cast(pl.Categorical)
 
-    def _with_time(self, cells: pl.DataFrame, roles: list[str], quarantine: QuarantineFilter) -> pl.DataFrame:
-        """Takes the one column of times for the time, whatever its name."""
-        listed = abbreviate(list(map(_shown, roles)))
-        if len(roles) > 1 or not as_text(cells[roles[0]]).str.contains(LIKE_A_DATE).any():
-            raise self.source.refusal(
-                f"has no column named time, but times in {listed}. Name one with its date in `columns.time`, "
-                "or list them in `ignore_columns`."
-            )
-        self.source.warn(f"has no column named time, so {listed} is taken for it (see `columns.time`)")
-        self.source.columns["time"] = self._written[roles[0]]
-        quarantine.add(times := cells[roles[0]].alias("time"))
-        return cells.drop(roles[0]).with_columns(times)
+    def _with_time(self, cells: pl.DataFrame, times: list[str], quarantine: QuarantineFilter) -> pl.DataFrame:
+        """Gives the columns that make the time their roles, and takes them out of `times`."""
+        taken = time_roles(self.source, cells, times)
+        for column, role in taken.items():
+            self.source.columns[role] = self._written.get(column) or self.source.columns.get(column, "")
+            quarantine.add(cells[column].alias(role))
+            if column in times:
+                times.remove(column)
+                self.source.warn(f"{_shown(column)} is taken for the {role} (see `columns.time`)")
+        cells = cells.rename(taken) if taken else cells
+        if not (parts := clock_roles(self.source, cells)):
+            return cells
+        self.source.assumed["clock"] = f"in {', '.join(map(_shown, parts))}"
+        cells = cells.with_columns(cells[column].alias(part) for column, part in parts.items())
+        return cells.drop(column for column in parts if column.removeprefix(FEATURE) not in self._kept)
 
     def _leave_out(self, cells: pl.DataFrame, role: str, quarantine: QuarantineFilter, content: str) -> None:
         if EVENT_COLUMN.match(self._written[role]):  # a logger's event has a line of its own, or shares one
@@ -160,11 +186,12 @@ class TableReader(FileReader):
             self.source.warn(f"the column {_shown(role)} holds {content} and is left out (see {settings})")
 
     def _long_roles(
-        self, cells: pl.DataFrame, quarantine: QuarantineFilter
+        self, cells: pl.DataFrame, words: Sequence[str], quarantine: QuarantineFilter
     ) -> tuple[pl.DataFrame, list[str]]:
         """The roles of the sensor's name and of the reading, if the table has one reading to a line."""
-        value = value_column(cells)
-        sensor = value and sensor_column(cells, value, self._numeric)
+        if not self._long or not set(self._long) <= set(cells.columns):
+            self._long = long_roles(cells, self._numeric, words)
+        sensor, value = self._long or (None, value_column(cells))
         for key, name in partitions(self.source.file.name).items():
             if value and not sensor and folded(key) in SENSOR_NAMES and key not in self._ignored:
                 quarantine.add(
@@ -183,31 +210,58 @@ class TableReader(FileReader):
         self.source.assumed["features"] = f"one to a line, named in {_shown(sensor)}"
         for role in sorted(self._numeric.intersection(cells.columns) - {sensor, value}):
             self.source.warn(f"has one reading to a line, so the column {_shown(role)} is left out")
-        features = by_distinct(cells[sensor], _sensors)
+        features = self.count_features(by_distinct(cells[sensor], _sensors), "sensor", "sensor")
         quarantine.reject(features.is_null(), "names no sensor", sensor)
-        text = as_text(cells[value])
-        is_word = features.cast(pl.String).is_in([*self._categories]).fill_null(False)
+        names, text = features.cast(pl.String), as_text(cells[value])
+        is_word = names.is_in([*self._categories]).fill_null(False)
         codes = read_words(self.source, text.set(~is_word, None), quarantine, value)
-        if is_word.any():
-            cells = cells.with_columns(text := text.set(is_word, None))
-        text = without_marks(text, self.settings.no_reading)
-        self._numeric.update(features.filter(text.str.contains(A_NUMBER)).unique())
+        text = without_marks(text.set(is_word, None), self.settings.no_reading)
+        self._numeric.update(features.filter(text.str.contains(f"{A_NUMBER}|{WITH_A_UNIT}")).unique())
         worded = set(features.filter(text.is_not_null()).unique().drop_nulls()) - self._numeric
-        for name in sorted(worded - self._ignored):
+        if left_out := [quoted(name) for name in sorted(worded - self._ignored)]:
             self.source.warn(
-                f"the sensor {quoted(name)} gives words and is left out "
+                f"the sensor {abbreviate(left_out, 12)} gives words and is left out "
                 "(see `categories` and `ignore_columns`)"
             )
-        quarantine.skip(features.cast(pl.String).is_in([*worded, *self._ignored]))
-        quarantine.add(written := cells[value].alias(FEATURE + value.removeprefix(FEATURE)))
-        only = pl.DataFrame([cells["line"], written])
+        if self.source.is_melted:
+            worded |= set(filter(counters.is_surely_a_counter, distinct(features))) - self._kept
+        is_out = names.is_in([*worded, *self._ignored]).fill_null(False)
+        if not self.source.is_melted:  # where the line also stands for its row
+            quarantine.skip(is_out)
+        self._check_units(cells.filter(~is_out), names.filter(~is_out))
+        text = without_words(
+            self.source, text.set(is_out | names.is_null(), None), cells["line"], lambda: names
+        )
+        quarantine.add(cells[value].alias(role := FEATURE + value.removeprefix(FEATURE)))
+        only = pl.DataFrame([cells["line"], text.alias(role)])
         (values,) = read_features(self.source, self.number_reader, only, quarantine, _REMEDY)
-        places = pl.DataFrame({"feature": features}).with_row_index().drop_nulls()
-        groups = places.group_by("feature", maintain_order=True).agg("index")
-        checked = [self._checked(values.gather(rows), name) for name, rows in zip(*groups, strict=True)]
-        if checked:
-            values = values.scatter(groups["index"].explode(), pl.concat(checked))
-        return {"feature": features, "value": values.fill_null(codes)}
+        return {"feature": features, "value": self._checked_by_sensor(values, features).fill_null(codes)}
+
+    def _check_units(self, cells: pl.DataFrame, sensors: pl.Series) -> None:
+        if role := unit_column(cells):
+            units = pl.DataFrame({"sensor": sensors, "unit": as_text(cells[role]).str.strip_chars()})
+            units = units.filter(pl.col("unit") != "").unique(maintain_order=True)
+            if len(twice := units.filter(pl.col("sensor").is_duplicated())):
+                one, other, *_ = twice.filter(sensor=twice["sensor"][0])["unit"]
+                raise self.source.refusal(
+                    f"the readings of {quoted(twice['sensor'][0])} have different units: {quoted(one)} and "
+                    f"{quoted(other)}. Export them in one unit, or list {_shown(role)} in `ignore_columns`."
+                )
+
+    def _checked_by_sensor(self, values: pl.Series, features: pl.Series) -> pl.Series:
+        """Only the few sensors that need it are looked at one by one."""
+        places = features.to_frame("feature").with_row_index().drop_nulls()
+        names, rows = places.group_by("feature", maintain_order=True).agg("index")
+        if names.is_empty():
+            return values
+        starts = (rows.list.len().cum_sum() - rows.list.len()).to_numpy().astype(np.intp)
+        is_named = names.cast(pl.String).is_in(
+            [*self._offsets, *map(feature_name, self.settings.label_names)]
+        )
+        is_odd = needs_care(values.gather(rows.explode()).to_numpy(), starts)
+        for at in np.flatnonzero(is_odd | is_named.to_numpy()).tolist():
+            values = values.scatter(rows[at], self._checked(values.gather(rows[at]), names[at]))
+        return values
 
     def _checked(self, readings: pl.Series, feature: str) -> pl.Series:
         """Without overloads and less its offset. Models work in float32, which has seven digits."""
@@ -222,7 +276,7 @@ class TableReader(FileReader):
             )
         if (
             len(values)
-            and 0 < np.ptp(values) < _TOO_FINE * abs(values[0])
+            and 0 < np.ptp(values) < TOO_FINE * abs(values[0])
             and (np.float32(values) != values).any()
         ):
             self.source.warn(

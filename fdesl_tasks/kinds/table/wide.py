@@ -16,8 +16,10 @@ from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import InputFile, quoted
+from fdesl_tasks.ingest.values.numbers import is_no_reading
 from fdesl_tasks.kinds.reading import settings_of
-from fdesl_tasks.kinds.table.columns import read_features, read_words, without_sentinels
+from fdesl_tasks.kinds.table.columns import contents, read_features, read_words
+from fdesl_tasks.kinds.table.sentinels import without_sentinels
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ class _WideReader(FileReader):
         timed: bool = False,
     ) -> None:
         super().__init__(source)
-        self._timed = timed
+        self._timed, self._numeric = timed, set[str]()
         self._words = {FEATURE + name for name in categories}
         self._features, self._offsets = features, {feature_name(name): by for name, by in offsets.items()}
         self.found: dict[str, None] = {}
@@ -60,6 +62,13 @@ class _WideReader(FileReader):
             kept.append(self.times(cells, quarantine)["time"].alias(MOMENT))
         words = [role for role in cells.columns if role in self._words]
         kept += [read_words(self.source, cells[role], quarantine, role).cast(pl.Float32) for role in words]
+        known = self._numeric | self._words
+        unseen = [role for role in cells.columns if role.startswith(FEATURE) and role not in known]
+        found = contents(cells, unseen, self.settings.no_reading)
+        self._numeric.update(found.numbers)
+        for role in (*found.words, *found.times):
+            reason = f"{quoted(role.removeprefix(FEATURE))} is not a number"
+            quarantine.reject(~is_no_reading(cells[role], self.settings.no_reading), reason, role)
         for readings in read_features(self.source, self.number_reader, cells.drop(words), quarantine):
             name = readings.name.removeprefix(FEATURE)
             kept.append(

@@ -1,0 +1,57 @@
+"""Finds a table's time among its other columns, where no name says which it is."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from fdesl_tasks.common.text import abbreviate
+from fdesl_tasks.ingest.layouts import FEATURE, folded
+from fdesl_tasks.ingest.source import InputFile, quoted
+from fdesl_tasks.ingest.time_parts import CLOCK_ALONE, PARTS, has_clock
+from fdesl_tasks.ingest.values.text import as_text
+from fdesl_tasks.kinds.table.columns import LIKE_A_DATE
+
+_AN_HOUR = r"^\s*([01]?\d|2[0-4])([.,]0+)?\s*$"
+
+
+def time_roles(source: InputFile, cells: pl.DataFrame, times: Sequence[str]) -> dict[str, str]:
+    """Those of the columns of `times` that are the `time` or the `date` beside it, with that role."""
+    if not times or {"time", "date"} <= set(cells.columns):
+        return {}
+    dated = [role for role in times if _holds(cells[role], LIKE_A_DATE)]
+    clocks = [role for role in times if role not in dated]
+    if "time" in cells.columns:
+        if len(clocks) == 1 and _holds(cells["time"], LIKE_A_DATE) and not has_clock(cells["time"]):
+            return {"time": "date", clocks[0]: "time"}
+        return {dated[0]: "date"} if len(dated) == 1 and _holds(cells["time"], CLOCK_ALONE) else {}
+    if len(dated) == 1 and not clocks:
+        return {dated[0]: "time"}
+    if len(dated) == len(clocks) == 1 and not has_clock(cells[dated[0]]):
+        return {dated[0]: "date", clocks[0]: "time"}
+    listed = abbreviate([quoted(role.removeprefix(FEATURE)) for role in times])
+    raise source.refusal(
+        f"has no column named time, but times in {listed}. Name one with its date in `columns.time`, "
+        "or list them in `ignore_columns`."
+    )
+
+
+def clock_roles(source: InputFile, cells: pl.DataFrame) -> dict[str, str]:
+    """An hour beside dates without a clock is their clock. Beside whole times it is a feature."""
+    if "time" not in cells.columns or "hour" in cells.columns:
+        return {}
+    roles = {folded(role.removeprefix(FEATURE)): role for role in cells.columns}
+    parts: dict[str, str] = {}
+    for part in ("hour",) if "max" in roles else ("hour", "minute", "second"):
+        if not (role := next((roles[name] for name in PARTS[part].split("|") if name in roles), None)):
+            break
+        parts[role] = part
+    if not parts:
+        return {}
+    source.weigh_whole_file()
+    hours = as_text(cells[hour := next(iter(parts))])
+    are_hours = "m" in hour or 2 * hours.str.contains(_AN_HOUR).sum() > hours.count()  # and no heart rates
+    return parts if are_hours and not has_clock(cells["time"]) else {}
+
+
+def _holds(cells: pl.Series, pattern: str) -> bool:
+    return as_text(cells.drop_nulls().head(1000)).str.contains(pattern).any()
