@@ -19,7 +19,7 @@ FEATURE = "feature:"
 
 _YEARS = frozenset(PARTS["year"].split("|"))
 _UNIT = re.compile(r"[(\[]\s*(dbm|hex|utc)\s*[)\]]")
-_ANY_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]{1,30}|dB\(\w\))[)\]]")
+_ANY_UNIT = re.compile(r"(.+?)\s*[(\[\uff08]([^()\[\]]{1,30}|dB\(\w\))[)\]\uff09]")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
@@ -36,9 +36,10 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def unit_of(source: InputFile, role: str) -> str:
-    """From a row of units, or from the column's name."""
+    """From its cells, from a row of units, or from the column's name."""
     name = source.columns.get(role, "")
-    return printable(source.units.get(name, "").strip("()[] ") or split_unit(name)[1])
+    written = source.units.get(name, "").strip("()[] -") or split_unit(name)[1]
+    return printable(source.cell_units.get(name, written))
 
 
 def _spellings(name: str) -> tuple[str, ...]:
@@ -47,7 +48,7 @@ def _spellings(name: str) -> tuple[str, ...]:
 
 def feature_name(column: str) -> str:
     """The one spelling of a wide table's column: lower case, with `_` for spaces."""
-    return "_".join(unicodedata.normalize("NFC", column).lower().split())
+    return "_".join(unicodedata.normalize("NFC", column).replace("\0", "").lower().split())
 
 
 @dataclass(frozen=True)

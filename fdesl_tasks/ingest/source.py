@@ -44,7 +44,9 @@ class InputFile:
     title: str = ""
     """The text above a header."""
     units: dict[str, str] = field(default_factory=dict)
-    """By a column's name, what the line below the header, or its cells, say of it."""
+    """By a column's name, what the line below the header says of it."""
+    cell_units: dict[str, str] = field(default_factory=dict)
+    """By a feature's name, the unit that stands beside its readings."""
     constants: dict[str, str | None] = field(default_factory=dict)
     """The roles that no column plays but a partition does, with their values."""
     delimiter: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fdesl_tasks.ingest.values.text import as_text, whole_names
+from fdesl_tasks.ingest.values.text import as_text, by_distinct, whole_names
 
 PARTS = {
     "year": "year|yyyy|yy|yr|jahr|año|ano|anno|année|annee",
@@ -67,7 +67,7 @@ def whole_times(cells: pl.DataFrame, role: str) -> pl.Series:
         return written
     if clock is None:
         clock = as_text(cells["hour"])
-    return as_text(date).str.strip_chars().str.replace(_MIDNIGHT, "") + " " + clock
+    return by_distinct(date, whole_names).cast(pl.String).str.replace(_MIDNIGHT, "") + " " + clock
 
 
 def _clock(cells: pl.Series) -> pl.Series | None:

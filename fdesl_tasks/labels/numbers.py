@@ -10,14 +10,18 @@ from fdesl_tasks.ingest.quarantine import QuarantineFilter
 from fdesl_tasks.ingest.reader import FileReader
 from fdesl_tasks.ingest.source import InputFile
 from fdesl_tasks.ingest.values.numbers import is_no_reading
+from fdesl_tasks.ingest.values.text import as_text
 from fdesl_tasks.kinds.table.sentinels import without_sentinels
+from fdesl_tasks.kinds.table.worded import without_units
 from fdesl_tasks.model.target import FEW_NUMBERS
 
 
 def read_numbers(reader: FileReader, cells: pl.DataFrame, quarantine: QuarantineFilter) -> pl.Series:
     """An instrument has gaps, so a mark for no reading is passed over. Any other word is quarantined."""
     quarantine.skip(is_no_reading(cells["label"], reader.settings.no_reading))
-    numbers = without_marks(reader.source, reader.numbers(cells, quarantine, "label"))
+    text, name = as_text(cells["label"]), reader.source.columns["label"]
+    bare = without_units(reader.source, text, cells["line"], lambda: pl.Series([name] * len(text)))
+    numbers = without_marks(reader.source, reader.numbers(cells.with_columns(bare), quarantine, "label"))
     quarantine.skip(numbers.is_null())
     return numbers
 

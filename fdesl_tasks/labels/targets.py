@@ -6,6 +6,7 @@ import polars as pl
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.values.numbers import is_no_reading, small_numbers
+from fdesl_tasks.kinds.table.worded import WITH_A_UNIT
 from fdesl_tasks.model.target import FEW_NUMBERS, TargetName, implied_target
 
 # Among numbers, words such as `<LOD` are strays while there are this many different numbers for each.
@@ -17,6 +18,9 @@ def numbers_among(labels: pl.Series) -> pl.Series:
     """The different numbers, or none if the labels are names: mostly words, or codes such as `007`."""
     names = labels.cast(pl.String).unique()
     names = names.filter(~is_no_reading(names, ()))
+    parts = names.str.extract_groups(WITH_A_UNIT).struct.unnest()
+    if (parts["before"] + parts["after"]).drop_nulls().n_unique() == 1:  # `12.5 kg`, but not `1A` and `2B`
+        names = (parts["sign"] + parts["number"]).fill_null(names)
     numbers = small_numbers(names).drop_nulls().unique()
     has_words = _NUMBERS_A_WORD * small_numbers(names).null_count() > len(numbers)
     return numbers.clear() if has_words or names.str.contains(_LEADING_ZERO).any() else numbers

@@ -16,6 +16,7 @@ from fdesl_tasks.ingest.source import MAX_CLASSES, InputFile, quoted
 from fdesl_tasks.ingest.values.numbers import NumberReader, is_no_reading
 from fdesl_tasks.ingest.values.text import without_placeholders
 from fdesl_tasks.kinds.table.labelled import WORDS, LabelledTableReader
+from fdesl_tasks.kinds.table.worded import without_units
 from fdesl_tasks.labels.files import one_spelling
 from fdesl_tasks.labels.numbers import without_marks
 from fdesl_tasks.labels.targets import target_of
@@ -121,6 +122,7 @@ def _labels(source: InputFile, records: pl.DataFrame) -> pl.Series:
 
 
 def _numbers(source: InputFile, written: pl.Series, lines: pl.Series) -> pl.Series:
+    written = without_units(source, written, lines, lambda: pl.Series([source.columns["label"]] * len(lines)))
     name, numbers = quoted(source.columns["label"]), NumberReader(source).read(written, lines)
     words = [quoted(word) for word in written.filter(numbers.is_null()).drop_nulls().unique().sort()]
     if (labels := without_marks(source, numbers)).drop_nulls().n_unique() < 2:

@@ -69,6 +69,10 @@ def test_a_sensor_is_never_left_out_for_rising_evenly():
         ("Datum,Uhrzeit", "01.03.2026,06:05", {}),
         ("Date,Clock", "2026-03-01,06:05", {}),
         ("time", "202603010605", {}),
+        ("Date,Time", "20260301.0,605.0", {}),
+        ("MESS_DATUM", "202603010605", {}),
+        ("unix_time", "1772345100", {}),
+        ("TimeString", "46082.2534722222", {}),
         ("time", "20260301 0605", {}),
         ("time", "20260301T060500Z", {}),
         ("time", "20260301060500000", {}),
@@ -161,6 +165,21 @@ def test_a_unit_in_every_cell(cell):
     numbers = [-1.5, -20.25, -3] * 4
     batch = read("table", column("a", map(cell.format, numbers)))
     assert (values(batch, "a"), batch.warnings) == (numbers, ())
+
+
+def test_units_beside_signal_strengths_and_labels():
+    assert readings(read("rfid", f"epc,time,reader,antenna,rssi\nAB,{EIGHT},d,1,-54.5 dBm\n")) == [
+        ("d:1", -54.5)
+    ]
+    weighed = labels("id;label\nx;12,5 kg\ny;7,25 kg\n")
+    assert (weighed.table["label"].to_list(), weighed.unit) == ([12.5, 7.25], "kg")
+    assert labels("id,label\nx,1.5A\ny,2.5B\n").table["label"].to_list() == ["1.5A", "2.5B"]
+    assert labels("id,label \uff08kg\uff09\n,-\nx,1.5\n").unit == "kg"
+
+
+def test_wide_digits_and_a_row_of_dashes_for_units():
+    batch = read("table", "id,a,b\n,-,-\nx,\uff12\uff10\uff0e\uff15,1\n")
+    assert (readings(batch), batch.read) == ([("a", 20.5), ("b", 1)], 1)
 
 
 def test_each_sensor_of_a_long_table_has_its_own_unit():

@@ -59,6 +59,7 @@ def test_an_empty_envelope_holds_no_rows():
 @pytest.mark.parametrize(
     "text",
     [
+        "Time\u00a0\u00a0a\n{0}\u00a01.5\n{1}\u00a02.5\n",
         "Time      a\n{0}  1.5\n{1}  2.5\n",
         "Station on the weir\n\n  Date       Time       a\n-------------------\n{0}   1.5\n{1}   2.5\n",
         "# Measured at         a\n{0}  1,5\n{1}  2,5\n",
@@ -82,6 +83,7 @@ def test_settings_above_a_single_channel(rows):
 
 
 def test_rows_are_never_taken_for_a_title():
+    assert read("documents", "id,language,text\na,en,words\n,,\n").accepted == 1
     assert len(readings(read("table", "pump-1,export\nid,a,b\npump-2,1,2\npump-1,3,4\n"))) == 4
     assert len(readings(read("table", "id,a,b\nx,1,\ny,Bad,Off\n7,1,2\n8,3,4\n"))) == 5
 

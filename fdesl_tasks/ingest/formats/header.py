@@ -80,7 +80,7 @@ def _key(line: str) -> str:
 
 def quote_times(text: str) -> str:
     """Where spaces part the fields, the one inside a time is mostly left bare."""
-    return re.sub(rf"(?<![^ \n])({_TIME})(?![^ \n])", r'"\1"', text)
+    return re.sub(rf"(?<![^ \n])({_TIME})(?![^ \n])", r'"\1"', text.replace("\u00a0", " "))
 
 
 def is_blank(line: str) -> bool:
@@ -141,7 +141,7 @@ def _above_numbers(filled: Sequence[tuple[int, str]], delimiter: str) -> Header 
     body = Counter(shapes[-3:][::-1]).most_common(1)[0][0]
     header = None
     for place in range(shapes.index(body) - 1, -1, -1) if sum(body) and len(body) > 1 else ():
-        at, line = filled[place][0], _COMMENT_MARK.sub("", filled[place][1])
+        at, line = filled[place][0], _COMMENT_MARK.sub("", filled[place][1]).replace("\u00a0", " ")
         ways = [split(line, delimiter)]
         if delimiter == " ":  # a name may hold single spaces, and a time may have two names
             ways += [re.split(r"\s{2,}", line.strip()), split(re.sub(_DATE_AND_TIME, "time", line), " ")]
@@ -192,7 +192,7 @@ def _written_by_r(filled: Sequence[tuple[int, str]], layouts: LayoutSet) -> Head
     if re.fullmatch(r'("[^"]*" )+"[^"]*"', line) or (
         len(names) == 1 and layouts.recognises(split(line, " "))
     ):
-        names, delimiter, below = split(line, " "), " ", list(map(quote_times, below))
+        names, delimiter, below = split(quote_times(line), " "), " ", list(map(quote_times, below))
     rows = [split(row, delimiter) for row in below]
     if "TOA5" in names or any(map(layouts.recognises, rows[:1])):
         return None  # the first line is a title
@@ -224,14 +224,15 @@ def _unit_rows(rows: Sequence[Sequence[str]], width: int) -> int:
         and not any(map(READING.match, rows[count]))
     ):
         count += 1
-    data = [row for row in rows[count:] if len(row) >= width]
+    data = [row for row in rows[count:] if len(row) >= width and any(row)]
     worded = [
         n
         for n in range(width)
         if count and any(r[n] for r in data) and not any(READING.match(r[n]) for r in data)
     ]
     for number, row in enumerate(rows[:count]):
-        is_silent = all(cell.strip().lower() in NO_READING for cell in row)
+        marks = {cell.strip().lower() for cell in row}
+        is_silent = marks <= set(NO_READING) and marks - {""} != {"-"}  # a dash is written for no unit
         if (
             not data
             or len(worded) == width

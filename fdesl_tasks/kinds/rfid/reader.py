@@ -275,6 +275,8 @@ class RfidReader(FileReader):
         scale = 0.01 if folded(self.source.columns["rssi"]).endswith("rssicdbm") else self.own.rssi_scale
         self.source.assumed["unit"] = "dBm" if scale == 1 else f"{scale:g} dBm"
         rssi = small_numbers(cells["rssi"]) if scale == 1 else (large_numbers(cells["rssi"]) * scale).round(6)
+        if scale == 1 and rssi.has_nulls():
+            rssi = small_numbers(as_text(cells["rssi"]).str.replace(r"(?i)\s*dBm\s*$", ""))
         quarantine.require(rssi, "rssi", "is not a number")
         quarantine.reject(rssi.abs() > _LARGEST_RSSI, "rssi is too large for dBm (see `rssi_scale`)", "rssi")
         return rssi

@@ -26,7 +26,7 @@ from fdesl_tasks.kinds.table.columns import (
 )
 from fdesl_tasks.kinds.table.sentinels import ONE_RUN, TOO_FINE, Starts, needs_care, without_sentinels
 from fdesl_tasks.kinds.table.shapes import SENSOR_NAMES, device_column, long_roles, unit_column, value_column
-from fdesl_tasks.kinds.table.time_columns import clock_roles, time_roles
+from fdesl_tasks.kinds.table.time_columns import clock_roles, counted_times, time_roles
 from fdesl_tasks.kinds.table.worded import WITH_A_UNIT, without_words
 
 _ROLES = {"id": ["id"], "time": TIME_NAMES[:4], "date": ["date"], "sensor": [], "value": []}
@@ -96,7 +96,8 @@ class TableReader(FileReader):
         cells = cells.drop(column.name for column in categories)
         undecided = [role for role in cells.columns if role.startswith(FEATURE) and role not in self._numeric]
         numbers, words, times = contents(cells, undecided, self.settings.no_reading)
-        self._numeric.update(numbers)
+        times = times or counted_times(cells, numbers)
+        self._numeric.update(set(numbers) - set(times))
         if words or times or value_column(cells):
             self.source.weigh_whole_file()
         cells, long = self._long_roles(self._with_time(cells, times, quarantine), words, quarantine)

@@ -1,5 +1,6 @@
 """Finds a table's time among its other columns, where no name says which it is."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -11,6 +12,12 @@ from fdesl_tasks.ingest.time_parts import CLOCK_ALONE, PARTS, has_clock
 from fdesl_tasks.ingest.values.text import as_text
 from fdesl_tasks.kinds.table.columns import LIKE_A_DATE
 
+_LIKE_A_TIME = re.compile(
+    "(time|date|zeit)(?!ms|us|s$|sec).*|.*(date|datum|timestamp|epoch)(ms)?|unix.*|ts"
+    "|(created|measured|recorded|updated|received|observed)(at|on)"
+)
+_A_COUNTED_TIME = r"^\s*([45]\d{4}|(19|20)\d{6}(\d\d){0,3}|1\d{9}(\d{3}){0,3})([.,]\d*)?\s*$"
+"""A spreadsheet's day, a date in digits, or an epoch time."""
 _AN_HOUR = r"^\s*([01]?\d|2[0-4])([.,]0+)?\s*$"
 
 
@@ -18,7 +25,7 @@ def time_roles(source: InputFile, cells: pl.DataFrame, times: Sequence[str]) -> 
     """Those of the columns of `times` that are the `time` or the `date` beside it, with that role."""
     if not times or {"time", "date"} <= set(cells.columns):
         return {}
-    dated = [role for role in times if _holds(cells[role], LIKE_A_DATE)]
+    dated = [role for role in times if _holds(cells[role], f"{LIKE_A_DATE}|{_A_COUNTED_TIME}")]
     clocks = [role for role in times if role not in dated]
     if "time" in cells.columns:
         if len(clocks) == 1 and _holds(cells["time"], LIKE_A_DATE) and not has_clock(cells["time"]):
@@ -33,6 +40,16 @@ def time_roles(source: InputFile, cells: pl.DataFrame, times: Sequence[str]) -> 
         f"has no column named time, but times in {listed}. Name one with its date in `columns.time`, "
         "or list them in `ignore_columns`."
     )
+
+
+def counted_times(cells: pl.DataFrame, numbers: Sequence[str]) -> list[str]:
+    """The first of the columns of numbers that is named like a time, and holds one in each cell."""
+    for role in () if "time" in cells.columns else numbers:
+        if _LIKE_A_TIME.fullmatch(folded(role.removeprefix(FEATURE))):
+            text = as_text(cells[role].drop_nulls().head(1000))
+            if text.str.contains(_A_COUNTED_TIME).all():
+                return [role]
+    return []
 
 
 def clock_roles(source: InputFile, cells: pl.DataFrame) -> dict[str, str]:
