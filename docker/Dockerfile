@@ -7,6 +7,8 @@ FROM apache/airflow:slim-3.3.2-python3.11 AS base
 USER 50000
 ENV FDESL_CONFIG=/opt/fdesl/fdesl.yaml \
     GX_ANALYTICS_ENABLED=false \
+    HF_HUB_DISABLE_TELEMETRY=1 \
+    MLFLOW_DISABLE_TELEMETRY=true \
     ORT_DISABLE_TELEMETRY=1 \
     PIP_CONSTRAINT=/opt/constraints.txt
 COPY constraints.txt docker/logins.txt /opt/
@@ -28,7 +30,7 @@ RUN pip install --no-cache-dir torch==2.13.0 \
     && python -c "import torch; assert torch.version.cuda.startswith('13.'), torch.version.cuda"
 RUN --mount=from=wheel,source=/tmp/wheel,target=/tmp/wheel \
     pip install --no-cache-dir --requirement /opt/logins.txt \
-        "/tmp/wheel/fdesl-0.1.0-py3-none-any.whl[celery,kubernetes]" \
+        "/tmp/wheel/fdesl-0.1.0-py3-none-any.whl[celery,kubernetes,delta,encoder,lineage,mlflow]" \
     && pip check
 
 
@@ -40,5 +42,5 @@ RUN if [ -n "$TORCH_CPU_INDEX" ]; then \
     fi
 RUN --mount=from=wheel,source=/tmp/wheel,target=/tmp/wheel \
     pip install --no-cache-dir --requirement /opt/logins.txt \
-        "/tmp/wheel/fdesl-0.1.0-py3-none-any.whl[celery,kubernetes]" \
+        "/tmp/wheel/fdesl-0.1.0-py3-none-any.whl[celery,kubernetes,delta,encoder,lineage,mlflow]" \
     && pip check

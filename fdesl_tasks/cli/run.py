@@ -67,6 +67,7 @@ def run(
     with logging_to_terminal(verbose), showing_progress(), progress.task("loading") as task:
         with large_imports():
             from fdesl_tasks.night.running import run_day
+            from fdesl_tasks.registry.failures import noting_process
 
         task.total = len(days) if len(days) > 1 else None
 
@@ -75,7 +76,8 @@ def run(
 
         for current in days:
             try:
-                entry = run_day(stream, current, force=force, on_step=partial(show_step, current))
+                with noting_process(stream.store, current):
+                    entry = run_day(stream, current, force=force, on_step=partial(show_step, current))
             except FdeslError as error:
                 complain(str(error))
                 if isinstance(

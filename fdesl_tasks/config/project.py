@@ -23,7 +23,7 @@ class S3Settings(Settings):
     connection_id: str | None = None
     """An Airflow connection of type `aws`, for tasks to use in place of the chain."""
     attempts: int = Field(default=6, ge=1)
-    """Tries for each request, with growing pauses."""
+    """Tries for each request. Six outlast a restart of the server of 7 seconds, and eight one of 30."""
 
 
 class Config(Settings):

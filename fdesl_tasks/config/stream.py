@@ -102,7 +102,7 @@ class Placement(Settings):
     pool: str = "default_pool"
     """The Airflow pool. It must exist."""
     timeout_minutes: float = Field(default=120, gt=0)
-    """The time-out of one try."""
+    """The time-out of one try, and of the wait for a slot in `pool`."""
     kubernetes: Pod | None = None
 
 

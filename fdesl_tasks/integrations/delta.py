@@ -5,6 +5,7 @@ has to remember what was written.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import date
 from itertools import chain
 from pathlib import Path
@@ -17,7 +18,8 @@ from deltalake.exceptions import CommitFailedError, TableNotFoundError
 from fdesl_tasks.common import timeouts
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.common.text import counted
-from fdesl_tasks.errors import ConfigError, ConflictError, StoreError
+from fdesl_tasks.errors import ConfigError, ConflictError
+from fdesl_tasks.integrations.delta_s3 import Options, like_client
 from fdesl_tasks.registry.days import part_key
 from fdesl_tasks.registry.entries import Scores
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
@@ -40,17 +42,25 @@ _SCHEMA = pa.schema(
 
 
 def check(stream: Stream) -> str:
-    return f"{stream.delta_location} {'holds the table' if _find(stream) else 'has no table yet'}"
+    with _reaching(stream) as options:
+        return (
+            f"{stream.delta_location} {'holds the table' if _find(stream, options) else 'has no table yet'}"
+        )
 
 
 def sync(stream: Stream) -> str:
+    with _reaching(stream) as options:
+        return _sync(stream, options)
+
+
+def _sync(stream: Stream, options: Options) -> str:
     """Gives each day that differs from the ledger one commit.
 
     The table is read before the ledger, a commit fails if another has changed its day since, and the round
     is repeated until nothing differs. So a slow writer cannot leave old scores behind.
     """
     for _ in range(_ROUNDS):
-        if (table := _find(stream) or _create(stream)) is None:
+        if (table := _find(stream, options) or _create(stream, options)) is None:
             return f"{stream.delta_location} has no table until there are scores"
         held = {(date.fromisoformat(part["day"]), part["run"]) for part in table.partitions()}
         due = _differences(read_ledger(stream.store), held)
@@ -80,7 +90,7 @@ def _differences(ledger: Ledger, held: set[tuple[date, str]]) -> dict[date, Scor
     return due
 
 
-def _find(stream: Stream) -> DeltaTable | None:
+def _find(stream: Stream, options: Options) -> DeltaTable | None:
     location = str(stream.delta_location)
     if f"{location}/".startswith(f"{stream.store.url().rstrip('/')}/"):
         raise ConfigError(f"{location} is inside the stream's store. Give `publish.delta` another place.")
@@ -88,7 +98,7 @@ def _find(stream: Stream) -> DeltaTable | None:
     if "://" not in location and not timeouts.begin(Path(location).is_dir, location)():
         return None
     try:
-        table = DeltaTable(location, storage_options=_s3_options(stream))
+        table = DeltaTable(location, storage_options=options)
     except TableNotFoundError:
         return None
     if table.metadata().name != _name(stream):
@@ -99,7 +109,7 @@ def _find(stream: Stream) -> DeltaTable | None:
     return table
 
 
-def _create(stream: Stream) -> DeltaTable | None:
+def _create(stream: Stream, options: Options) -> DeltaTable | None:
     """None until there are scores, which show whether a prediction is text or a number."""
     scores = [entry.scores for entry in read_ledger(stream.store).days.values() if entry.scores]
     if not scores:
@@ -110,7 +120,7 @@ def _create(stream: Stream) -> DeltaTable | None:
         number if scores[-1].units else _SCHEMA,
         partition_by=["day", "run"],
         name=_name(stream),
-        storage_options=_s3_options(stream),
+        storage_options=options,
     )
 
 
@@ -118,26 +128,9 @@ def _name(stream: Stream) -> str:
     return f"fdesl_{stream.name}_scores"
 
 
-def _s3_options(stream: Stream) -> dict[str, str]:
-    """The server and keys of the stream's own client, which may come from an Airflow connection."""
-    if "://" not in str(stream.delta_location):
-        return {}
-    client = stream.client
-    credentials = client._get_credentials()  # type: ignore[attr-defined]
-    if credentials is None:
-        raise StoreError("No credentials were found. Set AWS_PROFILE or AWS_* keys.")
-    key, secret, token = credentials.get_frozen_credentials()[:3]
-    return {
-        "aws_endpoint_url": client.meta.endpoint_url,
-        "aws_region": client.meta.region_name,
-        "aws_access_key_id": key,
-        "aws_secret_access_key": secret,
-        **({"aws_session_token": token} if token else {}),
-        "allow_http": "true",
-        "timeout": f"{timeouts.SECONDS:g}s",
-        "retry_timeout": f"{timeouts.SECONDS:g}s",
-        "max_retries": str(stream.config.s3.attempts - 1),
-    }
+def _reaching(stream: Stream) -> AbstractContextManager[Options]:
+    location = str(stream.delta_location)
+    return like_client(stream.client, location, stream.config.s3) if "://" in location else nullcontext({})
 
 
 def _replace_day(stream: Stream, table: DeltaTable, day: date, scores: Scores) -> None:

@@ -172,12 +172,11 @@ def _save_model(data: bytes, card: Card, folder: Path) -> None:
             TensorSpec(np.dtype("int64"), (-1,), "label"),
         ]
     signature = ModelSignature(Schema([TensorSpec(floats, (-1, features), "features")]), Schema([*outputs]))
-    own = {entry.key: entry.value for entry in model.metadata_props}
     mlflow.onnx.save_model(
         model,
         folder,
         signature=signature,
-        metadata={name: json.loads(own[name]) for name in ("feature_names", "classes")},
+        metadata={entry.key: json.loads(entry.value) for entry in model.metadata_props},
         pip_requirements=[f"onnx=={installed('onnx')}", "onnxruntime>=1.23"],
         save_as_external_data=False,
     )

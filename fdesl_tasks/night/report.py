@@ -47,7 +47,7 @@ def report(stream: Stream, day: date) -> Day:
 
 def close_night(stream: Stream, day: date, ledger: Ledger) -> Ledger:
     """What every night does last, a failed one too. It also mends the pointers and mirrors after a crash."""
-    if day in ledger.failures:
+    if day in ledger.failures or day in ledger.running:
         ledger = clear_failure(stream.store, day)
     earlier = (day - timedelta(days=back) for back in range(1, stream.settings.complete.watch_days + 1))
     watched = [past for past in earlier if past >= (ledger.first_day or day) and past not in ledger.forgotten]

@@ -80,7 +80,7 @@ class DayFiles:
 
 def ingest_part(stream: Stream, day: date, number: int) -> None:
     listing = Listing.of(stream.input, day)
-    folder, shards = _folder(stream, day, listing), listing.shards(stream.settings.split.ingest_mb)
+    folder, shards = _folder(stream, day, listing), listing.shards(_shard_mb(stream, listing))
     if number >= len(shards) or _find_shard(stream.store, folder, number):
         return
     scatter = _scatter(stream, stream.store, folder, number, count_buckets(stream, listing))
@@ -165,7 +165,7 @@ def _find_shard(store: Store, folder: keys.Run, number: int) -> Shard | None:
 
 def _folder(stream: Stream, day: date, listing: Listing) -> keys.Run:
     settings = stream.settings
-    grounds = [listing.stamp, settings.reading, settings.split.ingest_mb, count_buckets(stream, listing)]
+    grounds = [listing.stamp, settings.reading, _shard_mb(stream, listing), count_buckets(stream, listing)]
     return keys.Run(day, records.fingerprint(grounds))
 
 
@@ -173,16 +173,24 @@ MOST_TASKS = 256
 """Airflow maps at most 1,024 by default. Beyond this many, each task takes several parts."""
 
 
+def _megabytes(listing: Listing) -> float:
+    return sum(entry.size for entry in listing.files.values()) / 1e6
+
+
+def _shard_mb(stream: Stream, listing: Listing) -> float:
+    return max(stream.settings.split.ingest_mb, _megabytes(listing) / (MOST_TASKS - 1))
+
+
 def count_buckets(stream: Stream, listing: Listing) -> int:
     """How many ways the records are divided by id as they are read."""
-    megabytes = sum(entry.size for entry in listing.files.values()) / 1e6
+    megabytes = _megabytes(listing)
     count = math.ceil(megabytes / stream.settings.split.ingest_mb) if stream.kind.can_be_partitioned else 1
     return min(max(count, 1), MOST_TASKS)
 
 
 def count_shards(stream: Stream, listing: Listing) -> int:
     """How many tasks read the files. A small day needs none, since `ingest` reads it."""
-    count = len(listing.shards(stream.settings.split.ingest_mb))
+    count = len(listing.shards(_shard_mb(stream, listing)))
     return count if count > 1 or count_buckets(stream, listing) > 1 else 0
 
 

@@ -6,8 +6,9 @@ from datetime import UTC, date, datetime, timedelta
 from fdesl_tasks.errors import NotReadyError
 from fdesl_tasks.ingest.completeness import FIRST_DAY, check_day, deadline, missing_parts, reasons_to_wait
 from fdesl_tasks.ingest.landing import Listing
-from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.registry.transitions import record_first_day
+from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
 
 ONE_DAY = timedelta(days=1)
@@ -40,6 +41,15 @@ def check_ready(stream: Stream, day: date, *, force: bool = False, now: datetime
                 "or now with --force."
             )
     return Arrival(ledger, listing, missing)
+
+
+def has_stalled(stream: Stream, since: datetime, limit: timedelta) -> bool:
+    """Whether a wait has lasted too long. While the days before it get on, as in catching up, it has not."""
+    earliest = datetime.now(UTC) - limit
+    return since < earliest and (
+        bool(read_ledger(stream.store).failures)
+        or all(entry.modified < earliest for entry in stream.store.list(keys.LEDGER))
+    )
 
 
 def check_order(stream: Stream, day: date, ledger: Ledger, now: datetime | None = None) -> None:

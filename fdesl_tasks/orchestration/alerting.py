@@ -9,12 +9,14 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from airflow.sdk import Context, get_current_context
+from airflow.sdk.exceptions import AirflowSensorTimeout
 from airflow.sdk.observability import stats
 
 from fdesl_tasks.config import Config
 from fdesl_tasks.errors import DayFailedError, FdeslError
 from fdesl_tasks.orchestration.addresses import tab_url
 from fdesl_tasks.orchestration.context import day_of, task_client
+from fdesl_tasks.orchestration.pools import watcher_id
 from fdesl_tasks.stream import Stream
 
 if TYPE_CHECKING:
@@ -98,6 +100,10 @@ def _error(context: Context) -> BaseException | None:
     error = context.get("exception")
     if not isinstance(error, BaseException):
         return RuntimeError(error) if error else None
+    if context["ti"].task_id.endswith(watcher_id("")) and isinstance(error, AirflowSensorTimeout):
+        return FdeslError(
+            "Its pool had no free slot within `scoring.timeout_minutes`. Give the pool more slots."
+        )
     wrapped = error.__context__
     return wrapped if isinstance(wrapped, FdeslError) and not isinstance(error, FdeslError) else error
 

@@ -9,6 +9,11 @@ from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.config.stream import Placement, Pod
 
 
+def longest_wait(settings: StreamSettings) -> timedelta:
+    """How long a run waits for its files, and for the days before it while none of them gets on."""
+    return timedelta(hours=settings.complete.deadline_hours + 12)
+
+
 def placed(place: Placement, *, needs_gpu: bool) -> dict[str, Any]:
     options = {
         "queue": place.queue,

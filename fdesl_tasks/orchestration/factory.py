@@ -1,6 +1,6 @@
 """Makes the daily DAG of each configured stream."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, time, timedelta
 from functools import partial
 from pathlib import Path
@@ -28,13 +28,14 @@ from fdesl_tasks.night.table import NIGHT, Step
 from fdesl_tasks.orchestration import tasks
 from fdesl_tasks.orchestration.alerting import counting_failure, on_failure
 from fdesl_tasks.orchestration.context import task_client
-from fdesl_tasks.orchestration.dag_options import placed, runbook
+from fdesl_tasks.orchestration.dag_options import longest_wait, placed, runbook
 from fdesl_tasks.orchestration.operators import StepOperator
+from fdesl_tasks.orchestration.pools import has_own_pool, watch_pool
 from fdesl_tasks.stream import Stream
 
 _JOIN = TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS
-# How long past the deadline a run waits for the days before it.
-_PATIENCE = timedelta(hours=12)
+MOST_RUNS = 16
+"""A run that waits for an earlier day holds its place among them, and that day's run needs another."""
 
 
 def dag_id(stream: str) -> str:
@@ -69,6 +70,8 @@ class _Wiring:
         self._last: list[BaseOperator] = []
         """The tasks that the next step follows."""
         self._made: dict[str, BaseOperator] = {}
+        self._watchers: list[BaseOperator] = []
+        """Those whose failure leaves the day without scores."""
 
     def add(self, step: Step) -> None:
         own: dict[str, Callable[[Step], object]] = {
@@ -85,8 +88,24 @@ class _Wiring:
         if len(self._last) > 1:  # they are alternatives
             options = {"trigger_rule": TriggerRule.ONE_SUCCESS, **options}
         chain(self._last, task := self._step(step, **options))
+        if step.when == "candidate":
+            self._watch(step, [task], self._last, trigger_rule=task.trigger_rule)
         self._last = [task]
         return task
+
+    def _watch(
+        self, step: Step, watched: Sequence[Any], after: Sequence[Any], **options: Any
+    ) -> list[BaseOperator]:
+        """The sensor that fails if these tasks get no slot, where they have a pool of their own."""
+        place = self._settings.training if step.queue == "training" else self._settings.scoring
+        if not has_own_pool(place) or watched[-1].pool != place.pool:
+            return []
+        if step.when == "candidate":
+            options["on_failure_callback"] = counting_failure(self._name)
+        chain(
+            list(after), sensor := watch_pool(step.name, [task.task_id for task in watched], place, **options)
+        )
+        return [sensor]
 
     def _ingest(self, step: Step) -> None:
         """On a small day, `partition` is skipped with the mapped tasks around it."""
@@ -95,14 +114,16 @@ class _Wiring:
             PythonSensor,
             mode="reschedule",
             poke_interval=timedelta(minutes=self._settings.schedule.poll_minutes),
-            timeout=timedelta(hours=self._settings.complete.deadline_hours) + _PATIENCE,
+            timeout=MOST_RUNS * longest_wait(self._settings),  # it gives up sooner unless other days get on
         )
         chain(self._mapped(tasks.ingest_part, wait), partition := self._task(tasks.partition))
         self._last, queue = (
             [wait],
             self._queues["scoring" if if_pretrained(self._stream.kind) else step.queue],
         )
-        chain(self._mapped(tasks.build_part, partition), self._follow(step, trigger_rule=_JOIN, **queue))
+        parts = self._mapped(tasks.build_part, partition)
+        chain(parts, ingest := self._follow(step, trigger_rule=_JOIN, **queue))
+        self._watchers += self._watch(step, [ingest], [wait, parts], trigger_rule=_JOIN)
 
     def _train(self, step: Step) -> None:
         """The plan branches to one method, so that no other night waits for the GPU queue."""
@@ -116,6 +137,8 @@ class _Wiring:
             on_failure_callback=counting_failure(self._name),
         )
         chain(self._made["plan"], training, on_cpu)
+        for sensor in self._watch(step, training, [self._made["plan"]]):
+            chain(sensor, on_cpu)
         self._last = [*training, on_cpu]
 
     def _promote(self, step: Step) -> None:
@@ -130,9 +153,14 @@ class _Wiring:
     def _score(self, step: Step) -> None:
         parts = self._mapped(tasks.score_part, self._made["promote"], **self._queues[step.queue])
         chain(parts, score := self._follow(step, trigger_rule=_JOIN))
-        if self._settings.scoring.queue != "default" and self._stream.scoring_device == "auto":
-            chain(score, on_cpu := self._task(tasks.score_on_cpu, trigger_rule=TriggerRule.ONE_FAILED))
+        device = self._stream.scoring_device
+        place, sensors = self._settings.scoring, self._watch(step, [parts, score], [self._made["promote"]])
+        if (sensors and device != "cuda") or (place.queue != "default" and device == "auto"):
+            on_cpu = self._task(tasks.score_on_cpu, trigger_rule=TriggerRule.ONE_FAILED)
+            chain([score, *sensors], on_cpu)
             self._last.append(on_cpu)
+        else:
+            self._watchers += sensors
         outlets = [tasks.scores_asset(self._name)]
         scored = self._task(tasks.announce_scores, trigger_rule=TriggerRule.ONE_SUCCESS, outlets=outlets)
         chain(self._last, scored)
@@ -140,7 +168,9 @@ class _Wiring:
 
     def _report(self, step: Step) -> None:
         announce = self._task(tasks.announce_model, outlets=[tasks.model_asset(self._name)])
-        chain(self._made["promote"], announce, self._follow(step))
+        chain(self._made["promote"], announce, report := self._follow(step))
+        for sensor in self._watchers:
+            chain(sensor, report)
 
     def _step(self, step: Step, **options: Any) -> BaseOperator:
         own: dict[str, Any] = {"task_id": step.name, "doc_md": step.does, **self._queues[step.queue]}
@@ -180,7 +210,7 @@ def _empty_dag(config: Config, name: str) -> DAG:
         if timing.start
         else None,
         catchup=timing.start is not None,
-        max_active_runs=2,  # so that the repair of a day can run beside the next one, which waits for it
+        max_active_runs=MOST_RUNS,
         tags={"fdesl", settings.kind},
         params={
             "day": Param(

@@ -18,7 +18,9 @@ from fdesl_tasks.errors import FdeslError, NotReadyError, StoreError
 from fdesl_tasks.night.table import STEPS, Step
 from fdesl_tasks.orchestration.alerting import after_night
 from fdesl_tasks.orchestration.context import day_of, task_client
+from fdesl_tasks.orchestration.dag_options import longest_wait
 from fdesl_tasks.orchestration.operators import warn_of_missing_provider
+from fdesl_tasks.orchestration.pools import has_own_pool, watcher_id
 from fdesl_tasks.storage.keys import Run
 from fdesl_tasks.stream import Stream
 
@@ -100,12 +102,15 @@ def body_of(step: Step) -> Callable[[Stream], Any]:
 def wait_for_files(stream: Stream) -> PokeReturnValue:
     """Waits, without a worker slot, for the day's files and the days before it. Divides a big day."""
     from fdesl_tasks.night.shards import count_shards
-    from fdesl_tasks.night.wait import check_ready
+    from fdesl_tasks.night.wait import check_ready, has_stalled
 
     log.info("This run handles %s of %s.", day := _day(stream), stream.name)
     try:
         listing = check_ready(stream, day, force=_forced()).listing
     except NotReadyError as waiting:
+        began = get_current_context()["dag_run"].start_date
+        if began and has_stalled(stream, began, longest_wait(stream.settings)):
+            raise AirflowFailException(str(waiting)) from None
         log.info("%s", waiting)
         return PokeReturnValue(is_done=False)
     return PokeReturnValue(True, [{"shard": [number]} for number in range(count_shards(stream, listing))])
@@ -138,9 +143,11 @@ def ingest(step: Step, stream: Stream) -> str:
     return str(ingested[0].id)
 
 
-def plan(step: Step, stream: Stream) -> str:
-    chosen = take(step, stream)
-    return f"train_{chosen.method}" if chosen else "keep_model"
+def plan(step: Step, stream: Stream) -> str | list[str]:
+    if not (chosen := take(step, stream)):
+        return "keep_model"
+    training = f"train_{chosen.method}"
+    return [training, watcher_id("train")] if has_own_pool(stream.settings.training) else training
 
 
 def train(step: Step, stream: Stream) -> None:

@@ -249,6 +249,14 @@ class Failure(Frozen):
     at: datetime
 
 
+class Process(Frozen):
+    """An `fdesl run` that has begun a day. One that is killed cannot say so, and leaves this behind."""
+
+    host: str
+    pid: int
+    since: datetime
+
+
 class MirrorFailure(Frozen):
     """A mirror that could not be brought up to date."""
 

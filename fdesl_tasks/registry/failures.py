@@ -1,9 +1,13 @@
 """What broke, on record until it is mended: a run, the making of its candidate, or a mirror."""
 
 import logging
+import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime, timedelta
+
+import psutil
 
 from fdesl_tasks.errors import (
     ConflictError,
@@ -14,7 +18,7 @@ from fdesl_tasks.errors import (
     StoreError,
 )
 from fdesl_tasks.ingest.completeness import day_fault
-from fdesl_tasks.registry.entries import Failure, MirrorFailure
+from fdesl_tasks.registry.entries import Failure, MirrorFailure, Process
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
 from fdesl_tasks.registry.results import UnfinishedTraining
 from fdesl_tasks.storage import Store, keys
@@ -75,10 +79,46 @@ def recording_failure(stream: Stream, day: date, step: str) -> Iterator[None]:
 def clear_failure(store: Store, day: date) -> Ledger:
     def change(ledger: Ledger) -> Ledger:
         return ledger.replace(
-            failures={other: found for other, found in ledger.failures.items() if other != day}
+            failures={other: found for other, found in ledger.failures.items() if other != day},
+            running={other: found for other, found in ledger.running.items() if other != day},
         )
 
     return update_ledger(store, change)
+
+
+@contextmanager
+def noting_process(store: Store, day: date) -> Iterator[None]:
+    """Has this process on record while it runs a day, and beyond that if it is killed or interrupted."""
+    own = Process(host=socket.gethostname(), pid=os.getpid(), since=datetime.now(UTC))
+
+    def without(ledger: Ledger) -> Ledger:
+        return ledger.replace(
+            running={other: found for other, found in ledger.running.items() if found != own}
+        )
+
+    update_ledger(store, lambda ledger: ledger.replace(running=ledger.running | {day: own}))
+    try:
+        yield
+    except Exception:
+        with suppress(StoreError):
+            update_ledger(store, without)
+        raise
+    update_ledger(store, without)
+
+
+def killed_runs(stream: Stream, ledger: Ledger) -> dict[date, Failure]:
+    """A process on another machine counts as killed once it has outlasted the time-outs of a night."""
+    settings, killed = stream.settings, {}
+    limit = timedelta(minutes=settings.training.timeout_minutes + settings.scoring.timeout_minutes)
+    for day, process in ledger.running.items():
+        is_here = process.host == socket.gethostname()
+        is_gone = not psutil.pid_exists(process.pid) if is_here else process.since + limit < datetime.now(UTC)
+        if is_gone and day not in ledger.forgotten:
+            cause = f"It began on {process.host} at {process.since:%Y-%m-%d %H:%M} UTC. {_KILLED}"
+            killed[day] = Failure(
+                step="fdesl run", cause=cause, command=stream.command_for(day), at=process.since
+            )
+    return killed
 
 
 @contextmanager

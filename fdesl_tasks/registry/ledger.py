@@ -13,7 +13,7 @@ from pydantic import Field
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.entries import Accepted, Day, Failure, LabelSet, MirrorFailure, Move
+from fdesl_tasks.registry.entries import Accepted, Day, Failure, LabelSet, MirrorFailure, Move, Process
 from fdesl_tasks.registry.upgrades import upgraded_day
 from fdesl_tasks.storage import Store, keys
 
@@ -30,6 +30,7 @@ class Ledger(ledger_file.MirroredRecord):
     """The version that Airflow's asset last told of."""
     failures: dict[date, Failure] = Field(default_factory=dict)
     """In order. A day that broke before its verdict is not among `days`."""
+    running: dict[date, Process] = Field(default_factory=dict, exclude_if=lambda days: not days)
     forgotten: tuple[date, ...] = ()
     """Days that a person took out. Their files hold nothing up."""
     reading: dict[str, Any] | None = None

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -29,6 +30,12 @@ _TRIES = 4
 _DELETES_PER_REQUEST = 1000
 _DENIED = {"AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "403"}
 _UNCHANGED = {"304", "NotModified"}
+_AWAY = (exceptions.EndpointConnectionError, exceptions.ConnectionClosedError, exceptions.ConnectTimeoutError)
+_FIRST_PAUSE = 0.25
+_NEXT_STEP = (
+    "Check that the server is up and that `s3.endpoint_url` is right, and try again. To outlast longer "
+    "restarts, raise `s3.attempts`."
+)
 _BROKEN_BODY = (
     exceptions.ResponseStreamingError,
     exceptions.IncompleteReadError,
@@ -61,9 +68,25 @@ def _timestamp(text: str) -> datetime:
     return moment if moment.tzinfo else parse_timestamp(text)
 
 
+def _pause_for_a_restart(most: int, attempts: int, caught_exception: Any, response: Any, **_: Any) -> Any:
+    """The seconds until the next try at a server that is away. botocore's own pauses add up to about one.
+
+    None leaves the choice to botocore.
+    """
+    is_away = isinstance(caught_exception, _AWAY) or bool(response and _is_starting(response[1]))
+    return min(_FIRST_PAUSE * 2 ** (attempts - 1), 20) if is_away and attempts < most else None
+
+
+def _is_starting(answer: Any) -> bool:
+    status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return status in (502, 503, 504) and answer.get("Error", {}).get("Code") != "SlowDown"
+
+
 class S3Store(Store):
     def __init__(self, client: "S3Client", url: str) -> None:
         self._client = client
+        pause = partial(_pause_for_a_restart, client.meta.config.retries.get("total_max_attempts", 1))  # type: ignore[attr-defined]
+        client.meta.events.register_first("needs-retry.s3", pause, unique_id="fdesl-restart")
         self._bucket, _, root = url.removeprefix("s3://").partition("/")
         self._root = f"{root.rstrip('/')}/" if root.strip("/") else ""
 
@@ -154,9 +177,12 @@ class S3Store(Store):
                 raise StoreError(f"{start}: the bucket {self._bucket!r} does not exist.") from error
             if code in _DENIED:
                 raise StoreError(f"{start}: access is denied ({code}). Check the keys and policy.") from error
-            raise StoreError(f"{start}: {error}") from error
+            advice = f". {_NEXT_STEP}" if _is_starting(error.response) else ""
+            raise StoreError(f"{start}: {error}{advice}") from error
         except exceptions.NoCredentialsError as error:
             raise StoreError(f"{start}: no credentials were found. Set AWS_PROFILE or AWS_* keys.") from error
+        except _AWAY as error:
+            raise StoreError(f"{start}: {str(error).rstrip('.')}. {_NEXT_STEP}") from error
         except (exceptions.BotoCoreError, SSLError) as error:
             raise StoreError(f"{start}: {error}") from error
 

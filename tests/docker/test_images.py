@@ -7,6 +7,7 @@ import tomllib
 from pathlib import Path
 
 import yaml
+from packaging.requirements import Requirement
 
 from tests.docker.files import DOCKER, read_env
 
@@ -33,12 +34,18 @@ def test_the_images_hold_the_versions_that_are_tested_here():
     assert set(re.findall(r"(\d+\.\d+\.\d+)-(?:cpu|cuda|py3)", everything)) == {PROJECT["project"]["version"]}
 
 
-def test_the_extras_of_the_images_exist_and_are_pinned():
+def test_the_extras_of_the_images_are_all_there_are_and_pinned():
     [extras] = set(re.findall(r"\.whl\[(.+?)\]", DOCKERFILE))
     offered = PROJECT["project"]["optional-dependencies"]
-    assert {package.partition("<")[0] for extra in extras.split(",") for package in offered[extra]} <= set(
-        PINS
+    assert set(extras.split(",")) == offered.keys() - {"dev"}
+    assert {Requirement(each).name for extra in extras.split(",") for each in offered[extra]} <= set(PINS)
+
+
+def test_no_allowed_gpu_runtime_is_built_for_another_cuda_than_torch():
+    [runtime] = (
+        r for r in map(Requirement, PROJECT["project"]["dependencies"]) if r.name == "onnxruntime-gpu"
     )
+    assert list(runtime.specifier.filter(["1.23", "1.26.1", PINS[runtime.name]])) == [PINS[runtime.name]]
 
 
 def test_no_stage_runs_as_root():

@@ -1,6 +1,8 @@
 """The IAM policy, against MinIO, for a user who has nothing else. `make cluster` runs Airflow as one too."""
 
 import json
+import os
+import re
 import uuid
 
 import boto3
@@ -19,14 +21,28 @@ pytestmark = pytest.mark.xdist_group("policy")
 
 
 @pytest.fixture
-def buckets(s3, monkeypatch):
-    """Two new buckets in the places of the policy's, and from here on boto3 is the user."""
+def buckets(s3):
+    """New buckets in the places of the policy's."""
     need("minio")
-    raw, store = (s3.bucket().removeprefix("s3://") for _ in range(2))
-    policy = json.loads(json.dumps(POLICY).replace("acme-raw", raw).replace("acme-ml", store))
-    for name, value in limited_user(s3, policy).items():
-        monkeypatch.setenv(name, value)
-    return raw, store
+    return {name: s3.bucket().removeprefix("s3://") for name in ("acme-raw", "acme-ml", "acme-lake")}
+
+
+@pytest.fixture
+def become(s3, buckets, monkeypatch):
+    """From then on, boto3 is a user with the policy, less some statements."""
+    root = {name: os.environ[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+
+    def become(*without):
+        kept = [each for each in POLICY["Statement"] if each["Sid"] not in without]
+        policy = re.sub(
+            "|".join(buckets), lambda name: buckets[name[0]], json.dumps(POLICY | {"Statement": kept})
+        )
+        for name, value in root.items():
+            monkeypatch.setenv(name, value)
+        for name, value in limited_user(s3, json.loads(policy)).items():
+            monkeypatch.setenv(name, value)
+
+    return become
 
 
 @pytest.fixture
@@ -46,8 +62,9 @@ def denied(monkeypatch):
     return requests
 
 
-def test_it_allows_the_nights_and_the_commands(s3, buckets, site, denied):
-    raw, store = buckets
+def test_it_allows_the_nights_and_the_commands(s3, buckets, become, site, denied):
+    raw, store, _ = buckets.values()
+    become("Check", "Prune")  # as the manual allows for workers
     site.land(1, labelled=True)
     for number in range(2, 7):
         site.land(number, rows=30)
@@ -70,15 +87,19 @@ def test_it_allows_the_nights_and_the_commands(s3, buckets, site, denied):
         )
         assert (result.exit_code, denied) == (0, []), (command, result.output, result.exception)
 
-    fdesl("check", "--day", day(1))
     fdesl("run", "--from", day(1), "--to", day(6))
+    assert site.live
+    become()
+    fdesl("check", "--day", day(1))
     files = site.manifest(6)["files"]
     fdesl("rescore", "--day", day(6))
     assert site.manifest(6)["files"] != files
     for command in ("pin", "unpin"):
         fdesl(command)
         assert site.read_json(keys.LIVE)["pinned"] == (command == "pin")
+    s3.client.delete_object(Bucket=store, Key=f"fdesl/site/{keys.LEDGER}")
     fdesl("repair")
+    assert day(6) in site.ledger.days
     fdesl("forget", "--day", day(6))
     assert site.manifest(6) is None
     fdesl("run", "--day", day(6))
@@ -92,8 +113,38 @@ def test_it_allows_the_nights_and_the_commands(s3, buckets, site, denied):
     assert not {entry.key for entry in site.stream.store.list()} & set(litter)
 
 
-def test_it_allows_nothing_else(s3, buckets):
-    raw, store = buckets
+@pytest.mark.integrations
+def test_a_worker_may_write_the_delta_table_and_clean_its_log(s3, buckets, become, site):
+    from deltalake import DeltaTable
+
+    raw, store, lake = buckets.values()
+    site.land(1, labelled=True)
+    for number in (2, 3, 4):
+        site.land(number, rows=30)
+    s3.upload(site.folder / "landing", f"s3://{raw}/dock")
+    s3.upload(site.folder / "labels", f"s3://{raw}/dock-labels")
+    site.configure(
+        {"store": f"s3://{store}/fdesl"},
+        input=f"s3://{raw}/dock/{{day}}/",
+        labels=f"s3://{raw}/dock-labels/{{day}}/",
+        publish={"delta": (location := f"s3://{lake}/dock-scores")},
+    )
+    become("Check", "Prune")
+    site.run(1, 2)
+    table = DeltaTable(location, storage_options={"allow_http": "true"})
+    soon = {"delta.checkpointInterval": "1", "delta.logRetentionDuration": "interval 1 millisecond"}
+    table.alter.set_table_properties(soon)
+    site.run(3, 4)
+
+    table.update_incremental()
+    assert (site.ledger.outages, len(table.partitions())) == ({}, 3)
+    log = s3.client.list_objects_v2(Bucket=lake, Prefix="dock-scores/_delta_log/")["Contents"]
+    assert f"dock-scores/_delta_log/{0:020}.json" not in {entry["Key"] for entry in log}
+
+
+def test_it_allows_nothing_else(s3, buckets, become):
+    raw, store, lake = buckets.values()
+    become()
     user = boto3.Session().client("s3")
     refused = [
         (user.put_object, raw, "dock/2026-03-01/reads.csv"),
@@ -104,6 +155,8 @@ def test_it_allows_nothing_else(s3, buckets):
         (user.delete_object, store, f"fdesl/dock/{keys.LEDGER}"),
         (user.delete_object, store, f"fdesl/dock/{keys.LEDGER_COPY}"),
         (user.delete_object, store, f"fdesl/dock/{keys.LIVE}"),
+        (user.delete_object, lake, "dock-scores/day=2026-03-01/part-0.parquet"),
+        (user.put_object, lake, "sales/_delta_log/0.json"),
         (user.delete_object, store, "airflow-logs/attempt=1.log"),
     ]
     for request, bucket, key in refused:

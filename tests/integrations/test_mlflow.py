@@ -10,6 +10,7 @@ import uuid
 from contextlib import suppress
 from urllib.request import urlopen
 
+import onnx
 import pytest
 
 from tests.integrations.outages import dead_server
@@ -92,6 +93,9 @@ def test_the_aliased_model_gives_the_nights_scores_and_follows_a_rollback(
 
     model = mlflow.pyfunc.load_model(f"models:/{registry.name}@live")
     names, classes = (model.metadata.metadata[key] for key in ("feature_names", "classes"))
+    assert model.metadata.metadata["row_recipe"]["kind"] == "table"
+    own = onnx.load_from_string(site.stream.store.read(f"models/{site.live}/model.onnx")).metadata_props
+    assert model.metadata.metadata == {entry.key: json.loads(entry.value) for entry in own}
     labels = model.predict({"features": site.scores(4, "rows")[names].to_numpy()})["label"]
     assert [classes[label] for label in labels] == site.scores(4)["prediction"].to_list()
 

@@ -9,7 +9,7 @@ from fdesl_tasks.ingest.landing import Listing
 from fdesl_tasks.kinds.table import TableKind
 from fdesl_tasks.night import ingest, partitions
 from fdesl_tasks.night.partitions import build_part, partition_tasks
-from fdesl_tasks.night.shards import count_shards, ingest_part
+from fdesl_tasks.night.shards import MOST_TASKS, _shard_mb, count_shards, ingest_part
 from fdesl_tasks.night.wait import check_ready
 from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage.keys import Run
@@ -147,3 +147,13 @@ def test_a_shard_that_cannot_be_read_rejects_the_day(site):
         ingest_part(site.stream, day(1), number)
     with pytest.raises(DayFailedError, match=r"d\.parquet"):
         site.run(1)
+
+
+def test_a_day_of_very_many_files_never_asks_for_more_tasks_than_airflow_maps(site):
+    for number in range(1100):
+        site.write(1, f"id,a\nr{number},1\n", f"{number}.csv")
+    site.configure(split={"ingest_mb": 1e-6})
+    listing = Listing.of(site.stream.input, day(1))
+    shards = listing.shards(_shard_mb(site.stream, listing))
+    assert 100 < count_shards(site.stream, listing) == len(shards) <= MOST_TASKS
+    assert sum(len(shard.files) for shard in shards) == 1100

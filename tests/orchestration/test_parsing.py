@@ -4,9 +4,12 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from graphlib import TopologicalSorter
+from importlib.metadata import version
 
 import pytest
+from packaging.requirements import Requirement
 
 from fdesl_tasks.night.table import STEPS
 from fdesl_tasks.orchestration.local import airflow_environment
@@ -71,6 +74,9 @@ found["runs"] = [
 from airflow.cli.cli_config import ARG_BACKFILL_FROM_DATE as option
 runs = scheduled.iter_dagrun_infos_between(*map(option.kwargs["type"], sys.argv[2:]))
 found["backfill"] = [str(day_of(settings, None, run.logical_date, run.run_after)) for run in runs]
+import inspect
+from airflow.sdk.definitions.dag import _run_task
+found["task runner"] = list(inspect.signature(_run_task).parameters)
 open(sys.argv[1], "w").write(json.dumps(found))
 """
 
@@ -119,6 +125,20 @@ def test_only_training_goes_to_the_gpu_queue_and_pool(parsed):
     assert on_gpu == {"train_edm", "train_refine", "train_supervised"}
     assert (tasks["train_edm"]["timeout"], tasks["score"]["queue"]) == (45 * 60, "scorers")
     assert parsed["dags"]["fdesl_shop"]["train_edm"]["queue"] == "gpu"
+
+
+def test_a_pool_of_its_own_is_watched_from_outside_and_its_failure_leads_to_the_cpu(parsed):
+    watcher = parsed["dags"]["fdesl_dock"]["train_gets_a_slot"]
+    assert (watcher["pool"], watcher["queue"], watcher["mode"]) == ("default_pool", "default", "reschedule")
+    assert watcher["downstream"] == ["train_on_cpu", "withdraw_train"]
+    assert not [name for name in parsed["dags"]["fdesl_shop"] if name.endswith("_gets_a_slot")]
+
+
+def test_airflow_is_held_to_the_release_whose_private_task_runner_is_tested(parsed):
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    [allowed] = (each.specifier for each in map(Requirement, dependencies) if each.name == "apache-airflow")
+    assert f"<={version('apache-airflow')}" in map(str, allowed)
+    assert {"ti", "task"} <= set(parsed["task runner"])
 
 
 def test_every_task_has_retries_a_time_out_and_a_failure_callback(parsed):

@@ -13,11 +13,17 @@ from tests.support.tools import find, free_port, wait_until
 
 
 class S3Server:
-    def __init__(self, folder):
+    def __init__(self, folder, region=None, certificate=None):
+        """A `certificate` must lie in the folder `certs`, as MinIO's `public.crt`."""
+        self._region = {"MINIO_SITE_REGION": region} if region else {}
         self.folder, self.port, self.minio = folder, free_port(), find("minio")
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.port}"
         self.client = boto3.client(
-            "s3", endpoint_url=self.url, config=Config(retries={"total_max_attempts": 1})
+            "s3",
+            region,
+            endpoint_url=self.url,
+            verify=certificate,
+            config=Config(retries={"total_max_attempts": 1}),
         )
 
     def start(self):
@@ -32,6 +38,7 @@ class S3Server:
             "MINIO_UPDATE": "off",
             "MINIO_BROWSER": "off",
             "MINIO_CALLHOME_ENABLE": "off",
+            **self._region,
         }
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)

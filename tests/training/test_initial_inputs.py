@@ -161,7 +161,7 @@ def fitted(model, labels=WORDS, **options):
         (lambda: imported(b""), "not an ONNX file"),
         (lambda: imported(b"tree\nversion=v4\nnum_class=1\n"), "not an ONNX file"),
         (lambda: imported(linear().SerializeToString()[:-40]), "damaged"),
-        (lambda: imported(fitted(LinearSVC())), "not probabilities"),
+        (lambda: imported(fitted(LinearSVC())), "not probabilities.*logits.*softmax.*predict_proba"),
         (lambda: imported(fitted(LogisticRegression(), zipmap="columns")), "no one output"),
         (
             lambda: imported(linear(frame=NUMBERS.iloc[:, :2])),

@@ -8,7 +8,7 @@ from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.ingest.completeness import day_fault
 from fdesl_tasks.monitoring.rules.problem import Problem, has_files, streak
-from fdesl_tasks.registry.failures import TITLES
+from fdesl_tasks.registry.failures import TITLES, killed_runs
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.row_settings import changed_settings, describe
 from fdesl_tasks.stream import Stream
@@ -20,7 +20,7 @@ _MEANT_AFTER = 7
 
 def failed_runs(stream: Stream, ledger: Ledger, night: date) -> Iterator[Problem]:
     """They raise no alert here, since the task that fails sends one."""
-    for day, failure in ledger.failures.items():
+    for day, failure in sorted((ledger.failures | killed_runs(stream, ledger)).items()):
         entry = ledger.days.get(day)
         reasons = (failure.cause, *(() if entry and entry.scores else ("The day has no scores.",)))
         yield Problem(
