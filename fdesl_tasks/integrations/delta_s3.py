@@ -54,7 +54,7 @@ def endpoint_in(region: str, endpoint: str) -> str:
 
 
 def _region(client: Any, bucket: str) -> str:
-    """boto3 follows a redirect to the bucket's region, and delta-rs does not. S3 names it in a refusal too."""
+    """boto3 follows a redirect to the bucket's region, and delta-rs does not. A refusal names it too."""
     try:
         answer = client.head_bucket(Bucket=bucket)
     except ClientError as error:

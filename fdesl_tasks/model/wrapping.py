@@ -184,9 +184,9 @@ def _check_classifier(onnx_bytes: bytes, rows: Floats, class_count: int) -> None
         ) from error
     if not np.allclose(scores.sum(axis=1), 1, atol=1e-3):
         raise ModelError(
-            "gives scores that are not probabilities. If they are a network's logits, export it with a softmax "
-            "as its last layer. From scikit-learn, convert a classifier that has predict_proba, without the "
-            "option raw_scores."
+            "gives scores that are not probabilities. If they are a network's logits, export it with a "
+            "softmax as its last layer. From scikit-learn, convert a classifier that has predict_proba, "
+            "without the option raw_scores."
         )
 
 

@@ -1,81 +1,78 @@
-"""`dock` has a pool without slots. `yard` has runs that wait for a day which is triggered after them."""
+"""What only a real scheduler shows: the wait for a pool, and runs that wait for each other."""
 
 import pytest
 
-from tests.cluster.airflow import SERVICES
-from tests.cluster.warehouse import Warehouse
+from tests.plugin.conftest import Up
+from tests.support.site import NEW, OLD, day
+from tests.support.tools import wait_until
 
 pytestmark = pytest.mark.cluster
 
+DAG = "/api/v2/dags/fdesl_site"
 
-@pytest.fixture(scope="module")
-def warehouse(minio, user, folder):
-    once, full = (
-        {"poll_minutes": 0.25, "retries": 0},
-        {"pool": "full", "queue": "default", "timeout_minutes": 0.1},
-    )
-    warehouse = Warehouse(minio, user, folder)
-    warehouse.streams = {
-        "dock": {"schedule": once, "training": full, "scoring": full},
-        "yard": {"schedule": once, "training": {"queue": "default"}},
+
+@pytest.fixture
+def start(site, tmp_path):
+    ups = []
+
+    def start():
+        ups.append(Up(tmp_path, site))
+        ups[0].start()
+        return ups[0].client("admin")
+
+    yield start
+    for up in ups:
+        if up.running:
+            up.stop()
+        up.statsd.close()
+
+
+def trigger(client, number):
+    asked = {"dag_run_id": str(number), "logical_date": None, "conf": {"day": str(day(number))}}
+    client.post(f"{DAG}/dagRuns", json=asked).raise_for_status()
+    client.patch(DAG, json={"is_paused": False}).raise_for_status()
+
+
+def states(client, number):
+    tasks = client.get(f"{DAG}/dagRuns/{number}/taskInstances?limit=100").json()["task_instances"]
+    return {task["task_id"]: task["state"] for task in tasks}
+
+
+def test_a_full_pool_costs_the_training_but_not_the_scores(site, start):
+    version = site.start().model_version
+    site.land(3, OLD + NEW)
+    full = {"pool": "full", "timeout_minutes": 0.02}
+    site.configure(training=full, scoring=full, schedule={"retries": 0})
+    client, pool = start(), {"slots": 0, "include_deferred": False}
+    client.post("/api/v2/pools", json=pool | {"name": "full", "slots": 1}).raise_for_status()
+    client.patch("/api/v2/pools/full", json=pool | {"pool": "full"}).raise_for_status()
+
+    trigger(client, 3)
+    wait_until(lambda: client.get(f"{DAG}/dagRuns/3").json()["end_date"], "the run", 900)
+    expected = {
+        "train_gets_a_slot": "failed",
+        "train_edm": "skipped",
+        "score": "skipped",
+        "score_on_cpu": "success",
+        "announce_scores": "success",
+        "report": "failed",
     }
-    warehouse.land()
-    for stream, last in (("dock", 1), ("yard", 0)):
-        warehouse.fdesl("run", stream, "--from", warehouse.days[0], "--to", warehouse.days[last])
-    return warehouse
+    assert expected.items() <= states(client, 3).items()
+    assert (site.day(3).model_version, site.scores(3).height) == (version, 150)
+    assert "did not start" in site.day(3).accepted.postponed
 
 
-@pytest.fixture(scope="module")
-def wanted_services():
-    return {name: command for name, command in SERVICES.items() if name != "gpu-worker"}
+def test_two_waiting_runs_do_not_shut_out_the_day_that_they_wait_for(site, start):
+    for number in (1, 2, 3, 4):
+        site.land(number)
+    site.run(1)
+    client = start()
+    for number in (4, 3):
+        trigger(client, number)
+    wait_until(
+        lambda: {states(client, n)["wait_for_files"] for n in (3, 4)} == {"up_for_reschedule"}, "both", 900
+    )
 
-
-@pytest.fixture(scope="module")
-def airflow_options():
-    return {"AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false"}
-
-
-@pytest.fixture(scope="module")
-def airflow(started):
-    started[0].api("POST", "pools", name="full", slots=1)
-    started[0].api("PATCH", "pools/full?update_mask=slots", pool="full", slots=0)
-    started[0].unpause(["fdesl_dock", "fdesl_yard"], once_ready=["worker"])
-    return started[0]
-
-
-def trigger(airflow, stream, day):
-    path = f"dags/fdesl_{stream}/dagRuns"
-    airflow.api("POST", path, dag_run_id=str(day), logical_date=None, conf={"day": str(day)})
-    return lambda: airflow.api("GET", f"{path}/{day}")
-
-
-def states(airflow, run):
-    return {task["task_id"]: task["state"] for task in airflow.tasks(run)}
-
-
-def test_a_full_pool_costs_the_training_but_not_the_scores(airflow, warehouse):
-    run = trigger(airflow, "dock", overlap := warehouse.days[2])
-    airflow.wait_until(lambda: run()["end_date"], "the run")
-    found = states(airflow, run())
-    assert [
-        found[name] for name in ("train_gets_a_slot", "train_edm", "score", "score_on_cpu", "report")
-    ] == [
-        "failed",
-        "skipped",
-        "skipped",
-        "success",
-        "failed",
-    ]
-    assert "-supervised-" in warehouse.manifest("dock", overlap)["model_version"]
-    assert "training did not finish" in airflow.logs_on("worker", "fdesl_dock", "report")[-1].read_text()
-
-
-def test_two_waiting_runs_do_not_shut_out_the_day_that_they_wait_for(airflow, warehouse):
-    for day in warehouse.days[:1:-1]:
-        run = trigger(airflow, "yard", day)
-        airflow.wait_until(
-            lambda run=run: states(airflow, run())["wait_for_files"] == "up_for_reschedule", "a run to wait"
-        )
-    earlier = trigger(airflow, "yard", warehouse.days[1])
-    airflow.wait_until(lambda: states(airflow, earlier())["ingest"] == "success", "the earlier day")
-    assert [run["state"] for run in airflow.runs("fdesl_yard")] == ["running"] * 3
+    trigger(client, 2)
+    wait_until(lambda: states(client, 2)["wait_for_files"] == "success", "the earlier day", 900)
+    assert [run["state"] for run in client.get(f"{DAG}/dagRuns").json()["dag_runs"]] == ["running"] * 3

@@ -31,8 +31,8 @@ metrics_allow_list = fdesl
 class Up:
     """`fdesl up`, with the streams `site` and `other`, and a StatsD port for its metrics."""
 
-    def __init__(self, folder):
-        self.site, self.process = marked_site(folder / "site"), None
+    def __init__(self, folder, site=None):
+        self.site, self.process = site or marked_site(folder / "site"), None
         streams = {"site": self.site.settings, "other": self.site.settings}
         self.site.config.write_text(yaml.safe_dump({**self.site.top, "streams": streams}))
         self.statsd = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
