@@ -48,7 +48,7 @@ def test_a_full_pool_costs_the_training_but_not_the_scores(site, start):
     client.patch("/api/v2/pools/full", json=pool | {"pool": "full"}).raise_for_status()
 
     trigger(client, 3)
-    wait_until(lambda: client.get(f"{DAG}/dagRuns/3").json()["end_date"], "the run", 900)
+    wait_until(lambda: client.get(f"{DAG}/dagRuns/3").json()["end_date"], "the run", 900, pause=3)
     expected = {
         "train_gets_a_slot": "failed",
         "train_edm": "skipped",
@@ -70,9 +70,12 @@ def test_two_waiting_runs_do_not_shut_out_the_day_that_they_wait_for(site, start
     for number in (4, 3):
         trigger(client, number)
     wait_until(
-        lambda: {states(client, n)["wait_for_files"] for n in (3, 4)} == {"up_for_reschedule"}, "both", 900
+        lambda: {states(client, n)["wait_for_files"] for n in (3, 4)} == {"up_for_reschedule"},
+        "both",
+        900,
+        pause=3,
     )
 
     trigger(client, 2)
-    wait_until(lambda: states(client, 2)["wait_for_files"] == "success", "the earlier day", 900)
+    wait_until(lambda: states(client, 2)["wait_for_files"] == "success", "the earlier day", 900, pause=3)
     assert [run["state"] for run in client.get(f"{DAG}/dagRuns").json()["dag_runs"]] == ["running"] * 3

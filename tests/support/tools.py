@@ -26,10 +26,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, what, seconds=120):
+def wait_until(condition, what, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"Gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
