@@ -33,9 +33,10 @@ metrics_allow_list = fdesl
 class Up:
     """`fdesl up`, with the streams `site`, `other` and `yard`, and a StatsD port for its metrics."""
 
-    def __init__(self, folder):
-        self.site, self.process = marked_site(folder / "site"), None
-        publish_request(self.site.stream, day(4), "command", 5)
+    def __init__(self, folder, site=None):
+        self.site, self.process = site or marked_site(folder / "site"), None
+        if site is None:
+            publish_request(self.site.stream, day(4), "command", 5)
         self.yard = self.site.copy(folder / "yard")
         self.yard.name = "yard"
         (self.yard.folder / "store/site").rename(self.site.folder / "store/yard")
