@@ -86,11 +86,6 @@ def from_held_out(held_out: Floats, codes: Indices, support: float) -> Baseline:
     return Baseline(accuracy, min(low, accuracy), max(high, accuracy), support, mix)
 
 
-def ceiling(agreement: float, chance: float) -> float:
-    """The most accuracy that the overlap can pass on: near chance, if its pairs are shuffled."""
-    return agreement + min(tuning.AGREEMENT_SLACK, max(0.0, agreement - chance))
-
-
 def without_labels(accuracy: float, pairs: float, novelty: float) -> tuple[float, float]:
     """Puts an interval around an estimate. Its width is empirical, and aims to hold nine cases in ten.
 
@@ -98,7 +93,7 @@ def without_labels(accuracy: float, pairs: float, novelty: float) -> tuple[float
     """
     fixed, per_error, per_pair = tuning.INTERVAL_REACH
     reach = fixed + per_error * (1 - accuracy) + per_pair / math.sqrt(pairs)
-    return max(0.0, accuracy - tuning.LOW_SIDE * reach - 2 * novelty**2), min(1.0, accuracy + reach)
+    return max(0.0, accuracy - reach - 2 * novelty**2), min(1.0, accuracy + reach)
 
 
 @dataclass(frozen=True)

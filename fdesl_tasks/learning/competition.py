@@ -1,7 +1,7 @@
 """Lets several learners carry the classes across, and weighs them by what held-out rows show.
 
-EDM on each row alone is the one to beat. EDM on rows with their context, and boosted trees, get a say only as
-far as they lead it. The folds are runs of rows, so that no row is judged by its neighbours.
+EDM on each row alone is the one to beat. One rule gives each other learner its say, by its lead on held-out
+rows. The folds are runs of rows, so that no row is judged by its neighbours.
 """
 
 from dataclasses import replace
@@ -16,6 +16,7 @@ from fdesl_tasks.learning.arrays import one_hot
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.learners import spread_sample
 from fdesl_tasks.learning.stages import StageReadings
+from fdesl_tasks.learning.supervised import fit_supervised
 from fdesl_tasks.model import forward
 from fdesl_tasks.model.blueprint import mixed
 
@@ -29,26 +30,39 @@ def compete(
     device: torch.device,
 ) -> Adaptation:
     """`context` names the columns of means over a row's neighbours. Without history, a stay is one row."""
-    best = alone = adapt(stages.without(context), recipe, rng, device)
+    alone = stages.without(context)
+    best = adapt(alone, recipe, rng, device)
     if context:
-        best = _with_context(alone, adapt(stages, recipe, rng, device))
+        best = _with_context(best, adapt(stages, recipe, rng, device))
     if recipe.competitors:
         best = _with_trees(best, stages, int(rng.integers(2**31)), device)
-    if best is alone and rows_a_stay <= 1:
-        return alone
-    # Decoding mends slips that the steps' agreement counts as errors, and so nears the teacher's accuracy.
-    kept, accuracy = 1 - 1 / max(rows_a_stay, 1), best.baseline.accuracy
-    accuracy += kept / 2 * max(best.evidence.previous_accuracy - accuracy, 0)
+    if recipe.survivors and len(stages.survivors):
+        best = _with_survivors(best, stages if best.context_share > 0.5 else alone, rng, device)
+
+    # Decoding mends slips that agreement on single rows counts as errors.
+    kept = 1 - 1 / max(rows_a_stay, 1)
+    own = max(best.survivors_share, best.trees_share)  # The overlap's agreement is that of the networks.
+    ceiling = best.evidence.ceiling + max(kept / 2, own) * (1 - best.evidence.ceiling)
+    accuracy = min(best.baseline.accuracy + kept / 2 * (best.confidence - best.baseline.accuracy), ceiling, 1)
     stays = max(len(stages.evolving_new) * (1 - kept), tuning.FEWEST_PAIRS)
     interval = without_labels(accuracy, stays, (1 - best.survivors_share) * best.novelty)
     support = best.references.support(best.mixture, stages.latest)
-    return replace(best, baseline=Baseline(accuracy, *interval, support, best.baseline.mix))
+    return replace(
+        best,
+        references=best.references.knowing(stages.latest[rng.permutation(len(stages.latest))[: tuning.KNOWN_ROWS]]),
+        baseline=Baseline(accuracy, *interval, support, best.baseline.mix),
+    )
+
+
+def _earned(lead: float, handicap: int) -> float:
+    """Gives half of the vote at a lead of `handicap` margins, none at one less, and all at one more."""
+    return float(np.interp(lead / tuning.HELD_OUT_MARGIN - handicap, (-1, 1), (0, 1)))
 
 
 def _with_context(alone: Adaptation, wide: Adaptation) -> Adaptation:
-    """The two fail on different rows, so even a clear lead earns only half of the vote."""
+    """Means of neighbours blur short stays, so they must lead as teacher and student together."""
     before, after = ((one.evidence.previous_accuracy + one.evidence.agreement) / 2 for one in (alone, wide))
-    share = float(np.interp(after - before, (0, tuning.LEAST_LEAD), (0, 0.5)))
+    share = _earned(after - before, handicap=1)
     accuracy = (1 - share) * alone.baseline.accuracy + share * wide.baseline.accuracy
     return replace(
         alone,
@@ -56,17 +70,18 @@ def _with_context(alone: Adaptation, wide: Adaptation) -> Adaptation:
         teacher=mixed(alone.teacher, wide.teacher, 0.5),
         evidence=max(alone.evidence, wide.evidence, key=lambda found: found.previous_accuracy),
         baseline=replace(alone.baseline, accuracy=accuracy),
+        confidence=(1 - share) * alone.confidence + share * wide.confidence,
         context_share=share,
     )
 
 
 def _with_trees(networks: Adaptation, stages: StageReadings, seed: int, device: torch.device) -> Adaptation:
-    """They teach the overlap beside the networks, and learn its new features from both."""
-    to_beat, width = (
-        networks.evidence.previous_accuracy,
-        max(map(len, (stages.old_columns, stages.new_columns))),
-    )
-    if to_beat + tuning.LEAST_LEAD >= 1 or width > tuning.MOST_DENSE_COLUMNS:
+    """They teach the overlap beside the networks, and learn its new features from both.
+
+    They follow no drift, and a short overlap teaches them less, so their handicap is the largest.
+    """
+    to_beat, width = networks.evidence.previous_accuracy, max(len(stages.old_columns), len(stages.new_columns))
+    if not _earned(1 - to_beat, handicap=2) or width > tuning.MOST_DENSE_COLUMNS:
         return networks
     from fdesl_tasks.learning.boosting import Booster  # XGBoost is slow to import, and often not needed
 
@@ -74,17 +89,35 @@ def _with_trees(networks: Adaptation, stages: StageReadings, seed: int, device: 
     kept = spread_sample(stages.codes)
     previous, codes = stages.previous[kept], stages.codes[kept]
     lead = float(np.mean(old.held_out(previous, codes).argmax(axis=1) == codes)) - to_beat
-    share = float(np.interp(lead, (tuning.LEAST_LEAD, tuning.CLEAR_LEAD), (0, tuning.MOST_TREES_SHARE)))
-    if not share:
+    if not (share := tuning.MOST_TREES_SHARE * _earned(lead, handicap=2)):
         return networks
     teacher = mixed(networks.teacher, (old.fit(previous, one_hot(codes, len(stages.classes))),), share)
     student = new.fit(stages.evolving_new, forward.probabilities(teacher, stages.evolving_old))
-    share *= 1 - networks.survivors_share  # those learn from labels, and need no teacher
     return replace(
         networks,
         mixture=mixed(networks.mixture, (student,), share),
         teacher=teacher,
         evidence=replace(networks.evidence, previous_accuracy=to_beat + share * lead),
-        baseline=replace(networks.baseline, accuracy=min(networks.baseline.accuracy + share * lead, 1.0)),
+        baseline=replace(networks.baseline, accuracy=networks.baseline.accuracy + share * lead),
         trees_share=share,
+    )
+
+
+def _with_survivors(
+    adapted: Adaptation, stages: StageReadings, rng: np.random.Generator, device: torch.device
+) -> Adaptation:
+    """A model on the surviving columns does not adapt, but needs no teacher. So it has no handicap."""
+    fitted = fit_supervised(stages.previous_new, stages.codes, stages.survivors, stages.latest, rng, device)
+    evidence, mix = adapted.evidence, adapted.baseline.mix
+    # The overlap passes on no class that it lacks.
+    lacking = float(mix[evidence.overlap_mix < tuning.LACKING_SHARE * mix].sum())
+    lead = fitted.baseline.accuracy - min(evidence.previous_accuracy - lacking, evidence.ceiling)
+    share = _earned(lead, handicap=0)
+    return replace(
+        adapted,
+        mixture=mixed(adapted.mixture, fitted.mixture, share),
+        references=fitted.references if share > 0.5 else adapted.references,
+        baseline=replace(adapted.baseline, accuracy=min(adapted.baseline.accuracy + share * max(lead, 0), max(adapted.baseline.accuracy, fitted.baseline.accuracy))),
+        survivors_share=share,
+        trees_share=(1 - share) * adapted.trees_share,
     )

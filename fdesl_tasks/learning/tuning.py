@@ -41,7 +41,8 @@ FOREST_SHARE = 0.6  # Over half, since trees bear drift better than held-out row
 FOREST_DEFICIT = (0.04, 0.15)  # As the trees' held-out accuracy falls this far behind, they lose their vote.
 
 # Learners that compete
-LEAST_LEAD, CLEAR_LEAD = 0.03, 0.1  # On held-out rows. Seeds alone move a learner's accuracy by the first.
+HELD_OUT_MARGIN = 0.03  # Seeds alone move a learner's held-out accuracy by this much.
+LACKING_SHARE = 0.15  # With less than this of a class's usual share, the overlap lacks the class.
 MOST_TREES_SHARE = 0.98  # A network stays, since refining with few labels borrows its encoding.
 BOOSTING_ROUNDS = 40  # A few hundred rows of overlap support no more.
 BOOSTING = {"max_depth": 4, "eta": 0.2, "colsample_bynode": 0.5, "min_child_weight": 2, "max_bin": 64}
@@ -66,7 +67,7 @@ VOTE_FLOOR = 0.05  # The committee is sure of its mistakes too, so a clear plain
 # The self-training committee
 ROUNDS, CONSENSUS_ROUNDS = 12, 3  # Alone, and then from the vote. Pseudo-labels settle within these.
 FIRST_TEMPERATURE = 3.0  # Soft pseudo-labels let a drifted class be found before its rows are claimed.
-NEW_SPACE_WEIGHT = 0.35  # Beside the old space, which has the labels. Double with no current stage.
+NEW_SPACE_WEIGHT = 0.5  # Beside the old space, which has the labels.
 MAPPING_RIDGE = 0.3  # A short overlap cannot support a free map from the old space to the new.
 MAPPED_ROWS = 4.0  # A class's mapped mean counts as this many rows, so any real rows outweigh it.
 VOTE_POWER = 10  # A vote is held-out accuracy to this power, so a member that is 7% worse counts half.
@@ -90,11 +91,11 @@ RARE_RECALLS = (0.2, 0.5)  # The same for their recall of rare classes, to which
 
 # The accuracy estimate
 # Fitted with the twelve `plain` and `field` families of `benchmarks.accuracy` in view.
-STEP_POWERS = (0.1, 0.35, 0.27, 0.9)  # Below one, as the steps fail on the same rows.
+STEP_POWERS = (0.5, 1.25)  # Of the accuracy on the labels, and of the agreement on the latest stage.
 LABEL_SLACK = 0.05  # New features seldom lift a student further above its teacher's held-out accuracy.
 INHERITED_ERRORS = 3  # The norm that joins a teacher's error and its student's. 1 would add them up.
 AGREEMENT_SLACK = 0.15  # Self-training can end this much above the overlap's held-out agreement.
-INTERVAL_REACH = (0.05, 0.17, 0.4)  # Fixed, by error, and by 1/sqrt(pairs). Holds nine cases in ten.
+INTERVAL_REACH = (0.06, 0.18, 0.4)  # Fixed, by error, and by 1/sqrt(pairs). Holds nine cases in ten.
 LOW_SIDE = 1.15  # Estimates without labels are more often far too high than far too low.
 NEIGHBOUR = 3  # Distance to the third neighbour ignores a stray pair of rows.
 USUAL_DISTANCE = 0.95  # A row is novel when it lies further out than this share of known rows.

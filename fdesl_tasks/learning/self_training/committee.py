@@ -7,7 +7,6 @@ teach each other. Members then vote, weighted by held-out accuracy, and all star
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
@@ -22,7 +21,6 @@ from fdesl_tasks.learning.self_training.discriminant import (
     posteriors,
 )
 from fdesl_tasks.learning.self_training.feature_maps import Views, view
-from fdesl_tasks.learning.self_training.plain import PlainVote
 from fdesl_tasks.model.blueprint import Floats, Indices
 
 
@@ -31,42 +29,37 @@ class HeldOutEvidence:
     """What held-out rows say of each step from labels to new features.
 
     Attributes:
-        previous_classes: The old space's held-out class for each previous row.
-        previous_accuracy: Of those against the labels.
+        previous_accuracy: Of the old space against the labels.
         agreement: Of the new space against classes that the old space alone gave the overlap.
         overlap_mix: The share of each class among those.
-        separation: Near 1 if the classes separate cleanly in both spaces, and near 0 if they overlap.
     """
 
-    previous_classes: Indices
     previous_accuracy: float
     agreement: float
     overlap_mix: Floats
-    separation: float
 
     @property
     def chance(self) -> float:
         """The agreement that always naming the overlap's most common class would reach."""
         return float(self.overlap_mix.max())
 
+    @property
+    def ceiling(self) -> float:
+        """The most accuracy that the overlap can pass on: near chance, if its pairs are shuffled."""
+        return min(1.0, self.agreement + max(0.0, self.agreement - self.chance))
+
 
 class Committee:
     """Holds every member's view of a problem, and how far each deserves to be trusted."""
 
     def __init__(
-        self, problem: TrainingProblem, votes: tuple[PlainVote, PlainVote], generator: torch.Generator
+        self, problem: TrainingProblem, drifts: tuple[float, float], generator: torch.Generator
     ) -> None:
-        """Takes the class mix to expect in the overlap and the current stage from the plain learners."""
+        """`drifts` says how far the way to the overlap, and that to the current stage, look like drift."""
         self._old = view(problem.old, problem.old.source[:0], generator)
         self._new = view(problem.new, problem.anchors, generator)
         self._labels = one_hot(problem.labels, problem.class_count).float().unsqueeze(0)
-        self._expected = [(self._labels.new_tensor(vote.mix[None]), vote.drift) for vote in votes]
-        self._separation = 0.0
-        # Soft pseudo-labels blur a rare class into the common one, and it never finds itself again.
-        commonest = float(self._labels.mean(dim=1).max())
-        self._first_temperature = float(
-            np.interp(commonest, (tuning.UNEVEN_CLASSES, 1), (tuning.FIRST_TEMPERATURE, 1))
-        )
+        self._mix, self._drifts = self._labels.mean(dim=1), drifts
         self._labelled = Moments.of(self._old.source, self._labels)
         self._squares = [rows.mT @ rows for rows in (self._old.target, self._new.source, self._new.target)]
         before, pairs, after = len(problem.labels), len(problem.new.source), len(problem.new.target)
@@ -86,37 +79,30 @@ class Committee:
         targets = one_hot(alone, problem.class_count).float().unsqueeze(0)
         overlap = held_out_posteriors(self._new.source, targets, self._new.shrinkage)
         self._skill = previous_skill * _hits(overlap, alone)
-        kappa = _kappa(_vote(previous, self._skill), problem.labels) * _kappa(
-            _vote(overlap, self._skill), alone
-        )
-        self._separation = kappa**tuning.SEPARATION_POWER
         self.evidence = HeldOutEvidence(
-            previous_classes=_classes(_vote(previous, self._skill)),
             previous_accuracy=float(_hits(_vote(previous, self._skill), problem.labels)),
             agreement=float(_hits(_vote(overlap, self._skill), alone)),
             overlap_mix=targets[0].mean(dim=0).cpu().numpy(),
-            separation=self._separation,
         )
 
     def vote(self) -> tuple[Floats, Floats, Indices]:
         """Gives probabilities for the overlap and the current stage, and each member's own latest classes."""
-        weight = tuning.NEW_SPACE_WEIGHT if self._new.target.shape[1] else 2 * tuning.NEW_SPACE_WEIGHT
-        evolving, current = self._anneal(weight)
+        evolving, current = self._anneal(tuning.NEW_SPACE_WEIGHT)
         member_classes = current if current.shape[1] else evolving
         evolving, current = (_vote(part, self._skill).unsqueeze(0) for part in (evolving, current))
         for _ in range(tuning.CONSENSUS_ROUNDS):
-            evolving, current = self._round(evolving, current, 1, 1, weight)
+            evolving, current = self._round(evolving, current, 1, 1, tuning.NEW_SPACE_WEIGHT)
         evolving, current = _vote(evolving, self._skill), _vote(current, self._skill)
-        return evolving.cpu().numpy(), current.cpu().numpy(), _classes(member_classes)
+        return evolving.cpu().numpy(), current.cpu().numpy(), member_classes.argmax(dim=-1).cpu().numpy()
 
     def _anneal(self, new_space_weight: float) -> tuple[Tensor, Tensor]:
         """Starts from the labels alone with soft pseudo-labels, then trusts them more each round."""
         first = Discriminant.fit(self._labelled, self._old.shrinkage)
-        evolving = self._posteriors(first(self._old.target) / self._first_temperature, stage=0)
+        evolving = self._posteriors(first(self._old.target) / tuning.FIRST_TEMPERATURE, stage=0)
         current = evolving.new_zeros(1, self._new.target.shape[1], evolving.shape[2])
         for number in track(range(tuning.ROUNDS), "self-training"):
             trust = number / tuning.ROUNDS
-            temperature = max(1, self._first_temperature - 1.5 * trust * (self._first_temperature - 1))
+            temperature = max(1, tuning.FIRST_TEMPERATURE * (1 - trust))
             evolving, current = self._round(evolving, current, trust, temperature, new_space_weight)
         return evolving, current
 
@@ -139,9 +125,7 @@ class Committee:
         return self._posteriors(scores / temperature, stage=0), current
 
     def _posteriors(self, scores: Tensor, stage: int) -> Tensor:
-        """Classes that separate cleanly need little help from a prior, which may be wrong."""
-        mix, drift = self._expected[stage]
-        return posteriors(scores + tuning.PRIOR_WEIGHT * (1 - self._separation) * mix.log(), mix, drift)
+        return posteriors(scores + tuning.PRIOR_WEIGHT * self._mix.log(), self._mix, self._drifts[stage])
 
 
 def _mapped_classes(labelled: Moments, old: Views, new: Views) -> Moments:
@@ -158,18 +142,8 @@ def _mapped_classes(labelled: Moments, old: Views, new: Views) -> Moments:
     return Moments(torch.ones_like(labelled.counts), means, means.mT @ means)
 
 
-def _classes(soft: Tensor) -> Indices:
-    return soft.argmax(dim=-1).cpu().numpy()
-
-
 def _hits(soft: Tensor, codes: Tensor) -> Tensor:
     return (soft.argmax(dim=-1) == codes).float().mean(dim=-1)
-
-
-def _kappa(soft: Tensor, codes: Tensor) -> float:
-    """Accuracy on a scale from always naming the commonest class, 0, to no errors, 1."""
-    guess = float(codes.bincount().max()) / len(codes)
-    return max(0.0, float(_hits(soft, codes)) - guess) / max(1 - guess, 1e-6)
 
 
 def _vote(soft: Tensor, skill: Tensor) -> Tensor:

@@ -75,7 +75,7 @@ def posteriors(scores: Tensor, prior: Tensor, drift: float) -> Tensor:
     prior = prior.unsqueeze(-1)
     mix = scores.softmax(dim=1).mean(dim=2, keepdim=True)
     distance = (mix - prior).abs().sum(dim=1, keepdim=True) / 2
-    pull = tuning.MIX_PULL * drift**tuning.PULL_ONSET / (1 + (distance / tuning.UNCHANGED_MIX) ** 4)
+    pull = drift / (1 + (distance / tuning.UNCHANGED_MIX) ** 4)
     shift = torch.zeros_like(mix)
     for _ in range(10):
         shift = pull * (shift + (prior / (mix + 1e-6)).log())
@@ -87,12 +87,10 @@ def posteriors(scores: Tensor, prior: Tensor, drift: float) -> Tensor:
 
 def held_out_posteriors(rows: Tensor, soft: Tensor, shrinkage: Tensor) -> Tensor:
     """Gives each row the probabilities of a discriminant that was fitted without its fold."""
-    fold = torch.tensor(
-        folds_of(soft[0].argmax(dim=1).cpu().numpy(), tuning.COMMITTEE_FOLDS), device=rows.device
-    )
+    fold = torch.tensor(folds_of(soft[0].argmax(dim=1).cpu().numpy()), device=rows.device)
     everything = Moments.of(rows, soft)
     scores = rows.new_empty(*rows.shape[:2], soft.shape[2])
-    for number in range(tuning.COMMITTEE_FOLDS):
+    for number in range(tuning.MEMBERS):
         held = fold == number
         rest = everything.plus(Moments.of(rows[:, held], soft[:, held]), -1)
         scores[:, held] = (

@@ -1,6 +1,6 @@
 """Labels a stage with plain learners, which do not assume that the classes are clusters.
 
-A forest, logistic regression and kernel ridge regression learn the earlier stage and vote on the later one.
+A forest and logistic regression learn the earlier stage and vote on the later one.
 Where the difference between the stages looks like drift, they vote on rows with the common offset removed.
 On text, ridge regression on all the terms votes alone, since a projection drops rare and telling ones.
 """
@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import softmax
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.arrays import one_hot, squared_distances, thinned
+from fdesl_tasks.learning.arrays import one_hot, thinned
 from fdesl_tasks.learning.edm.spaces import Space
 from fdesl_tasks.learning.learners import fit_references
 from fdesl_tasks.learning.references import ReferenceModels
-from fdesl_tasks.learning.self_training.shift import drift_weight, rbf_width
+from fdesl_tasks.learning.self_training.shift import drift_weight
 from fdesl_tasks.model.blueprint import Floats, Indices
 
 
@@ -27,13 +27,11 @@ class PlainVote:
     Attributes:
         probabilities: [rows, classes].
         drift: From 0 if only the mix of classes seems to have changed, to 1 if the readings drifted.
-        mix: The share of each class to expect in the stage.
         references: The forest and the linear model.
     """
 
     probabilities: Floats
     drift: float
-    mix: Floats
     references: ReferenceModels
 
 
@@ -43,7 +41,7 @@ def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.
     codes = _assigned(targets)
     references, _ = fit_references(space.encoding, source, codes, len(usual_mix), rng)
     if not len(target):
-        return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, usual_mix, references)
+        return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, references)
     classes = one_hot(codes, len(usual_mix))
     sample = rng.permutation(len(source))[: tuning.PROBE_ROWS]
     drift = drift_weight(source[sample], classes[sample], thinned(target), usual_mix)
@@ -52,14 +50,9 @@ def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.
     else:
         means = classes.T @ source / np.maximum(classes.sum(axis=0), 1)[:, None]
         offset = _offset(thinned(target), classes.mean(axis=0), means, references.linear_vote)
-        kernel_vote = _kernel_ridge(source[sample], classes[sample])
-        as_read, moved = (
-            (references.votes(rows).sum(axis=0) + kernel_vote(rows)) / 3 for rows in (target, target - offset)
-        )
+        as_read, moved = (references.votes(rows).mean(axis=0) for rows in (target, target - offset))
         probabilities = (1 - drift) * as_read + drift * moved
-    belief = max(drift, tuning.USUAL_MIX_WEIGHT)
-    mix = belief * usual_mix + (1 - belief) * probabilities.mean(axis=0)
-    return PlainVote(probabilities, drift, mix, references)
+    return PlainVote(probabilities, drift, references)
 
 
 def _assigned(probabilities: Floats) -> Indices:
@@ -79,16 +72,6 @@ def _offset(rows: Floats, mix: Floats, means: Floats, classify: Callable[[Floats
     for _ in range(tuning.OFFSET_ROUNDS):
         mix = one_hot(classify(rows - rows.mean(axis=0) + mix @ means).argmax(axis=1), len(mix)).mean(axis=0)
     return np.asarray(rows.mean(axis=0) - mix @ means)
-
-
-def _kernel_ridge(source: Floats, classes: Floats) -> Callable[[Floats], Floats]:
-    distances, mix = squared_distances(source, source), classes.mean(axis=0)
-    width = 2 * rbf_width(distances)
-    ridge = tuning.KERNEL_RIDGE * np.eye(len(source), dtype=np.float32)
-    weights = np.linalg.solve(np.exp(-distances / width) + ridge, classes - mix)
-    return lambda rows: softmax(
-        tuning.KERNEL_SHARPNESS * (np.exp(-squared_distances(rows, source) / width) @ weights + mix), axis=1
-    )
 
 
 def _ridge_on_terms(source: Floats, classes: Floats, target: Floats, drift: float) -> Floats:

@@ -6,9 +6,9 @@ class boundaries should follow the rows. If only the mix changed, the boundaries
 
 import numpy as np
 from scipy.optimize import nnls
-from sklearn.metrics.pairwise import euclidean_distances
 
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.arrays import squared_distances
 from fdesl_tasks.model.blueprint import Floats
 
 
@@ -30,18 +30,15 @@ def drift_weight(source: Floats, classes: Floats, target: Floats, usual_mix: Flo
     return float(unexplained * spread)
 
 
-def rbf_width(squared_distances: Floats) -> float:
-    """The median heuristic, with a floor for rows that are mostly equal."""
-    return float(max(np.median(squared_distances), 0.2 * squared_distances.mean(), 1e-6))
-
-
 def _unexplained(source: Floats, classes: Floats, target: Floats) -> float:
     """The share of the stages' squared kernel distance that no reweighting of the classes removes.
 
     This is the residual of kernel mean matching for label shift (Zhang, Schölkopf, Muandet and Wang, 2013).
     """
-    distances = euclidean_distances(np.vstack([source, target]), squared=True)
-    kernel = np.exp(-distances / rbf_width(distances))
+    rows = np.vstack([source, target])
+    distances = squared_distances(rows, rows)
+    # The median heuristic, with a floor for rows that are mostly equal.
+    kernel = np.exp(-distances / max(np.median(distances), 0.2 * distances.mean(), 1e-6))
     # Each column weighs the rows so as to give one class's mean embedding, less the target's.
     weights = np.vstack(
         [classes / classes.sum(axis=0), np.full((len(target), classes.shape[1]), -1 / len(target))]
