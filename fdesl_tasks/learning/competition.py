@@ -30,14 +30,15 @@ def compete(
     device: torch.device,
 ) -> Adaptation:
     """`context` names the columns of means over a row's neighbours. Without history, a stay is one row."""
-    alone = stages.without(context)
-    best = adapt(alone, recipe, rng, device)
+    best = adapt(stages.without(context), recipe, rng, device)
     if context:
         best = _with_context(best, adapt(stages, recipe, rng, device))
+    if best.context_share <= 0.5:
+        stages = stages.without(context)
     if recipe.competitors:
         best = _with_trees(best, stages, int(rng.integers(2**31)), device)
     if recipe.survivors and len(stages.survivors):
-        best = _with_survivors(best, stages if best.context_share > 0.5 else alone, rng, device)
+        best = _with_survivors(best, stages, rng, device)
 
     # Decoding mends slips that agreement on single rows counts as errors.
     kept = 1 - 1 / max(rows_a_stay, 1)
@@ -49,7 +50,9 @@ def compete(
     support = best.references.support(best.mixture, stages.latest)
     return replace(
         best,
-        references=best.references.knowing(stages.latest[rng.permutation(len(stages.latest))[: tuning.KNOWN_ROWS]]),
+        references=best.references.knowing(
+            stages.latest[rng.permutation(len(stages.latest))[: tuning.KNOWN_ROWS]]
+        ),
         baseline=Baseline(accuracy, *interval, support, best.baseline.mix),
     )
 
@@ -80,7 +83,10 @@ def _with_trees(networks: Adaptation, stages: StageReadings, seed: int, device: 
 
     They follow no drift, and a short overlap teaches them less, so their handicap is the largest.
     """
-    to_beat, width = networks.evidence.previous_accuracy, max(len(stages.old_columns), len(stages.new_columns))
+    to_beat, width = (
+        networks.evidence.previous_accuracy,
+        max(len(stages.old_columns), len(stages.new_columns)),
+    )
     if not _earned(1 - to_beat, handicap=2) or width > tuning.MOST_DENSE_COLUMNS:
         return networks
     from fdesl_tasks.learning.boosting import Booster  # XGBoost is slow to import, and often not needed
@@ -117,7 +123,13 @@ def _with_survivors(
         adapted,
         mixture=mixed(adapted.mixture, fitted.mixture, share),
         references=fitted.references if share > 0.5 else adapted.references,
-        baseline=replace(adapted.baseline, accuracy=min(adapted.baseline.accuracy + share * max(lead, 0), max(adapted.baseline.accuracy, fitted.baseline.accuracy))),
+        baseline=replace(
+            adapted.baseline,
+            accuracy=min(
+                adapted.baseline.accuracy + share * max(lead, 0),
+                max(adapted.baseline.accuracy, fitted.baseline.accuracy),
+            ),
+        ),
         survivors_share=share,
         trees_share=(1 - share) * adapted.trees_share,
     )

@@ -148,13 +148,9 @@ def fit_supervised(
     encoding = fit_encoding(readings, codes, unlabelled, columns, rng)
     inputs, class_count = forward.encode(encoding, readings), int(codes.max()) + 1
     damaged, origins = _outages(readings, columns, rng)
-    references, votes = fit_references(encoding, inputs, codes, class_count, rng)
+    references, _ = fit_references(encoding, inputs, codes, class_count, rng)
     pool = np.vstack([inputs, _wandered(forward.encode(encoding, damaged), references.relevance, rng)])
     smooth, held_out = _networks(encoding, pool, codes, origins, devices.spawn_generator(rng, device))
-    # The simpler model bears drift better, so the networks have to win by about a standard error.
-    is_linear = _log_loss(votes[0], codes) < _log_loss(held_out, codes) + len(codes) ** -0.5
-    if is_linear and len(unlabelled) and len(codes) <= tuning.MOST_LINEAR_ROWS:
-        smooth, held_out = Network(encoding, (references.linear,)), votes[0]
 
     mixture: Mixture = (smooth,)
     dense = [block.columns for block in encoding if not block.unit_rows]
@@ -232,7 +228,3 @@ def _wandered(inputs: Floats, relevance: Floats, rng: np.random.Generator) -> Fl
     reach = tuning.WANDER * np.maximum(1 - relevance / (0.5 * relevance.max()), 0)
     wanders = rng.random(inputs.shape, np.float32) < min(0.5, tuning.WANDERING_INPUTS / inputs.shape[1])
     return np.asarray(inputs + wanders * reach * rng.standard_normal(inputs.shape, np.float32), np.float32)
-
-
-def _log_loss(probabilities: Floats, codes: Indices) -> float:
-    return float(-np.log(probabilities[np.arange(len(codes)), codes] + 1e-6).mean())

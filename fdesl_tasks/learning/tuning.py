@@ -57,11 +57,8 @@ SIGN_DRAWS, SIGN_STEPS = 2, 60  # The Rademacher estimate is a diagnostic, so it
 # Drift, or another mix of classes
 UNEXPLAINED_SHIFT = (0.3, 0.7)  # Another mix explains most of a shift, or drift does; between, both count.
 CLASS_SPREAD = (0.15, 0.35)  # One class alone keeps under this share of the spread, and drift keeps more.
-USUAL_MIX_WEIGHT = 0.1  # The least that the labels' mix counts, so that no class is ruled out.
 OFFSET_ROUNDS = 5  # The offset and the mix have settled by then.
-KERNEL_RIDGE, KERNEL_SHARPNESS = 0.3, 5.0  # For noisy pseudo-labels; makes it about as sure as the forest.
 TERMS_RIDGE, TERMS_SHARPNESS = 1.0, 2.0  # The same for text, whose rows have length one.
-PLAIN_WEIGHT = 1.5  # Beside the committee on the current stage, where self-training has gone furthest.
 VOTE_FLOOR = 0.05  # The committee is sure of its mistakes too, so a clear plain vote must be able to win.
 
 # The self-training committee
@@ -73,30 +70,17 @@ MAPPED_ROWS = 4.0  # A class's mapped mean counts as this many rows, so any real
 VOTE_POWER = 10  # A vote is held-out accuracy to this power, so a member that is 7% worse counts half.
 STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the only link between spaces.
 GUIDANCE = 2.0  # Pseudo-labels count twice in the loss, so that EDM keeps what self-training has found.
-COMMITTEE_FOLDS = 5  # Leaves four fifths of a short overlap to learn from.
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
-MIX_PULL = 0.9  # Below one, so that the rows keep a say in their mix.
-PULL_ONSET = 0.3  # A power of the sign of drift. A little drift already needs most of the pull.
 PRIOR_WEIGHT = 0.7  # Without a prior, uneven classes are evened out. With all of it, a rare one fades away.
-SEPARATION_POWER = 5  # Classes count as clusters only when held-out errors are very few.
 LANDMARKS = 256  # Twice the widest kernel feature map.
 
 # Surviving columns
-MOST_LINEAR_ROWS = 2000  # With more labelled rows, a network seldom loses to a linear model.
-HANDICAP = 0.03  # What an adapted model tends to lose between the overlap and the current stage.
-DISAGREEMENT_COST = 0.3  # The share of the overlap's disagreements that cost accuracy. Most are hard rows.
-USUAL_DIFFERENCE = 0.03  # Two equally good models differ on this share of rows anyway.
-LEADS = (-0.03, 0.01)  # As the survivors' lead crosses this range, their vote goes from none to all.
-RARE_RECALLS = (0.2, 0.5)  # The same for their recall of rare classes, to which accuracy is blind.
 
 # The accuracy estimate
 # Fitted with the twelve `plain` and `field` families of `benchmarks.accuracy` in view.
 STEP_POWERS = (0.5, 1.25)  # Of the accuracy on the labels, and of the agreement on the latest stage.
-LABEL_SLACK = 0.05  # New features seldom lift a student further above its teacher's held-out accuracy.
 INHERITED_ERRORS = 3  # The norm that joins a teacher's error and its student's. 1 would add them up.
-AGREEMENT_SLACK = 0.15  # Self-training can end this much above the overlap's held-out agreement.
 INTERVAL_REACH = (0.06, 0.18, 0.4)  # Fixed, by error, and by 1/sqrt(pairs). Holds nine cases in ten.
-LOW_SIDE = 1.15  # Estimates without labels are more often far too high than far too low.
 NEIGHBOUR = 3  # Distance to the third neighbour ignores a stray pair of rows.
 USUAL_DISTANCE = 0.95  # A row is novel when it lies further out than this share of known rows.
 ESTIMATED_ROWS = 5000  # More would move an estimate by under a point.
@@ -124,10 +108,6 @@ REACHES = (0.25, 0.6, 1.5)  # Of the kernel, in mean distances: from a few neigh
 RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)  # From following every label to following none.
 KEPT_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)  # Of the carried model: from all of it to labels alone.
 MOST_LANDMARKS = 384  # Bounds the time of fitting and of scoring, however many labels come.
-CLUSTER_SHARE = 0.25  # Of the regression's score. Classes need not be clusters, so it only tips close calls.
-CLUSTER_LABELS = 200  # That share has halved by this many labels, which show the classes' shapes themselves.
-CLUSTER_RIDGE = 0.1  # Of the mean variance within classes, as inputs may be collinear.
-LABEL_WEIGHT = 3.0  # In a cluster, beside a row whose class is guessed.
 REFINING_FOLDS = (3, 10)  # Few labels need many folds, and many labels lose little by having few.
 FOLDED_ROWS = 1500  # Within that range, the folds times the labels. It bounds the time of refitting.
 POWERS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)  # Of probabilities: from overconfident to underconfident.
@@ -140,7 +120,7 @@ SPACED_LABELS = 64  # A request's worth, with room for a second look.
 CORRECTED_REACH = (1.0, 2.0)  # In squared spacings. Few rows of the labels' own day lie further.
 ASSESSED_REACH = (2.0, 4.0)  # The same, with room for the drift of some days.
 FAIR_COVERAGE = (0.7, 0.85)  # Lists of mistakes cover less than the first, and random rows about the second.
-CONFIRMED_SHARES = (0.1, 0.5)  # Of the labelled rows given a class. Lists of mistakes confirm next to none.
+CONFIRMING_HITS = (0.1, 0.3)  # Of the labels. Lists of mistakes confirm next to no prediction.
 REFUTING_HITS = (0.4, 0.6)  # A model with fewer labels right is no safer than the correction, even far off.
 LABELS_OF_A_CLASS = 10  # So many show where a class lies.
 VARIED_SHARE = 0.2  # Of a few labels must be of other classes than the commonest, to draw a border.

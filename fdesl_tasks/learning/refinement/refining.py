@@ -29,18 +29,16 @@ from fdesl_tasks.learning.refinement.regression import (
     geometry_of,
     regressed,
     relevance,
-    with_clusters,
 )
 from fdesl_tasks.learning.refinement.scope import (
     coverage,
-    coverage_of_training,
     earned_trust,
     oversampled_mistakes,
     redistributed,
     scope_of,
 )
 from fdesl_tasks.model import forward
-from fdesl_tasks.model.blueprint import Corrector, Encoding, Floats, Indices
+from fdesl_tasks.model.blueprint import Corrector, Floats, Indices
 
 
 def refine(model: FittedModel, labelled: LabelledRows, current: Floats, drawn_from: Floats) -> FittedModel:
@@ -67,7 +65,6 @@ def refine(model: FittedModel, labelled: LabelledRows, current: Floats, drawn_fr
 
     def fit(some: Examples) -> Learnt:
         regression = fit_regression(some, geometry)
-        regression = with_clusters(regression, some, unlabelled) if len(current) else regression
         # A class with few labels is fitted weakly, and would lose its rows to those with many.
         named = np.bincount(some.codes, minlength=carried.shape[1])
         lift = (1 + tuning.LIFTED_LABELS / np.where(named, named + 1, named.max() + 1)).astype(np.float32)
@@ -76,20 +73,20 @@ def refine(model: FittedModel, labelled: LabelledRows, current: Floats, drawn_fr
     telling = relevance(examples.inputs, np.eye(carried.shape[1], dtype=np.float32)[examples.codes])
     vicinity = Vicinity(thinned(examples.inputs), geometry.relevance + telling + tuning.LEAST_RELEVANCE)
     samples = [thinned(rows) for rows in (current, drawn_from) if len(rows)]
-    fairness = _fairness(model, blocks, vicinity, thinned(labelled.readings), samples)
-    scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
     origins = [forward.probabilities(model.mixture, rows) @ placement for rows in samples]
+    covered = [
+        coverage(vicinity, thinned(examples.carried), forward.encode(blocks, rows), theirs)
+        for rows, theirs in zip(samples, origins, strict=True)
+    ]
+    fairness = float(np.interp(max(covered, default=0), tuning.FAIR_COVERAGE, (0, 1)))
+    scope, folds = scope_of(examples, vicinity, fairness, novel), _folds(labelled)
     teaching = ~oversampled_mistakes(examples, model.baseline.mix @ placement, origins)
     held_out = _held_out(fit, examples, folds, teaching)
-    trust, without_each = earned_trust(
-        examples.carried[teaching], held_out[teaching], examples.codes[teaching]
-    )
-    others_trust = np.full((size, 1), trust, np.float32)
-    others_trust[teaching] = without_each
+    trust = earned_trust(examples.carried[teaching], held_out[teaching], examples.codes[teaching])
     corrector = distil(fit(examples[teaching]), scope, [examples, unlabelled], blocks, placement)
     corrector = replace(corrector, everywhere=trust * corrector.everywhere, nearby=trust * corrector.nearby)
 
-    shares = others_trust * scope.shares(examples.inputs)
+    shares = trust * scope.shares(examples.inputs)
     held_out = redistributed(examples.carried, held_out, shares)
     refined = forward.probabilities(model.mixture, readings, corrector)
     shown, before, after = _assessed(
@@ -117,22 +114,6 @@ def refine(model: FittedModel, labelled: LabelledRows, current: Floats, drawn_fr
     rows = labelled.readings, labelled.codes
     refinement = Refinement(corrector, shown.curve, model.baseline, shown.credit, vicinity.relevance, rows)
     return replace(model, summary=summary, baseline=shown.near_labels, refinement=refinement)
-
-
-def _fairness(
-    model: FittedModel, blocks: Encoding, vicinity: Vicinity, labelled: Floats, origins: list[Floats]
-) -> float:
-    """Rates from 0 to 1 how well the labelled readings cover one of their `origins`, or training's rows."""
-
-    def classes(readings: Floats) -> Indices:
-        return np.asarray(forward.probabilities(model.mixture, readings).argmax(axis=1))
-
-    found = [
-        coverage(vicinity, classes(labelled), forward.encode(blocks, rows), classes(rows)) for rows in origins
-    ]
-    if model.references is not None:
-        found.append(coverage_of_training(model.references, labelled))
-    return float(np.interp(max(found, default=1), tuning.FAIR_COVERAGE, (0, 1)))
 
 
 def _folds(labelled: LabelledRows) -> Indices:

@@ -6,7 +6,7 @@ are linear in the labels, their average is one regression. It holds labelled row
 `Corrector`, and is never exported.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.arrays import normalised, squared_distances, thinned
+from fdesl_tasks.learning.arrays import normalised, squared_distances
 from fdesl_tasks.model.blueprint import Doubles, Floats, Indices
 
 LEAST_SCORE = 1e-4
@@ -36,7 +36,7 @@ class Metric:
 
 @dataclass(frozen=True)
 class Clusters:
-    """A linear discriminant, which gives `share * softmax(inputs @ weight + bias)`."""
+    """Only in models of format 2 or 3. It gives `share * softmax(inputs @ weight + bias)`."""
 
     weight: Floats
     bias: Floats
@@ -173,26 +173,6 @@ def _landmarks(codes: Indices) -> Indices:
     return np.random.default_rng(0).choice(
         len(codes), tuning.MOST_LANDMARKS, replace=False, p=odds / odds.sum()
     )
-
-
-def with_clusters(regression: Regression, examples: Examples, unlabelled: Examples) -> Regression:
-    """Adds a linear discriminant of the labelled rows and the regression's classes for the others.
-
-    The unlabelled rows show the shape of each class better than a few labels do.
-    """
-    inputs, carried = thinned(unlabelled.inputs), thinned(unlabelled.carried)
-    guessed = normalised(regressed(regression, inputs, carried) ** 2)
-    known = tuning.LABEL_WEIGHT * np.eye(carried.shape[1])[examples.codes]
-    inputs, memberships = np.vstack([inputs, examples.inputs]), np.vstack([guessed, known])
-
-    sizes = memberships.sum(axis=0) + 1e-6
-    means = memberships.T @ inputs / sizes[:, None]
-    within = ((inputs.T * memberships.sum(axis=1)) @ inputs - (means.T * sizes) @ means) / sizes.sum()
-    ridge = tuning.CLUSTER_RIDGE * max(float(within.diagonal().mean()), tuning.CLUSTER_RIDGE)
-    weight = np.linalg.solve(within + ridge * np.eye(len(within)), means.T)
-    bias = np.log(sizes) - (means.T * weight).sum(axis=0) / 2
-    share = tuning.CLUSTER_SHARE / (1 + len(examples) / tuning.CLUSTER_LABELS)
-    return replace(regression, clusters=Clusters(weight.astype(np.float32), bias.astype(np.float32), share))
 
 
 def regressed(regression: Regression, inputs: Floats, carried: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """Where labels may move the model, and how far: in the classes that they cover, and in rows like theirs.
 
 A correction harms the rows that the model had right. So a class gives up rows only if such rows had their
-chance of being labelled: either the labels confirm the class, or they are a fair sample. A list of the
-model's mistakes is neither, and nor are the labels of a stretch with one class.
+chance of being labelled: either the labels name the class and confirm some predictions, or they are a fair
+sample. A list of the model's mistakes is neither, and nor are the labels of a stretch with one class.
 """
 
 from collections.abc import Sequence
@@ -15,10 +15,8 @@ from scipy.special import expit, logsumexp
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.arrays import normalised, thinned
 from fdesl_tasks.learning.novelty import Vicinity
-from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.learning.refinement.regression import Examples
 from fdesl_tasks.model.blueprint import Floats, Indices
-from fdesl_tasks.model.forward import encode
 
 
 @dataclass(frozen=True)
@@ -53,36 +51,28 @@ def scope_of(examples: Examples, vicinity: Vicinity, fairness: float, novel: Ind
         fairness: From 0 to 1, how far the labels' `coverage` shows them to be a fair sample of some rows.
         novel: The classes that the model lacks.
     """
-    predicted, classes = examples.carried.argmax(axis=1), examples.carried.shape[1]
-    named, given, hits = (
-        np.bincount(codes, minlength=classes)
-        for codes in (examples.codes, predicted, predicted[predicted == examples.codes])
-    )
-    enough = tuning.LABELS_OF_A_CLASS
-    confirmed = np.interp(hits / (given + enough), tuning.CONFIRMED_SHARES, (0, 1))
-    # Labels of one class draw no border, however well they cover their day.
-    variety = min(1, (len(examples) - named.max()) / min(enough, tuning.VARIED_SHARE * len(examples)))
-    nearby = np.maximum(confirmed, variety * fairness).astype(np.float32)
-    refuted = np.interp(hits.sum() / len(examples), tuning.REFUTING_HITS, (1, 0))
-    everywhere = (refuted * nearby * np.minimum(1, named / enough)).astype(np.float32)
+    named = np.bincount(examples.codes, minlength=examples.carried.shape[1])
+    hits = np.mean(examples.carried.argmax(axis=1) == examples.codes)
+    confirmed = np.interp(hits, tuning.CONFIRMING_HITS, (0, 1)) * (named > 0)
+    # Labels of one class draw no border, so they take no rows from the others.
+    others = len(examples) - named.max()
+    variety = min(1, others / min(tuning.LABELS_OF_A_CLASS, tuning.VARIED_SHARE * len(examples)))
+    nearby = (np.where(named == named.max(), 1, variety) * np.maximum(confirmed, fairness)).astype(np.float32)
+    everywhere = nearby * np.float32(np.interp(hits, tuning.REFUTING_HITS, (1, 0)))
     unknown = thinned(examples.inputs[np.isin(examples.codes, novel)])
     return Scope(nearby, everywhere, vicinity, replace(vicinity, labelled=unknown) if len(unknown) else None)
 
 
-def coverage(vicinity: Vicinity, classes: Indices, rows: Floats, their_classes: Indices) -> float:
+def coverage(vicinity: Vicinity, carried: Floats, rows: Floats, theirs: Floats) -> float:
     """Gives the share of rows with a labelled row as close as those are to each other, and predicted alike.
 
     That is about `SPACED_SHARE` for a random sample, and more for the rows that a model asks for.
+    `carried` and `theirs` are the model's probabilities for the labelled rows and for these.
     """
-    distances = np.where(their_classes[:, None] == classes, vicinity.distances(rows), np.inf)
+    distances = np.where(
+        theirs.argmax(axis=1)[:, None] == carried.argmax(axis=1), vicinity.distances(rows), np.inf
+    )
     return float(np.mean(distances.min(axis=1) <= vicinity.spacing()))
-
-
-def coverage_of_training(references: ReferenceModels, readings: Floats) -> float:
-    """The same for the last rows that training saw, as its reference models remember them."""
-    sides = encode(references.blocks, readings), references.known[-tuning.KNOWN_ROWS :]
-    classes, known_classes = (references.votes(side).mean(axis=0).argmax(axis=1) for side in sides)
-    return coverage(Vicinity(sides[0], references.relevance), classes, sides[1], known_classes)
 
 
 def redistributed(carried: Floats, learnt: Floats, shares: Floats) -> Floats:
@@ -121,31 +111,20 @@ def _mix(probabilities: Floats) -> Floats:
     return np.asarray(counts / len(probabilities), np.float32)
 
 
-def earned_trust(carried: Floats, held_out: Floats, codes: Indices) -> tuple[float, Floats]:
+def earned_trust(carried: Floats, held_out: Floats, codes: Indices) -> float:
     """Gives the chance that the correction explains the labels better than the carried model does.
 
     Each side may choose how confident it is, so that calibration alone earns nothing. The odds start in
     proportion to the classes, as holding a row out costs more where its class has few other labels.
-
-    Returns:
-        That chance, less for very few labels, and for each row [rows, 1] what it would be without the row.
+    Very few labels earn less.
     """
     rows, classes = carried.shape
     errors = np.array([_squared_errors(side, codes) for side in (carried, held_out)])
-
-    def trust(errors: Floats, rows: int) -> Floats:
-        before, after = logsumexp(-rows / 2 * np.log(errors + 1e-6), axis=1)
-        return np.asarray(
-            expit(after - before + np.log(classes - 1)) * rows / (rows + tuning.HALF_TRUST_LABELS)
-        )
-
-    totals = errors.sum(axis=2, keepdims=True)
-    return float(trust(totals, rows)[0]), trust(totals - errors, rows - 1)[:, None]
+    before, after = logsumexp(-rows / 2 * np.log(errors + 1e-6), axis=1)
+    return float(expit(after - before + np.log(classes - 1)) * rows / (rows + tuning.HALF_TRUST_LABELS))
 
 
 def _squared_errors(probabilities: Floats, codes: Indices) -> Floats:
-    """Gives Brier scores [powers, rows]. They are bounded, so one wrong label proves little."""
+    """Gives Brier scores [powers]. They are bounded, so one wrong label proves little."""
     targets = np.eye(probabilities.shape[1])[codes]
-    return np.array(
-        [((normalised(probabilities**power) - targets) ** 2).sum(axis=1) for power in tuning.POWERS]
-    )
+    return np.array([((normalised(probabilities**power) - targets) ** 2).sum() for power in tuning.POWERS])
