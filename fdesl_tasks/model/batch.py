@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fdesl_tasks.model.blueprint import Floats
 from fdesl_tasks.model.runtime import Scorer
 from fdesl_tasks.model.sequences import Sequences
-from fdesl_tasks.model.target import CLASSES, Labels
+from fdesl_tasks.model.target import Labels
 from fdesl_tasks.rows.sparse import KEY
 from fdesl_tasks.rows.tables import Rows, keys_of, matrix, observed
 
@@ -36,13 +36,13 @@ def outputs(
         return values
 
     if scorer.persistence is None:
-        return scorer.probabilities(read(rows))
+        return scorer.answers(read(rows))
     sequences = sequences_of(keys_of(rows) if keys is None else keys)
     return scorer.follow(lambda positions: read(rows[positions]), sequences)
 
 
 def predict(scorer: Scorer, rows: Rows, only: Collection[str] | None = None) -> Labels:
-    return CLASSES.predictions(scorer.classes, outputs(scorer, rows, only))
+    return scorer.target.predictions(scorer.classes, outputs(scorer, rows, only))
 
 
 def score_table(
@@ -52,9 +52,9 @@ def score_table(
 
     Without the rows' `answers`, each is judged alone.
     """
-    answers = scorer.probabilities(matrix(rows, scorer.feature_names)) if answers is None else answers
+    answers = scorer.answers(matrix(rows, scorer.feature_names)) if answers is None else answers
     keys = (rows.get_column(name) for name in KEY if name in rows.columns)
-    table = pl.DataFrame([*keys, *CLASSES.scores(scorer.classes, answers)])
+    table = pl.DataFrame([*keys, *scorer.target.scores(scorer.classes, answers)])
     return table.with_columns(model_version=pl.lit(version)) if version else table
 
 

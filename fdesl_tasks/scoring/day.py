@@ -85,7 +85,8 @@ class ScoreWriter:
             doubts=estimate.doubts,
             per_class=dict(estimate.per_class),
             saw_labels=job.day in card.labelled_days,
-            has_stays=is_followed,
+            has_stays=is_followed and bool(card.classes),
+            units=estimate.units,
         )
 
     def _score_parts(self, *, sharded: bool) -> list[PartSummary]:
@@ -110,11 +111,13 @@ class ScoreWriter:
                         self._write_part(number, rows, np.array(answers[start : start + rows.height]))
                     )
                     start += rows.height
+        if not card.classes:
+            return parts
         written = (
             read_table(store, part_key(keys.SCORES, job.day, self._run.id, number)) for number in numbers
         )
         stays = stays_in(written, longest_gap(card))
-        write_table(store, keys.day_folder(keys.SCORES, job.day) + keys.stays(self._run.id), stays)
+        write_table(store, keys.stays_table(job.day, self._run.id), stays)
         return parts
 
     def _group_key(self, number: int) -> str:
@@ -157,7 +160,7 @@ class ScoreWriter:
         return PartSummary(
             job=job,
             device=scorer.device,
-            mix=dict(table["prediction"].value_counts().iter_rows()),
+            mix=dict(table["prediction"].value_counts().iter_rows()) if scorer.classes else {},
             blind_rows=int(np.count_nonzero(blind & ~served)),
             used_earlier=bool(served.any()),
         )

@@ -5,6 +5,7 @@ from datetime import date
 
 import polars as pl
 
+from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.model.stays import stays_of
 from fdesl_tasks.registry.days import part_key
 from fdesl_tasks.registry.ledger import Ledger
@@ -43,11 +44,11 @@ def read_stays(
     for day in days:
         if (scores := ledger.days[day].scores) is None or scores.pruned:
             continue
+        if scores.units:
+            raise FdeslError(f"The scores of {day} are numbers, and a stay is a run of rows of one class.")
         gaps.append(longest_gap(find_card(store, scores.version)))
         if scores.has_stays:
-            tables.append(
-                read_table(store, keys.day_folder(keys.SCORES, day) + keys.stays(scores.run)).filter(wanted)
-            )
+            tables.append(read_table(store, keys.stays_table(day, scores.run)).filter(wanted))
         else:
             files = (part_key(keys.SCORES, day, scores.run, number) for number in range(scores.rows.parts))
             tables.append(stays_in((read_table(store, key).filter(wanted) for key in files), gaps[-1]))
