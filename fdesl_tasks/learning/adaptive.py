@@ -141,7 +141,7 @@ class EDMClassifier(Classifier, Adaptive):
             mixture, columns.names, columns.words, summary, baseline, adapted.references, overlap
         )
         self._adopt(seen.completed(fitted, "current" if rows["current"] else "evolving"), device.type)
-        self._trace = adapted.trace
+        self._trace = devices.on_host(adapted.trace)
         self._trained_classes = stages.classes
         return self
 
@@ -165,7 +165,7 @@ class EDMClassifier(Classifier, Adaptive):
         A current stage of over 1,000 rows is thinned evenly.
         """
         checkpoints = self._require_trace().checkpoints
-        codes = {one.step: one.new.target.argmax(dim=1).cpu().numpy() for one in checkpoints}
+        codes = {one.step: one.new.target.argmax(dim=1).numpy() for one in checkpoints}
         return pd.DataFrame({step: self._trained_classes[column] for step, column in codes.items()})
 
     def summary(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import is_dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -68,6 +69,17 @@ def train_on(
                 raise DeviceError(f"{fault} Free the GPU, lower max_rows, or set device to auto.")
             log.warning("%s The CPU begins again.", fault)
         return work(rng, cpu := torch.device("cpu")), cpu
+
+
+def on_host(value: Any) -> Any:
+    """Gives records, lists and tuples with their tensors on the CPU, where any machine can unpickle them."""
+    if isinstance(value, torch.Tensor):
+        return value.cpu()
+    if isinstance(value, list | tuple):
+        return type(value)(map(on_host, value))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{name: on_host(part) for name, part in vars(value).items()})
+    return value
 
 
 def _first_line(error: BaseException) -> str:

@@ -68,25 +68,6 @@ def lengthened(steps: int, batch: int, rows: int) -> tuple[int, int]:
     return round(growth * steps), round(growth * batch)
 
 
-def descend(
-    optimiser: torch.optim.Optimizer, loss: Tensor, rate: float, longest: float | None = None
-) -> None:
-    """Takes one step at the given learning rate, with a gradient that is cut to the `longest` norm."""
-    (group,) = optimiser.param_groups
-    group["lr"] = rate
-    for parameter in group["params"]:  # as `zero_grad`, without its profiling hooks
-        parameter.grad = None
-    torch.autograd.backward(loss)
-    if longest is not None:
-        nn.utils.clip_grad_norm_(group["params"], longest, foreach=True)
-    optimiser.step()
-
-
-def tapered(rate: float, step: int, steps: int) -> float:
-    """Holds a rate, then takes it to zero over the last third, so that the last batches do not decide."""
-    return rate * min(1, 3 * (1 - step / (steps + 1)))
-
-
 class Branch(nn.Module):
     """One space's feature layer, with its main classifier (g or h) and its auxiliary one (g' or h')."""
 

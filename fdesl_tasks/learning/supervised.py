@@ -23,11 +23,12 @@ from fdesl_tasks.learning.accuracy import (
 )
 from fdesl_tasks.learning.arrays import one_hot, thinned
 from fdesl_tasks.learning.classifier import Classifier
+from fdesl_tasks.learning.descent import Descent, tapered
 from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.fitted import FittedModel
 from fdesl_tasks.learning.history import as_learnt
 from fdesl_tasks.learning.learners import as_forest, fit_references
-from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, lengthened, tapered, with_noise
+from fdesl_tasks.learning.networks import Ensemble, draw_batches, lengthened, with_noise
 from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.learning.stages import read_sample
 from fdesl_tasks.model import forward
@@ -150,13 +151,13 @@ def _networks(
         for part in (pool, np.append(codes, codes[origins]), odds, np.log(boost))
     )
     network = Ensemble([pool.shape[1], tuning.WIDTH, len(boost)], tuning.MEMBERS, generator)
-    optimiser = torch.optim.AdamW(network.parameters(), tuning.RATE, weight_decay=0.3, fused=True)
+    optimiser = Descent(network.parameters(), weight_decay=0.3)
     steps, size = lengthened(tuning.STEPS, tuning.BATCH, rows)
     noise = min(0.5, 2 * rows**-0.4)
     batches = draw_batches(chances, steps, size, generator)
     for step, batch in zip(track(range(1, steps + 1), "training networks"), batches, strict=True):
         logits = network(with_noise(inputs[batch], noise, generator)) + boosted
-        descend(optimiser, cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, steps))
+        optimiser.step(cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, steps))
 
     hidden, last = network.layers()
     held_out = network.logits(pool[:rows])[fold, np.arange(rows)]

@@ -1,11 +1,15 @@
 """What the estimators do with a GPU that is there, but of no use."""
 
+import io
+import pickle
+
 import numpy as np
 import pytest
 import torch
 
 from fdesl_tasks.errors import DeviceError
 from fdesl_tasks.learning import devices
+from tests.learning.streams import carried, evolution
 
 CUDA = torch.device("cuda")
 
@@ -35,3 +39,22 @@ def test_the_cpu_begins_again_with_the_same_random_numbers(caplog):
 def test_a_demanded_gpu_that_runs_out_of_memory_is_named():
     with pytest.raises(DeviceError, match=r"out of memory.*lower max_rows"):
         devices.train_on(CUDA, "cuda", np.random.default_rng(3), draw_until_memory_ends)
+
+
+def test_every_tensor_that_an_estimator_keeps_was_moved_to_the_cpu(monkeypatch):
+    def moved(tensor):
+        copy = tensor.clone()
+        copy.was_moved = True
+        return copy
+
+    class Finder(pickle.Pickler):
+        def persistent_id(self, value):
+            if isinstance(value, torch.Tensor):
+                found.append(getattr(value, "was_moved", False))
+                return len(found)
+            return None
+
+    found = []
+    monkeypatch.setattr(torch.Tensor, "cpu", moved)
+    Finder(io.BytesIO()).dump(carried(evolution()[0]))
+    assert set(found) == {True}

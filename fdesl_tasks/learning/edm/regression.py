@@ -21,7 +21,7 @@ from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Space
 from fdesl_tasks.learning.edm.theory import EPSILON, Terms
 from fdesl_tasks.learning.edm.training import optimiser_of, rate_at
-from fdesl_tasks.learning.networks import Branch, descend, draw_batches, with_noise
+from fdesl_tasks.learning.networks import Branch, draw_batches, with_noise
 from fdesl_tasks.model.blend import SkipNetwork
 from fdesl_tasks.model.blueprint import Floats, Layer
 
@@ -123,7 +123,7 @@ def train(
             misses = sum((each - taught[pairs]).abs().mean() for each in (g_pairs, h_pairs))
             total = total + recipe.guidance * tuning.GUIDANCE * loss.sigma * misses
         # One wild row would otherwise throw plain gradient descent off for good.
-        descend(optimiser, copies * total, rate_at(step, recipe), longest=BOUND * copies)
+        optimiser.step(copies * total, rate_at(step, recipe), longest=BOUND * copies)
         if step % max(1, recipe.steps // tuning.CHECKPOINTS) == 0 or step == recipe.steps:
             checkpoints[step] = _terms(g, h, spaces, truth, loss)
 

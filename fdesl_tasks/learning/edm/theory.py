@@ -18,11 +18,12 @@ from torch.nn.functional import one_hot
 from fdesl_tasks.errors import ConfigError
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.arrays import thinned
+from fdesl_tasks.learning.descent import Descent, tapered
 from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Space, TrainingProblem
 from fdesl_tasks.learning.edm.training import Checkpoint, Outputs
-from fdesl_tasks.learning.networks import Ensemble, descend, draw_batches, tapered
+from fdesl_tasks.learning.networks import Ensemble, draw_batches
 
 EPSILON = 0.1
 
@@ -101,7 +102,7 @@ class Theory:
 
 @dataclass(frozen=True)
 class Trace:
-    """What `fit` leaves behind for the theory.
+    """What `fit` leaves behind for the theory, which the CPU computes.
 
     Attributes:
         final_new: The whole model's probabilities on the probe rows of the overlap and the current stage.
@@ -120,7 +121,7 @@ def evaluate(trace: Trace, loss_name: str, delta: float) -> Theory:
     if not 0 < delta < 1:
         raise ConfigError(f"delta is a probability between 0 and 1, and {delta} is not.")
     problem, g = trace.problem, trace.checkpoints[-1].old
-    generator = torch.Generator(problem.labels.device).manual_seed(trace.seed)
+    generator = torch.Generator().manual_seed(trace.seed)
     old = _with_adversary(problem.old, g.source, g.target, generator)
     new = _with_adversary(problem.new, *trace.final_new, generator)
     terms = _terms(problem, old, new, loss)
@@ -206,7 +207,7 @@ def _with_adversary(
         return Outputs(on_source, on_target, on_target.argmax(dim=1))
     source, target = thinned(space.source), thinned(space.target)
     adversary = Ensemble([source.shape[1], tuning.ADVERSARY_WIDTH, on_source.shape[1]], 1, generator)
-    optimiser = torch.optim.AdamW(adversary.parameters(), fused=True)
+    optimiser = Descent(adversary.parameters())
     draws = [
         draw_batches(odds, tuning.ADVERSARY_STEPS, tuning.ADVERSARY_BATCH, generator)
         for odds in (thinned(space.weights) + 1e-30, target.new_ones(len(target)))
@@ -214,18 +215,16 @@ def _with_adversary(
     for step, (earlier, later) in enumerate(zip(*draws, strict=True), start=1):
         logits = adversary(torch.cat([source[earlier], target[later]])).squeeze(0)
         loss = objective.disparity(torch.cat([on_source[earlier], on_target[later]]), logits)
-        descend(optimiser, loss, tapered(0.02, step, tuning.ADVERSARY_STEPS))
+        optimiser.step(loss, tapered(0.02, step, tuning.ADVERSARY_STEPS))
     return Outputs(on_source, on_target, adversary(target).squeeze(0).argmax(dim=1))
 
 
 def _rademacher(rows: Tensor, recipe: Recipe, generator: torch.Generator) -> float:
     """Fits networks of h's shape to random signs, and gives their mean correlation with them."""
-    signs = (
-        2.0 * torch.randint(2, (tuning.SIGN_DRAWS, len(rows), 1), generator=generator, device=rows.device) - 1
-    )
+    signs = 2.0 * torch.randint(2, (tuning.SIGN_DRAWS, len(rows), 1), generator=generator) - 1
     network = Ensemble([rows.shape[1], *[recipe.width] * recipe.head_layers, 1], tuning.SIGN_DRAWS, generator)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    optimiser = Descent(network.parameters(), recipe.weight_decay)
     for _ in range(tuning.SIGN_STEPS):
-        descend(optimiser, -(signs * network(rows).tanh()).mean(), rate=2 / recipe.width)
+        optimiser.step(-(signs * network(rows).tanh()).mean(), rate=2 / recipe.width)
     with torch.no_grad():
         return max(0.0, float((signs * network(rows).tanh()).mean()))

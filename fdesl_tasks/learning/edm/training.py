@@ -14,10 +14,11 @@ from torch.nn.functional import cross_entropy
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.arrays import thinned
+from fdesl_tasks.learning.descent import Descent, tapered
 from fdesl_tasks.learning.edm import objective
 from fdesl_tasks.learning.edm.recipes import Recipe
 from fdesl_tasks.learning.edm.spaces import Space, TrainingProblem
-from fdesl_tasks.learning.networks import Branch, descend, draw_batches, tapered, with_noise
+from fdesl_tasks.learning.networks import Branch, draw_batches, with_noise
 
 
 @dataclass(frozen=True)
@@ -85,18 +86,14 @@ def train(
             taught = cross_entropy(g_pairs, guidance[0][pairs]) + cross_entropy(h_current, soft)
             loss = loss + tuning.GUIDANCE * recipe.guidance * taught
 
-        descend(optimiser, loss, rate_at(step, recipe))
+        optimiser.step(loss, rate_at(step, recipe))
         if step % max(1, recipe.steps // tuning.CHECKPOINTS) == 0 or step == recipe.steps:
             checkpoints.append(Checkpoint(step, _probe(g, old), _probe(h, new)))
     return g, h, checkpoints
 
 
-def optimiser_of(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(
-            parameters, recipe.rate, momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay, fused=True
-        )
-    return torch.optim.AdamW(parameters, recipe.rate, weight_decay=recipe.weight_decay, fused=True)
+def optimiser_of(parameters: Iterable[nn.Parameter], recipe: Recipe) -> Descent:
+    return Descent(parameters, recipe.weight_decay, nesterov=recipe.optimiser == "sgd")
 
 
 def rate_at(step: int, recipe: Recipe) -> float:
