@@ -9,7 +9,7 @@ from fdesl_tasks.learning import devices, tuning
 from fdesl_tasks.learning.accuracy import Baseline
 from fdesl_tasks.learning.arrays import thinned
 from fdesl_tasks.learning.edm.recipes import Recipe
-from fdesl_tasks.learning.edm.spaces import encode_problem
+from fdesl_tasks.learning.edm.spaces import encode_problem, with_all_labels
 from fdesl_tasks.learning.edm.theory import Trace
 from fdesl_tasks.learning.edm.training import train
 from fdesl_tasks.learning.learners import UNSEEN_LOGIT, calibrated
@@ -50,8 +50,9 @@ def adapt(
     """Encodes the stages, gives them pseudo-labels, and trains g and h."""
     generator = devices.spawn_generator(rng, device)
     stages = with_late_columns(stages, rng)
-    problem = encode_problem(stages, recipe.importance, rng, device)
-    labels = pseudo_label(problem, rng, generator)
+    sample = encode_problem(stages, recipe.importance, rng, device)
+    problem = with_all_labels(sample, stages, recipe.importance, rng)
+    labels = pseudo_label(sample, problem, rng, generator)
     guidance = torch.tensor(labels.evolving, device=device), torch.tensor(labels.current, device=device)
     g, student, checkpoints = train(problem, guidance if recipe.guidance else None, recipe, generator)
 

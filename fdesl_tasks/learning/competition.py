@@ -14,7 +14,6 @@ from fdesl_tasks.learning.accuracy import Baseline, without_labels
 from fdesl_tasks.learning.adaptation import Adaptation, adapt
 from fdesl_tasks.learning.arrays import one_hot
 from fdesl_tasks.learning.edm.recipes import Recipe
-from fdesl_tasks.learning.learners import spread_sample
 from fdesl_tasks.learning.stages import StageReadings
 from fdesl_tasks.learning.supervised import fit_supervised
 from fdesl_tasks.model import forward
@@ -92,8 +91,7 @@ def _with_trees(networks: Adaptation, stages: StageReadings, seed: int, device: 
     from fdesl_tasks.learning.boosting import Booster  # XGBoost is slow to import, and often not needed
 
     old, new = (Booster(columns, seed, device) for columns in (stages.old_columns, stages.new_columns))
-    kept = spread_sample(stages.codes)
-    previous, codes = stages.previous[kept], stages.codes[kept]
+    previous, codes = stages.previous, stages.codes
     lead = float(np.mean(old.held_out(previous, codes).argmax(axis=1) == codes)) - to_beat
     if not (share := tuning.MOST_TREES_SHARE * _earned(lead, handicap=2)):
         return networks
@@ -113,7 +111,9 @@ def _with_survivors(
     adapted: Adaptation, stages: StageReadings, rng: np.random.Generator, device: torch.device
 ) -> Adaptation:
     """A model on the surviving columns does not adapt, but needs no teacher. So it has no handicap."""
-    fitted = fit_supervised(stages.previous_new, stages.codes, stages.survivors, stages.latest, rng, device)
+    fitted = fit_supervised(
+        stages.previous_new, stages.long_new, stages.survivors, stages.latest, rng, device
+    )
     evidence, mix = adapted.evidence, adapted.baseline.mix
     # The overlap passes on no class that it lacks.
     lacking = float(mix[evidence.overlap_mix < tuning.LACKING_SHARE * mix].sum())

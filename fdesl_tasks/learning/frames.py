@@ -166,13 +166,14 @@ def bounded_sample(
     codes: Indices | None = None,
     half_life: float | None = None,
     most: int | None = None,
+    width: float | None = None,
 ) -> Indices:
-    """Picks, in order, up to `most` rows, by default `MOST_ROWS`, and fewer of a very wide frame.
+    """Picks, in order, up to `most` rows, by default `MOST_ROWS`, and fewer if a row's `width` is great.
 
     With `codes`, every class keeps some rows. With `half_life`, a row's chance halves for every that many
     rows after it, so that whatever trains on the sample obeys the decay.
     """
-    limit = min(most or tuning.MOST_ROWS, max(1000, tuning.MOST_CELLS // max(1, frame.shape[1])))
+    limit = min(most or tuning.MOST_ROWS, max(1000, int(tuning.MOST_CELLS / max(1, width or frame.shape[1]))))
     chosen = np.arange(len(frame))
     if half_life is not None:
         chosen = chosen[rng.random(len(chosen)) < np.exp2(-chosen[::-1] / half_life)]
@@ -183,4 +184,4 @@ def bounded_sample(
             np.bincount(codes[chosen], minlength=codes.max() + 1) < tuning.ROWS_KEPT_OF_A_CLASS
         ):
             chosen = np.append(chosen, np.flatnonzero(codes == code)[-tuning.ROWS_KEPT_OF_A_CLASS :])
-    return np.unique(chosen)
+    return np.flatnonzero(np.bincount(chosen))

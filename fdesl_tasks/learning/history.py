@@ -11,6 +11,7 @@ from fdesl_tasks.errors import FdeslError, TrainingError
 from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.columns import ModelColumns, word_columns
 from fdesl_tasks.learning.fitted import FittedModel
+from fdesl_tasks.learning.sparse_frames import take
 from fdesl_tasks.model.blueprint import Doubles, Floats, Indices
 from fdesl_tasks.model.sequences import NEIGHBOURS, Persistence, Sequences
 
@@ -56,7 +57,7 @@ class TimedRows:
         return Sequences.of(self.ids, self.seconds)
 
     def __getitem__(self, positions: Indices) -> "TimedRows":
-        return TimedRows(self.features.iloc[positions], self.ids[positions], self.seconds[positions])
+        return TimedRows(take(self.features, positions), self.ids[positions], self.seconds[positions])
 
     def with_context(
         self,

@@ -33,9 +33,8 @@ def fit_linear(inputs: Floats, codes: Indices, class_count: int) -> tuple[Layer,
     fold = folds_of(codes)
     weight = np.zeros((tuning.MEMBERS, inputs.shape[1], class_count), np.float32)
     bias = np.full((tuning.MEMBERS, 1, class_count), UNSEEN_LOGIT, np.float32)
-    sample = spread_sample(codes)
     for member in range(tuning.MEMBERS):
-        kept = sample & (fold != member)
+        kept = fold != member
         seen = np.unique(codes[kept])
         bias[member, 0, seen] = 0
         if len(seen) > 1:
@@ -60,6 +59,7 @@ def fit_forest(
     held_out = np.zeros((len(codes), class_count), np.float32)
     boost = np.bincount(codes)[codes] ** -0.5  # Rare classes are drawn more often, and then weigh less.
     has_gaps = bool(np.isnan(values).any())  # Its check of the input is slow, but is also what finds these.
+    folds = [values[fold == member] for member in range(tuning.MEMBERS)]
     for number in track(range(tuning.TREES), "growing trees"):
         held = fold == number % tuning.MEMBERS
         kept = np.flatnonzero(~held)
@@ -82,7 +82,7 @@ def fit_forest(
             check_input=has_gaps,
         )
         if held.any():
-            votes = tree.predict_proba(values[held], check_input=False)
+            votes = tree.predict_proba(folds[number % tuning.MEMBERS], check_input=False)
             held_out[held] += votes * (tuning.MEMBERS / tuning.TREES)
         trees.append(tree)
     return trees, held_out

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.model.blueprint import Floats, Layer
+from fdesl_tasks.model.blueprint import Layer
 
 
 class Ensemble(nn.Module):
@@ -29,11 +29,6 @@ class Ensemble(nn.Module):
         for depth, (weight, bias) in enumerate(self._layers):
             value = torch.baddbmm(bias, value.relu() if depth else value, weight)
         return value
-
-    @torch.no_grad()
-    def logits(self, inputs: Floats) -> Floats:
-        """The same for rows on the host [rows, in]."""
-        return self.forward(torch.tensor(inputs, device=self.weights[0].device)).numpy(force=True)
 
     def layers(self) -> tuple[Layer, ...]:
         """Copies the weights to the host."""

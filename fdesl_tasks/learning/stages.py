@@ -14,6 +14,8 @@ from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.arrays import has_readings
 from fdesl_tasks.learning.columns import ModelColumns, fit_columns, word_columns
 from fdesl_tasks.learning.encoding import dense_encoding
+from fdesl_tasks.learning.long_stage import LongStage
+from fdesl_tasks.learning.sparse_frames import stored_width, take
 from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.forward import encode
 
@@ -25,7 +27,8 @@ class StageReadings:
     """Readings, with NaN for none. `old` are the columns of the first two, and `new` of the rest.
 
     Attributes:
-        taken: The positions of the caller's previous rows that are here.
+        taken: The positions of the caller's previous rows that are in `previous`, which is a sample.
+        long_old, long_new: All previous rows, laid out as `previous` and as `previous_new`.
         old_columns: The old columns that are still alive in the overlap. Only these can label it.
         new_columns: The new columns that are alive in the overlap and after it.
         late_columns: The new columns that are alive only after it.
@@ -44,6 +47,8 @@ class StageReadings:
     evolving_new: Floats
     current: Floats
     previous_new: Floats
+    long_old: LongStage
+    long_new: LongStage
     old_columns: Indices
     new_columns: Indices
     late_columns: Indices
@@ -94,8 +99,9 @@ def read_stages(
     classes, codes = frames.encode_labels(labels, len(previous))
     _require_pairs(len(evolving), len(classes))
 
-    taken = frames.bounded_sample(previous, rng, codes, half_life, max_rows)
-    previous = previous.iloc[taken]
+    taken = frames.bounded_sample(previous, rng, codes, half_life, max_rows, stored_width(previous))
+    previous, codes = take(previous, taken), codes[taken]
+    sampled = frames.bounded_sample(previous, rng, codes)
     held_out = _spared(len(evolving), rng, in_time_order)
     evolving = evolving.iloc[np.delete(np.arange(len(evolving)), held_out)]
     most = min(max_rows, tuning.MOST_ROWS)
@@ -108,7 +114,10 @@ def read_stages(
     # A word that only the last stage of a space has would tell the stages apart, and not the classes.
     old_space = fit_columns(old_names, words, [previous])
     new_space = fit_columns(new_names, words, [previous, evolving], [current])
-    before, before_new = (space.readings(previous, "previous") for space in (old_space, new_space))
+    long_old, long_new = (
+        LongStage.of(previous, space, "previous", codes, sampled) for space in (old_space, new_space)
+    )
+    before, before_new = long_old.sample(), long_new.sample()
     pair_old, pair_new = (space.readings(evolving, "evolving") for space in (old_space, new_space))
     after = new_space.readings(current, "current")
 
@@ -127,8 +136,8 @@ def read_stages(
     surviving[len(new_names) :] &= (before_new[:, len(new_names) :] == 1).any(axis=0)  # labelled words only
     return StageReadings(
         classes=classes,
-        codes=codes[taken],
-        taken=taken,
+        codes=codes[sampled],
+        taken=taken[sampled],
         old=old_space,
         new=new_space,
         previous=before,
@@ -136,6 +145,8 @@ def read_stages(
         evolving_new=pair_new,
         current=after,
         previous_new=before_new,
+        long_old=long_old,
+        long_new=long_new,
         old_columns=frames.by_name(old, old_space.sort_keys),
         new_columns=frames.by_name(new, new_space.sort_keys),
         late_columns=frames.by_name(late, new_space.sort_keys),
@@ -145,29 +156,34 @@ def read_stages(
 
 
 class Sample(NamedTuple):
-    """Labelled rows' positions and readings, and the columns that have any, without context and with."""
+    """A sample's positions and readings, and the columns that have any, without context and with."""
 
     taken: Indices
     columns: ModelColumns
     readings: Floats
     alone: Indices
     observed: Indices
+    whole: LongStage
 
 
 def read_sample(
     rows: pd.DataFrame, codes: Indices, context: Collection[str], rng: np.random.Generator, max_rows: int
 ) -> Sample:
     """Reads the one stage of a supervised model."""
-    names, taken = frames.column_names(rows, "rows"), frames.bounded_sample(rows, rng, codes, most=max_rows)
-    sample = rows.iloc[taken]
-    columns = fit_columns(names, word_columns({"rows": sample}, names), [sample])
-    readings = columns.readings(sample, "rows")
+    names = frames.column_names(rows, "rows")
+    taken = frames.bounded_sample(rows, rng, codes, most=max_rows, width=stored_width(rows))
+    rows, codes = take(rows, taken), codes[taken]
+    columns = fit_columns(names, word_columns({"rows": rows}, names), [rows])
+    whole = LongStage.of(
+        rows, columns, "rows", codes, frames.bounded_sample(rows, rng, codes, most=len(rows))
+    )
+    readings = whole.sample()
     if not len(observed := frames.by_name(has_readings(readings), columns.sort_keys)):
         raise TrainingError(
             "The labelled rows hold no readings. Features must be numbers, or words that repeat."
         )
     alone = observed[~np.isin(np.array(columns.sort_keys)[observed], list(context))]
-    return Sample(taken, columns, readings, alone, observed)
+    return Sample(taken[whole.sampled], columns, readings, alone, observed, whole)
 
 
 def _spared(pairs: int, rng: np.random.Generator, in_time_order: bool) -> Indices:

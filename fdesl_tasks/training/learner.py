@@ -23,12 +23,14 @@ from fdesl_tasks.learning import (
 )
 from fdesl_tasks.learning.loading import Estimator
 from fdesl_tasks.learning.regression.estimators import Regressor
+from fdesl_tasks.learning.sparse_frames import as_frame
 from fdesl_tasks.model.batch import sequences_of
 from fdesl_tasks.model.export import check_parity
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import CLASSES, ErrorEstimate, Labels, Target, is_numeric
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Metrics
+from fdesl_tasks.rows.sparse import SparseRows
 from fdesl_tasks.rows.tables import Rows, keys_of, matrix
 from fdesl_tasks.scoring.estimates import quality_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
@@ -47,15 +49,23 @@ class Exported:
 
 
 def frame(
-    rows: Rows, features: Sequence[str], categories: Collection[str] = (), *, timed: bool = False
+    rows: Rows,
+    features: Sequence[str],
+    categories: Collection[str] = (),
+    *,
+    timed: bool = False,
+    as_sparse: bool = False,
 ) -> pd.DataFrame:
     """A stage to train on. It has to be told the `categories`, which a fitted model knows.
 
     If `timed`, the keys come too. An id's days count as different things, as they do when it is scored.
     """
-    numbers = pd.DataFrame(matrix(rows, features), columns=list(features), copy=False)
-    words = {name: "category" for name in categories if name in numbers}
-    numbers = numbers.astype(words) if words else numbers
+    if as_sparse and isinstance(rows, SparseRows):
+        numbers = as_frame(rows.cells_of(features), features)
+    else:
+        numbers = pd.DataFrame(matrix(rows, features), columns=list(features), copy=False)
+    for name in numbers.columns.intersection(list(categories)):
+        numbers[name] = pd.Categorical(numbers[name].to_numpy())
     return _with_keys(numbers, rows, pl.col("time").dt.to_string("%F ")) if timed else numbers
 
 
@@ -105,7 +115,9 @@ def fit(plan: Plan, stages: TrainingSet, teacher: Quality | None, rules: Trainin
     """
     assert stages.previous is not None
     stage = partial(frame, categories=stages.categories, timed=stages.timed)
-    previous, labels = stage(stages.previous.rows, stages.old), stages.previous.labels
+    whole = stages.previous.whole
+    previous = stage((whole or stages.previous).rows, stages.old, as_sparse=whole is not None)
+    labels = (whole or stages.previous).labels
     if plan.method == "supervised":
         plain = (SupervisedRegressor if _is_number(stages) else SupervisedClassifier)(
             **_settings(rules, device, stages)

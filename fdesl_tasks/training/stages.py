@@ -36,6 +36,8 @@ _LABEL = ""
 class Labelled:
     rows: Rows
     labels: Labels
+    whole: "Labelled | None" = None
+    """The sparse rows that these were thinned from. A learner can take them all."""
 
     @classmethod
     def from_table(cls, table: pl.DataFrame) -> Self:
@@ -47,13 +49,13 @@ class Labelled:
         )
 
     def thinned(self) -> Self:
-        """No more than a model can be given at once, but with the last few rows of each class."""
+        """No more than fit in one array, but with the last few rows of each class."""
         if len(kept := affordable(self.rows)) == self.rows.height:
             return self
         groups = strata(self.labels)
         last = (np.flatnonzero(groups == name)[-_KEPT_OF_A_CLASS:] for name in np.unique(groups))
         kept = np.unique(np.concatenate([kept, *last]))
-        return type(self)(self.rows[kept], self.labels[kept])
+        return type(self)(self.rows[kept], self.labels[kept], self)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The stages as network inputs on the device, with the weights α and β."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -70,6 +71,25 @@ def encode_problem(
         labels=torch.tensor(stages.codes, device=device),
         anchors=torch.tensor(anchors, device=device),
         class_count=len(stages.classes),
+    )
+
+
+def with_all_labels(
+    problem: TrainingProblem, stages: StageReadings, weighted: bool, rng: np.random.Generator
+) -> TrainingProblem:
+    """Puts all previous rows in the place of their sample."""
+    if len(stages.long_old.codes) == len(stages.codes):
+        return problem
+    old, source = problem.old, stages.long_old.encoded(problem.old.encoding)
+    weights = importance(source, old.target.cpu().numpy(), rng) if weighted else np.ones(len(source))
+    anchors = stages.long_new.encoded(problem.new.encoding) if len(problem.anchors) else source[:0]
+    on_device = partial(torch.as_tensor, device=old.source.device)
+    shares = on_device(weights / weights.sum()).float()
+    return replace(
+        problem,
+        old=replace(old, source=on_device(source), weights=shares, terms=None),
+        labels=on_device(stages.long_old.codes),
+        anchors=on_device(anchors),
     )
 
 

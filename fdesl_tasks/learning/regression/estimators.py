@@ -131,7 +131,7 @@ class SupervisedRegressor(Regressor):
         (device, rng), inherited = self._begin(), _stated(label_error, "label_error")
         seen, values = _as_learnt({"rows": self._timed(rows, "rows")}, labels, use_history=True)
         most = min(self.max_rows, shared.MOST_ROWS)
-        taken, columns, readings, alone, wide = read_sample(
+        taken, columns, readings, alone, wide, _ = read_sample(
             seen.rows["rows"], bands(values), seen.context, rng, most
         )
         center, scale, targets = _standardised(values[taken])

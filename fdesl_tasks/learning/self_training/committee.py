@@ -6,6 +6,7 @@ teach each other. Members then vote, weighted by held-out accuracy, and all star
 """
 
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from torch.nn.functional import one_hot
 
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.learning import tuning
+from fdesl_tasks.learning.devices import side_by_side
 from fdesl_tasks.learning.edm.spaces import TrainingProblem
 from fdesl_tasks.learning.self_training.discriminant import (
     Discriminant,
@@ -22,6 +24,7 @@ from fdesl_tasks.learning.self_training.discriminant import (
 )
 from fdesl_tasks.learning.self_training.feature_maps import Views, view
 from fdesl_tasks.model.blueprint import Floats, Indices
+from fdesl_tasks.model.forward import ROWS_IN_A_CHUNK
 
 
 @dataclass(frozen=True)
@@ -52,48 +55,65 @@ class HeldOutEvidence:
 class Committee:
     """Holds every member's view of a problem, and how far each deserves to be trusted."""
 
-    def __init__(
-        self, problem: TrainingProblem, drifts: tuple[float, float], generator: torch.Generator
-    ) -> None:
-        """`drifts` says how far the way to the overlap, and that to the current stage, look like drift."""
-        self._old = view(problem.old, problem.old.source[:0], generator)
-        self._new = view(problem.new, problem.anchors, generator)
-        self._labels = one_hot(problem.labels, problem.class_count).float().unsqueeze(0)
-        self._mix, self._drifts = self._labels.mean(dim=1), drifts
-        self._labelled = Moments.of(self._old.source, self._labels)
+    def __init__(self, sample: TrainingProblem, whole: TrainingProblem, generator: torch.Generator) -> None:
+        """The members learn from all labelled rows, of the `whole` problem, and are tested on a `sample`."""
+        self._old = view(sample.old, sample.old.source[:0], generator)
+        self._new = view(sample.new, sample.anchors, generator)
+        self._codes, labels = sample.labels, one_hot(whole.labels, whole.class_count).float().unsqueeze(0)
+        self._mix = labels.mean(dim=1)
+
+        def moments(views: Views, seen: Tensor, rows: Tensor) -> Moments:
+            if whole is sample:
+                return Moments.of(seen, labels)
+            chunks = zip(rows.split(ROWS_IN_A_CHUNK), labels.split(ROWS_IN_A_CHUNK, dim=1), strict=True)
+            return reduce(Moments.plus, side_by_side([partial(_moments, views, *each) for each in chunks]))
+
+        self._labelled = moments(self._old, self._old.source, whole.old.source)
         self._squares = [rows.mT @ rows for rows in (self._old.target, self._new.source, self._new.target)]
-        before, pairs, after = len(problem.labels), len(problem.new.source), len(problem.new.target)
+        before, pairs, after = len(whole.labels), len(whole.new.source), len(whole.new.target)
         self._overlap_weight = min(max(1, before / (tuning.STAGE_RATIO * pairs)), before / pairs)
         self._current_weight = min(1, tuning.STAGE_RATIO * pairs / max(1, after))
-        if len(problem.anchors):
-            self._anchors = Moments.of(self._new.anchors, self._labels)
+        if len(whole.anchors):
+            self._anchors = moments(self._new, self._new.anchors, whole.anchors)
             self._anchor_weight = 1 / self._overlap_weight
         else:
             self._anchors = _mapped_classes(self._labelled, self._old, self._new)
             self._anchor_weight = tuning.MAPPED_ROWS
 
-        previous = held_out_posteriors(self._old.source, self._labels, self._old.shrinkage)
-        previous_skill = _hits(previous, problem.labels)
-        # The new space has no say in these classes, or it would agree with them even on shuffled pairs.
-        alone = _vote(self._anneal(new_space_weight=0)[0], previous_skill).argmax(dim=1)
-        targets = one_hot(alone, problem.class_count).float().unsqueeze(0)
-        overlap = held_out_posteriors(self._new.source, targets, self._new.shrinkage)
-        self._skill = previous_skill * _hits(overlap, alone)
-        self.evidence = HeldOutEvidence(
-            previous_accuracy=float(_hits(_vote(previous, self._skill), problem.labels)),
-            agreement=float(_hits(_vote(overlap, self._skill), alone)),
-            overlap_mix=targets[0].mean(dim=0).cpu().numpy(),
-        )
+    def vote(self, drifts: tuple[float, float]) -> tuple[Floats, Floats, Indices, HeldOutEvidence]:
+        """Gives probabilities for the overlap and the current stage, and each member's own latest classes.
 
-    def vote(self) -> tuple[Floats, Floats, Indices]:
-        """Gives probabilities for the overlap and the current stage, and each member's own latest classes."""
-        evolving, current = self._anneal(tuning.NEW_SPACE_WEIGHT)
-        member_classes = current if current.shape[1] else evolving
-        evolving, current = (_vote(part, self._skill).unsqueeze(0) for part in (evolving, current))
+        `drifts` says how far the way to the overlap, and that to the current stage, look like drift.
+        """
+        self._drifts = drifts
+        (evolving, current), (skill, evidence) = side_by_side(
+            [partial(self._anneal, tuning.NEW_SPACE_WEIGHT), self._assess]
+        )
+        member_classes = (current if current.shape[1] else evolving).argmax(dim=-1)
+        evolving, current = (_vote(part, skill).unsqueeze(0) for part in (evolving, current))
         for _ in range(tuning.CONSENSUS_ROUNDS):
             evolving, current = self._round(evolving, current, 1, 1, tuning.NEW_SPACE_WEIGHT)
-        evolving, current = _vote(evolving, self._skill), _vote(current, self._skill)
-        return evolving.cpu().numpy(), current.cpu().numpy(), member_classes.argmax(dim=-1).cpu().numpy()
+        evolving, current = _vote(evolving, skill), _vote(current, skill)
+        return evolving.cpu().numpy(), current.cpu().numpy(), member_classes.cpu().numpy(), evidence
+
+    def _assess(self) -> tuple[Tensor, HeldOutEvidence]:
+        """Gives each member's skill on held-out rows, and that of their vote."""
+
+        def held_out(views: Views, codes: Tensor) -> Tensor:
+            return held_out_posteriors(
+                views.source, one_hot(codes, self._mix.shape[1]).float()[None], views.shrinkage
+            )
+
+        previous = held_out(self._old, self._codes)
+        # The new space has no say in these classes, or it would agree with them even on shuffled pairs.
+        alone = _vote(self._anneal(new_space_weight=0)[0], _hits(previous, self._codes)).argmax(dim=1)
+        overlap = held_out(self._new, alone)
+        skill = _hits(previous, self._codes) * _hits(overlap, alone)
+        return skill, HeldOutEvidence(
+            previous_accuracy=float(_hits(_vote(previous, skill), self._codes)),
+            agreement=float(_hits(_vote(overlap, skill), alone)),
+            overlap_mix=one_hot(alone, self._mix.shape[1]).float().mean(dim=0).cpu().numpy(),
+        )
 
     def _anneal(self, new_space_weight: float) -> tuple[Tensor, Tensor]:
         """Starts from the labels alone with soft pseudo-labels, then trusts them more each round."""
@@ -126,6 +146,10 @@ class Committee:
 
     def _posteriors(self, scores: Tensor, stage: int) -> Tensor:
         return posteriors(scores + tuning.PRIOR_WEIGHT * self._mix.log(), self._mix, self._drifts[stage])
+
+
+def _moments(views: Views, rows: Tensor, labels: Tensor) -> Moments:
+    return Moments.of(views.of(rows), labels)
 
 
 def _mapped_classes(labelled: Moments, old: Views, new: Views) -> Moments:

@@ -5,16 +5,18 @@ learners assume less. Their two votes are multiplied.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.arrays import normalised, one_hot
+from fdesl_tasks.learning.devices import side_by_side
 from fdesl_tasks.learning.edm.spaces import TrainingProblem
 from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.learning.self_training.committee import Committee, HeldOutEvidence
-from fdesl_tasks.learning.self_training.plain import plain_vote
+from fdesl_tasks.learning.self_training.plain import PlainVote, plain_vote
 from fdesl_tasks.model.blueprint import Floats, Indices
 
 
@@ -35,21 +37,26 @@ class PseudoLabels:
 
 
 def pseudo_label(
-    problem: TrainingProblem, rng: np.random.Generator, generator: torch.Generator
+    sample: TrainingProblem, whole: TrainingProblem, rng: np.random.Generator, generator: torch.Generator
 ) -> PseudoLabels:
-    """Runs the plain learners, then the committee, and pools their votes."""
-    old, new, codes = problem.old, problem.new, problem.labels.cpu().numpy()
+    """Runs the plain learners and the committee, and pools their votes. Only the latter takes all labels."""
+    codes = sample.labels.cpu().numpy()
     mix = (np.bincount(codes) / len(codes)).astype(np.float32)
-    on_overlap = plain_vote(old, one_hot(codes, len(mix)), mix, rng)
-    on_current = plain_vote(new, on_overlap.probabilities, mix, rng)
-    committee = Committee(problem, (on_overlap.drift, on_current.drift), generator)
-    evolving, current, member_classes = committee.vote()
+
+    def plain_votes() -> tuple[PlainVote, PlainVote]:
+        first = plain_vote(sample.old, one_hot(codes, len(mix)), mix, rng)
+        return first, plain_vote(sample.new, first.probabilities, mix, rng)
+
+    committee, (on_overlap, on_current) = side_by_side(
+        [partial(Committee, sample, whole, generator), plain_votes]
+    )
+    evolving, current, member_classes, evidence = committee.vote((on_overlap.drift, on_current.drift))
     plain = on_overlap.probabilities
     if not len(current):
         # These are all that h will learn. Both votes hold the prior, and counted twice it ends a rare class.
         plain = normalised(plain / mix ** np.interp(mix.max(), (tuning.UNEVEN_CLASSES, 1), (0, 1)))
     evolving, current = _pooled(evolving, plain), _pooled(current, on_current.probabilities)
-    return PseudoLabels(evolving, current, committee.evidence, member_classes, on_current.references)
+    return PseudoLabels(evolving, current, evidence, member_classes, on_current.references)
 
 
 def _pooled(self_trained: Floats, plain: Floats) -> Floats:

@@ -44,7 +44,7 @@ def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.
         return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, references)
     classes = one_hot(codes, len(usual_mix))
     sample = rng.permutation(len(source))[: tuning.PROBE_ROWS]
-    drift = drift_weight(source[sample], classes[sample], thinned(target), usual_mix)
+    drift = drift_weight(source[sample], classes[sample], thinned(target), usual_mix, space.source.device)
     if space.terms is not None:
         probabilities = _ridge_on_terms(space.terms[0][sample], targets[sample], space.terms[1], drift)
     else:

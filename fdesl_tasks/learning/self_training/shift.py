@@ -5,14 +5,17 @@ class boundaries should follow the rows. If only the mix changed, the boundaries
 """
 
 import numpy as np
+import torch
 from scipy.optimize import nnls
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.learning.arrays import squared_distances
+from fdesl_tasks.learning.self_training.feature_maps import typical
 from fdesl_tasks.model.blueprint import Floats
 
 
-def drift_weight(source: Floats, classes: Floats, target: Floats, usual_mix: Floats) -> float:
+def drift_weight(
+    source: Floats, classes: Floats, target: Floats, usual_mix: Floats, device: torch.device
+) -> float:
     """Gives 1 if the way from `source` to `target` looks like drift, and 0 if like another mix of classes.
 
     Args:
@@ -25,25 +28,25 @@ def drift_weight(source: Floats, classes: Floats, target: Floats, usual_mix: Flo
     if seen.sum() < 2 or len(target) < 2:
         return 0.0
     classes, usual_mix = classes[:, seen], usual_mix[seen] / usual_mix[seen].sum()
-    unexplained = np.interp(_unexplained(source, classes, target), tuning.UNEXPLAINED_SHIFT, (0, 1))
+    unexplained = np.interp(_unexplained(source, classes, target, device), tuning.UNEXPLAINED_SHIFT, (0, 1))
     spread = np.interp(_spread(source, classes, target, usual_mix), tuning.CLASS_SPREAD, (0, 1))
     return float(unexplained * spread)
 
 
-def _unexplained(source: Floats, classes: Floats, target: Floats) -> float:
+def _unexplained(source: Floats, classes: Floats, target: Floats, device: torch.device) -> float:
     """The share of the stages' squared kernel distance that no reweighting of the classes removes.
 
     This is the residual of kernel mean matching for label shift (Zhang, Schölkopf, Muandet and Wang, 2013).
     """
-    rows = np.vstack([source, target])
-    distances = squared_distances(rows, rows)
-    # The median heuristic, with a floor for rows that are mostly equal.
-    kernel = np.exp(-distances / max(np.median(distances), 0.2 * distances.mean(), 1e-6))
+    rows = torch.as_tensor(np.vstack([source, target]), device=device)
+    kernel = torch.cdist(rows, rows).square_()
+    kernel.div_(-typical(kernel[:: len(rows) // tuning.LANDMARKS + 1])).exp_()
     # Each column weighs the rows so as to give one class's mean embedding, less the target's.
     weights = np.vstack(
         [classes / classes.sum(axis=0), np.full((len(target), classes.shape[1]), -1 / len(target))]
     )
-    strengths, axes = np.linalg.eigh((weights.T @ kernel @ weights).astype(np.float64))
+    means = rows.new_tensor(weights)
+    strengths, axes = np.linalg.eigh((means.T @ kernel @ means).double().cpu().numpy())
     gaps = (axes * np.sqrt(strengths.clip(0))).T
     # Least squares with one more equation gives the best mix, up to its scale.
     mix = nnls(np.vstack([gaps, np.ones(len(gaps))]), np.eye(len(gaps) + 1)[-1])[0]
