@@ -28,7 +28,6 @@ class Adaptation:
 
     Attributes:
         baseline: Until `compete` completes it, only its accuracy and its mix are known.
-        confidence: The mean probability of the likeliest pseudo-label, on the latest stage.
     """
 
     mixture: Mixture
@@ -37,7 +36,6 @@ class Adaptation:
     evidence: HeldOutEvidence
     references: ReferenceModels
     baseline: Baseline
-    confidence: float
     trace: Trace
     survivors_share: float = 0.0
     context_share: float = 0.0
@@ -79,7 +77,6 @@ def adapt(
         evidence=labels.evidence,
         references=labels.references,
         baseline=Baseline(expected, low=0, high=1, support=1, mix=mix),
-        confidence=float(targets.max(axis=1).mean()),
         trace=Trace(problem, recipe, checkpoints, (on_overlap, on_current), int(rng.integers(2**62))),
     )
 

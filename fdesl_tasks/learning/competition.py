@@ -39,13 +39,10 @@ def compete(
     if recipe.survivors and len(stages.survivors):
         best = _with_survivors(best, stages, rng, device)
 
-    # Decoding mends slips that agreement on single rows counts as errors.
-    kept = 1 - 1 / max(rows_a_stay, 1)
-    own = max(best.survivors_share, best.trees_share)  # The overlap's agreement is that of the networks.
-    ceiling = best.evidence.ceiling + max(kept / 2, own) * (1 - best.evidence.ceiling)
-    accuracy = min(best.baseline.accuracy + kept / 2 * (best.confidence - best.baseline.accuracy), ceiling, 1)
-    stays = max(len(stages.evolving_new) * (1 - kept), tuning.FEWEST_PAIRS)
-    interval = without_labels(accuracy, stays, (1 - best.survivors_share) * best.novelty)
+    accuracy, stays = _expected(best, max(rows_a_stay, 1), len(stages.evolving_new))
+    interval = without_labels(
+        accuracy, max(stays, tuning.FEWEST_PAIRS), (1 - best.survivors_share) * best.novelty
+    )
     support = best.references.support(best.mixture, stages.latest)
     return replace(
         best,
@@ -54,6 +51,19 @@ def compete(
         ),
         baseline=Baseline(accuracy, *interval, support, best.baseline.mix),
     )
+
+
+def _expected(best: Adaptation, rows_a_stay: float, pairs: int) -> tuple[float, float]:
+    """Gives the accuracy to expect, and the number of stays in the overlap.
+
+    The overlap's ceiling caps the estimate for single rows. Decoding mends slips that both of those count as
+    errors, so with long stays they meet halfway. An overlap of a few stays cannot vouch for a rise.
+    """
+    own = max(best.survivors_share, best.trees_share)  # The overlap's agreement is that of the networks.
+    accuracy, stays, decoded = best.baseline.accuracy, pairs / rows_a_stay, (1 - 1 / rows_a_stay) / 2
+    gap = own + (1 - own) * best.evidence.ceiling - accuracy
+    weight = decoded * min(1, stays / tuning.FEWEST_PAIRS) if gap > 0 else 1 - decoded
+    return min(1.0, accuracy + weight * gap), stays
 
 
 def _earned(lead: float, handicap: int) -> float:
@@ -72,7 +82,6 @@ def _with_context(alone: Adaptation, wide: Adaptation) -> Adaptation:
         teacher=mixed(alone.teacher, wide.teacher, 0.5),
         evidence=max(alone.evidence, wide.evidence, key=lambda found: found.previous_accuracy),
         baseline=replace(alone.baseline, accuracy=accuracy),
-        confidence=(1 - share) * alone.confidence + share * wide.confidence,
         context_share=share,
     )
 
@@ -86,14 +95,14 @@ def _with_trees(networks: Adaptation, stages: StageReadings, seed: int, device: 
         networks.evidence.previous_accuracy,
         max(len(stages.old_columns), len(stages.new_columns)),
     )
-    if not _earned(1 - to_beat, handicap=2) or width > tuning.MOST_DENSE_COLUMNS:
+    if not _earned(1 - to_beat, handicap=3) or width > tuning.MOST_DENSE_COLUMNS:
         return networks
     from fdesl_tasks.learning.boosting import Booster  # XGBoost is slow to import, and often not needed
 
     old, new = (Booster(columns, seed, device) for columns in (stages.old_columns, stages.new_columns))
     previous, codes = stages.previous, stages.codes
     lead = float(np.mean(old.held_out(previous, codes).argmax(axis=1) == codes)) - to_beat
-    if not (share := tuning.MOST_TREES_SHARE * _earned(lead, handicap=2)):
+    if not (share := tuning.MOST_TREES_SHARE * _earned(lead, handicap=3)):
         return networks
     teacher = mixed(networks.teacher, (old.fit(previous, one_hot(codes, len(stages.classes))),), share)
     student = new.fit(stages.evolving_new, forward.probabilities(teacher, stages.evolving_old))

@@ -43,7 +43,9 @@ FOREST_DEFICIT = (0.04, 0.15)  # As the trees' held-out accuracy falls this far 
 # Learners that compete
 HELD_OUT_MARGIN = 0.03  # Seeds alone move a learner's held-out accuracy by this much.
 LACKING_SHARE = 0.15  # With less than this of a class's usual share, the overlap lacks the class.
-MOST_TREES_SHARE = 0.98  # A network stays, since refining with few labels borrows its encoding.
+MOST_TREES_SHARE = (
+    0.9  # The networks settle what the trees are unsure of, and refining borrows their encoding.
+)
 BOOSTING_ROUNDS = 40  # A few hundred rows of overlap support no more.
 BOOSTING = {"max_depth": 4, "eta": 0.2, "colsample_bynode": 0.5, "min_child_weight": 2, "max_bin": 64}
 
@@ -73,8 +75,6 @@ GUIDANCE = 2.0  # Pseudo-labels count twice in the loss, so that EDM keeps what 
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
 PRIOR_WEIGHT = 0.7  # Without a prior, uneven classes are evened out. With all of it, a rare one fades away.
 LANDMARKS = 256  # Twice the widest kernel feature map.
-
-# Surviving columns
 
 # The accuracy estimate
 # Fitted with the twelve `plain` and `field` families of `benchmarks.accuracy` in view.
