@@ -20,7 +20,7 @@ from benchmarks.accuracy import (
 from benchmarks.accuracy.datasets import data_folder
 from benchmarks.accuracy.evolutions import FAMILIES
 from benchmarks.accuracy.field import FIELD
-from benchmarks.accuracy.held_out import HELD_OUT
+from benchmarks.accuracy.held_out import HELD_OUT, HELD_OUT_IN_TIME
 from benchmarks.accuracy.simulated import SIMULATED
 from fdesl_tasks.errors import FdeslError
 from fdesl_tasks.learning import PRESETS
@@ -78,7 +78,8 @@ def _run(arguments: argparse.Namespace) -> pd.DataFrame:
     if arguments.experiment == "daily":
         return daily.left_alone(data_folder(arguments.data))
     if arguments.experiment == "timelines":
-        return timelines.compare(data_folder(arguments.data), seeds)
+        chosen = HELD_OUT_IN_TIME if "held-out" in arguments.family else timelines.FAMILIES
+        return timelines.compare(data_folder(arguments.data), seeds, chosen)
     if arguments.experiment == "numbers":
         chosen = numbers.LEFT_OUT if "held-out" in arguments.family else numbers.TUNED
         return numbers.compare(data_folder(arguments.data), seeds, chosen)

@@ -1,6 +1,7 @@
 """Families that had no part in choosing the method or its constants. Keep them out of any tuning.
 
 Three are data sets that come with scikit-learn. The others ask new questions of the field recordings.
+Those in time order come from recordings that have served only the regressor.
 """
 
 from collections.abc import Callable
@@ -9,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
-from benchmarks.accuracy import datasets
+from benchmarks.accuracy import datasets, numbers
 from benchmarks.accuracy.evolutions import Evolution, two_views
 from benchmarks.accuracy.field import BODY_UNITS, swap
+from benchmarks.accuracy.timelines import Family, Recording
 
 
 def half_digits(folder: Path, seed: int) -> Evolution:
@@ -67,3 +69,17 @@ def room_in_use(folder: Path, seed: int) -> Evolution:
 HELD_OUT: dict[str, Callable[[Path, int], Evolution]] = {
     family.__name__: family for family in (half_digits, tumours, diabetes, air_nox, body_posture, room_in_use)
 }
+
+
+def _in_thirds(family: Family) -> Family:
+    """Whether a number is low, usual or high, by the thirds of its labelled stage."""
+
+    def banded(folder: Path, seed: int) -> Recording:
+        rows, sides = family(folder, seed)
+        edges = rows["target"][rows["stage"] == 0].quantile([1 / 3, 2 / 3])
+        return rows.assign(target=np.digitize(rows["target"], edges)), sides
+
+    return banded
+
+
+HELD_OUT_IN_TIME = {name: _in_thirds(numbers.TUNED[name]) for name in ("wind", "dust", "no2", "turbine")}

@@ -1,7 +1,6 @@
 """Evolutions in time order whose target is a number, cut as those of `timelines` are."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.accuracy import datasets, timelines
-from benchmarks.accuracy.timelines import KEY, Recording, by_id, by_time, shuffled, staged
+from benchmarks.accuracy.timelines import KEY, Family, Recording, by_id, by_time, shuffled, staged
 from fdesl_tasks.learning import EDMRegressor
-
-Family = Callable[[Path, int], Recording]
 
 
 def _table(folder: Path, name: str, target: str = "target") -> pd.DataFrame:

@@ -84,12 +84,15 @@ def robot(folder: Path, seed: int) -> Recording:
     return by_time(rows), [sonars[:12], sonars[12:]]
 
 
-FAMILIES: list[Callable[[Path, int], Recording]] = [ward, walks, room, office, phone_watch, robot]
+Family = Callable[[Path, int], Recording]
+FAMILIES: dict[str, Family] = {
+    each.__name__: each for each in (ward, walks, room, office, phone_watch, robot)
+}
 
 
-def compare(folder: Path, seeds: range) -> pd.DataFrame:
+def compare(folder: Path, seeds: range, families: dict[str, Family]) -> pd.DataFrame:
     """Gives each family's means, and theirs."""
-    runs = {each.__name__: [_measure(each(folder, seed), seed) for seed in seeds] for each in FAMILIES}
+    runs = {name: [_measure(each(folder, seed), seed) for seed in seeds] for name, each in families.items()}
     table = pd.DataFrame({name: pd.DataFrame(found).mean() for name, found in runs.items()}).T
     table.loc["mean"] = table.mean()
     table["right when sure"] = 100 * table.pop("sure and right") / table["sure"]
