@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from fdesl_tasks.learning import EDMClassifier, boosting, load_model
+from fdesl_tasks.learning import EDMClassifier, boosting, load_model, tuning
 from fdesl_tasks.learning.arrays import one_hot
 from fdesl_tasks.model import forward
 
@@ -36,5 +36,5 @@ def test_trees_take_over_where_the_label_follows_thresholds():
     model = EDMClassifier(random_state=0).fit(
         previous.filter(like="a"), labels, evolving=evolving, current=current
     )
-    assert model.summary()["trees_share"] > 0.9
+    assert model.summary()["trees_share"] == tuning.MOST_TREES_SHARE
     assert np.mean(load_model(model.to_bytes()).predict(current) == truth) > 0.95
