@@ -31,8 +31,7 @@ class ReferenceModels:
 
     def votes(self, inputs: Floats) -> Floats:
         """Maps encoded rows [rows, width] to each one's probabilities [2, rows, classes]."""
-        linear = softmax(inputs @ self.linear.weight + self.linear.bias, axis=-1).mean(axis=0)
-        return np.stack([linear, forward.run(self._graph(), inputs)])
+        return np.stack([self.linear_vote(inputs), forward.run(self._graph(), inputs)])
 
     def to_save(self) -> "ReferenceModels":
         return replace(self, graph=np.frombuffer(self._graph(), np.uint8))
@@ -43,6 +42,10 @@ class ReferenceModels:
             if self.graph is None
             else self.graph.tobytes()
         )
+
+    def linear_vote(self, inputs: Floats) -> Floats:
+        """The linear model's probabilities alone [rows, classes]."""
+        return np.asarray(softmax(inputs @ self.linear.weight + self.linear.bias, axis=-1).mean(axis=0))
 
     def support(self, mixture: Mixture, readings: Floats) -> float:
         """How often they name the class that a model does."""

@@ -59,7 +59,8 @@ SIGN_DRAWS, SIGN_STEPS = 2, 60  # The Rademacher estimate is a diagnostic, so it
 # Drift, or another mix of classes
 UNEXPLAINED_SHIFT = (0.3, 0.7)  # Another mix explains most of a shift, or drift does; between, both count.
 CLASS_SPREAD = (0.15, 0.35)  # One class alone keeps under this share of the spread, and drift keeps more.
-TERMS_RIDGE, TERMS_SHARPNESS = 1.0, 2.0  # For text, whose rows have length one; about as sure as a forest.
+OFFSET_ROUNDS = 5  # The offset and the mix have settled by then.
+TERMS_RIDGE, TERMS_SHARPNESS = 1.0, 2.0  # The same for text, whose rows have length one.
 VOTE_FLOOR = 0.05  # The committee is sure of its mistakes too, so a clear plain vote must be able to win.
 
 # The self-training committee
@@ -68,6 +69,7 @@ FIRST_TEMPERATURE = 3.0  # Soft pseudo-labels let a drifted class be found befor
 NEW_SPACE_WEIGHT = 0.5  # Beside the old space, which has the labels.
 MAPPING_RIDGE = 0.3  # A short overlap cannot support a free map from the old space to the new.
 MAPPED_ROWS = 4.0  # A class's mapped mean counts as this many rows, so any real rows outweigh it.
+VOTE_POWER = 10  # A vote is held-out accuracy to this power, so a member that is 7% worse counts half.
 STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the only link between spaces.
 GUIDANCE = 2.0  # Pseudo-labels count twice in the loss, so that EDM keeps what self-training has found.
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.

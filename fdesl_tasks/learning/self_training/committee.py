@@ -2,7 +2,7 @@
 
 Each member is a pair of discriminants, one for each space, in a feature map of its own. Members follow the
 classes from stage to stage by annealed expectation maximisation. On the overlap a member's two halves
-teach each other. Members then vote, and all start again from the vote.
+teach each other. Members then vote, weighted by held-out accuracy, and all start again from the vote.
 """
 
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class HeldOutEvidence:
 
 
 class Committee:
-    """Holds every member's view of a problem."""
+    """Holds every member's view of a problem, and how far each deserves to be trusted."""
 
     def __init__(self, sample: TrainingProblem, whole: TrainingProblem, generator: torch.Generator) -> None:
         """The members learn from all labelled rows, of the `whole` problem, and are tested on a `sample`."""
@@ -86,26 +86,34 @@ class Committee:
         `drifts` says how far the way to the overlap, and that to the current stage, look like drift.
         """
         self._drifts = drifts
-        (evolving, current), evidence = side_by_side(
+        (evolving, current), (skill, evidence) = side_by_side(
             [partial(self._anneal, tuning.NEW_SPACE_WEIGHT), self._assess]
         )
         member_classes = (current if current.shape[1] else evolving).argmax(dim=-1)
-        evolving, current = evolving.mean(dim=0, keepdim=True), current.mean(dim=0, keepdim=True)
+        evolving, current = (_vote(part, skill).unsqueeze(0) for part in (evolving, current))
         for _ in range(tuning.CONSENSUS_ROUNDS):
             evolving, current = self._round(evolving, current, 1, 1, tuning.NEW_SPACE_WEIGHT)
-        evolving, current = evolving.mean(dim=0), current.mean(dim=0)
+        evolving, current = _vote(evolving, skill), _vote(current, skill)
         return evolving.cpu().numpy(), current.cpu().numpy(), member_classes.cpu().numpy(), evidence
 
-    def _assess(self) -> HeldOutEvidence:
-        def accuracy(views: Views, codes: Tensor) -> float:
-            labels = one_hot(codes, self._mix.shape[1]).float().unsqueeze(0)
-            votes = held_out_posteriors(views.source, labels, views.shrinkage).mean(dim=0)
-            return float((votes.argmax(dim=1) == codes).float().mean())
+    def _assess(self) -> tuple[Tensor, HeldOutEvidence]:
+        """Gives each member's skill on held-out rows, and that of their vote."""
 
+        def held_out(views: Views, codes: Tensor) -> Tensor:
+            return held_out_posteriors(
+                views.source, one_hot(codes, self._mix.shape[1]).float()[None], views.shrinkage
+            )
+
+        previous = held_out(self._old, self._codes)
         # The new space has no say in these classes, or it would agree with them even on shuffled pairs.
-        alone = self._anneal(new_space_weight=0)[0].mean(dim=0).argmax(dim=1)
-        mix = one_hot(alone, self._mix.shape[1]).float().mean(dim=0).cpu().numpy()
-        return HeldOutEvidence(accuracy(self._old, self._codes), accuracy(self._new, alone), mix)
+        alone = _vote(self._anneal(new_space_weight=0)[0], _hits(previous, self._codes)).argmax(dim=1)
+        overlap = held_out(self._new, alone)
+        skill = _hits(previous, self._codes) * _hits(overlap, alone)
+        return skill, HeldOutEvidence(
+            previous_accuracy=float(_hits(_vote(previous, skill), self._codes)),
+            agreement=float(_hits(_vote(overlap, skill), alone)),
+            overlap_mix=one_hot(alone, self._mix.shape[1]).float().mean(dim=0).cpu().numpy(),
+        )
 
     def _anneal(self, new_space_weight: float) -> tuple[Tensor, Tensor]:
         """Starts from the labels alone with soft pseudo-labels, then trusts them more each round."""
@@ -156,3 +164,12 @@ def _mapped_classes(labelled: Moments, old: Views, new: Views) -> Moments:
     mapping = torch.linalg.solve_ex(squares, centred.mT @ (new.source - new_center))[0]
     means = (labelled.sums / labelled.counts - old_center) @ mapping + new_center
     return Moments(torch.ones_like(labelled.counts), means, means.mT @ means)
+
+
+def _hits(soft: Tensor, codes: Tensor) -> Tensor:
+    return (soft.argmax(dim=-1) == codes).float().mean(dim=-1)
+
+
+def _vote(soft: Tensor, skill: Tensor) -> Tensor:
+    weights = (tuning.VOTE_POWER * skill.clamp(min=1e-3).log()).softmax(dim=0)
+    return (weights.view(-1, 1, 1) * soft).sum(dim=0)

@@ -1,9 +1,11 @@
 """Labels a stage with plain learners, which do not assume that the classes are clusters.
 
 A forest and logistic regression learn the earlier stage and vote on the later one.
+Where the difference between the stages looks like drift, they vote on rows with the common offset removed.
 On text, ridge regression on all the terms votes alone, since a projection drops rare and telling ones.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +48,10 @@ def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.
     if space.terms is not None:
         probabilities = _ridge_on_terms(space.terms[0][sample], targets[sample], space.terms[1], drift)
     else:
-        probabilities = references.votes(target).mean(axis=0)
+        means = classes.T @ source / np.maximum(classes.sum(axis=0), 1)[:, None]
+        offset = _offset(thinned(target), classes.mean(axis=0), means, references.linear_vote)
+        as_read, moved = (references.votes(rows).mean(axis=0) for rows in (target, target - offset))
+        probabilities = (1 - drift) * as_read + drift * moved
     return PlainVote(probabilities, drift, references)
 
 
@@ -60,6 +65,13 @@ def _assigned(probabilities: Floats) -> Indices:
     for _ in range(50):
         scores += np.log((mix + 1e-6) / (softmax(scores, axis=1).mean(axis=0) + 1e-6))
     return np.asarray(scores.argmax(axis=1))
+
+
+def _offset(rows: Floats, mix: Floats, means: Floats, classify: Callable[[Floats], Floats]) -> Floats:
+    """Finds how far all classes have moved together, by turns with the mix of classes among `rows`."""
+    for _ in range(tuning.OFFSET_ROUNDS):
+        mix = one_hot(classify(rows - rows.mean(axis=0) + mix @ means).argmax(axis=1), len(mix)).mean(axis=0)
+    return np.asarray(rows.mean(axis=0) - mix @ means)
 
 
 def _ridge_on_terms(source: Floats, classes: Floats, target: Floats, drift: float) -> Floats:
