@@ -27,7 +27,8 @@ class Adaptation:
     """The model of the new space, its `teacher` g in the old space, and what is known of their quality.
 
     Attributes:
-        baseline: Until `compete` completes it, only its accuracy and its mix are known.
+        baseline: Until `compete` completes it, only its mix is known.
+        consensus: How often the committee's members name h's class, on the latest stage.
     """
 
     mixture: Mixture
@@ -36,6 +37,7 @@ class Adaptation:
     evidence: HeldOutEvidence
     references: ReferenceModels
     baseline: Baseline
+    consensus: float
     trace: Trace
     survivors_share: float = 0.0
     context_share: float = 0.0
@@ -62,8 +64,7 @@ def adapt(
     if recipe.guidance:  # Training's input noise leaves h too unsure, most of all of a rare class.
         last, scores = calibrated(last, scores, targets)
     # Self-training makes h sure of its mistakes. Learners that went other ways seldom make the same ones.
-    steps = labels.evidence.previous_accuracy, np.mean(labels.member_classes == scores.argmax(axis=1))
-    expected = float(np.prod(np.power(steps, tuning.STEP_POWERS)))
+    consensus = float(np.mean(labels.member_classes == scores.argmax(axis=1)))
     mix = (np.bincount(stages.codes) / len(stages.codes)).astype(np.float32)
     h = (Network(new.encoding, (*layers, last)),)
     on_overlap, on_current = (
@@ -76,7 +77,8 @@ def adapt(
         novelty=novelty(*(thinned(rows).cpu().numpy() for rows in (new.source, new.target))),
         evidence=labels.evidence,
         references=labels.references,
-        baseline=Baseline(expected, low=0, high=1, support=1, mix=mix),
+        baseline=Baseline(0, low=0, high=1, support=1, mix=mix),
+        consensus=consensus,
         trace=Trace(problem, recipe, checkpoints, (on_overlap, on_current), int(rng.integers(2**62))),
     )
 

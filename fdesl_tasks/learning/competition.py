@@ -36,6 +36,8 @@ def compete(
         stages = stages.without(context)
     if recipe.competitors:
         best = _with_trees(best, stages, int(rng.integers(2**31)), device)
+    steps = np.power((best.evidence.previous_accuracy, best.consensus), tuning.STEP_POWERS)
+    best = replace(best, baseline=replace(best.baseline, accuracy=float(steps.prod())))
     if recipe.survivors and len(stages.survivors):
         best = _with_survivors(best, stages, rng, device)
 
@@ -63,7 +65,7 @@ def _expected(best: Adaptation, rows_a_stay: float, pairs: int) -> tuple[float, 
     accuracy, stays, decoded = best.baseline.accuracy, pairs / rows_a_stay, (1 - 1 / rows_a_stay) / 2
     gap = own + (1 - own) * best.evidence.ceiling - accuracy
     weight = decoded * min(1, stays / tuning.FEWEST_PAIRS) if gap > 0 else 1 - decoded
-    return min(1.0, accuracy + weight * gap), stays
+    return accuracy + weight * gap, stays
 
 
 def _earned(lead: float, handicap: int) -> float:
@@ -75,13 +77,12 @@ def _with_context(alone: Adaptation, wide: Adaptation) -> Adaptation:
     """Means of neighbours blur short stays, so they must lead as teacher and student together."""
     before, after = ((one.evidence.previous_accuracy + one.evidence.agreement) / 2 for one in (alone, wide))
     share = _earned(after - before, handicap=1)
-    accuracy = (1 - share) * alone.baseline.accuracy + share * wide.baseline.accuracy
     return replace(
         alone,
         mixture=mixed(alone.mixture, wide.mixture, share),
         teacher=mixed(alone.teacher, wide.teacher, 0.5),
         evidence=max(alone.evidence, wide.evidence, key=lambda found: found.previous_accuracy),
-        baseline=replace(alone.baseline, accuracy=accuracy),
+        consensus=(1 - share) * alone.consensus + share * wide.consensus,
         context_share=share,
     )
 
@@ -111,7 +112,6 @@ def _with_trees(networks: Adaptation, stages: StageReadings, seed: int, device: 
         mixture=mixed(networks.mixture, (student,), share),
         teacher=teacher,
         evidence=replace(networks.evidence, previous_accuracy=to_beat + share * lead),
-        baseline=replace(networks.baseline, accuracy=networks.baseline.accuracy + share * lead),
         trees_share=share,
     )
 
