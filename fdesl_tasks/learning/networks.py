@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fdesl_tasks.learning import tuning
-from fdesl_tasks.model.blueprint import Floats, Layer
+from fdesl_tasks.model.blueprint import Layer
 
 
 class Ensemble(nn.Module):
@@ -29,11 +29,6 @@ class Ensemble(nn.Module):
         for depth, (weight, bias) in enumerate(self._layers):
             value = torch.baddbmm(bias, value.relu() if depth else value, weight)
         return value
-
-    @torch.no_grad()
-    def logits(self, inputs: Floats) -> Floats:
-        """The same for rows on the host [rows, in]."""
-        return self.forward(torch.tensor(inputs, device=self.weights[0].device)).numpy(force=True)
 
     def layers(self) -> tuple[Layer, ...]:
         """Copies the weights to the host."""
@@ -66,25 +61,6 @@ def lengthened(steps: int, batch: int, rows: int) -> tuple[int, int]:
     """
     growth = max(1.0, rows / tuning.MOST_ROWS) ** 0.5
     return round(growth * steps), round(growth * batch)
-
-
-def descend(
-    optimiser: torch.optim.Optimizer, loss: Tensor, rate: float, longest: float | None = None
-) -> None:
-    """Takes one step at the given learning rate, with a gradient that is cut to the `longest` norm."""
-    (group,) = optimiser.param_groups
-    group["lr"] = rate
-    for parameter in group["params"]:  # as `zero_grad`, without its profiling hooks
-        parameter.grad = None
-    torch.autograd.backward(loss)
-    if longest is not None:
-        nn.utils.clip_grad_norm_(group["params"], longest, foreach=True)
-    optimiser.step()
-
-
-def tapered(rate: float, step: int, steps: int) -> float:
-    """Holds a rate, then takes it to zero over the last third, so that the last batches do not decide."""
-    return rate * min(1, 3 * (1 - step / (steps + 1)))
 
 
 class Branch(nn.Module):
