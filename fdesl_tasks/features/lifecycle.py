@@ -1,7 +1,7 @@
 """The life of a stream's features: from yesterday's state and today's changes to a verdict."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
@@ -9,13 +9,11 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.config.stream import Lifecycle
 from fdesl_tasks.features.changes import FeatureShare, Rates, share_of
-from fdesl_tasks.features.windows import Rollout, Spread, Window
+from fdesl_tasks.features.windows import Spread, Window
 
 # The weight of one day in a feature's usual rate, and the rate below which a feature is forgotten.
 _DAY_WEIGHT = 0.2
 _FORGOTTEN = 1e-5
-# Earlier newcomers are part of a change if they bring this part of its readings.
-_PART = 0.1
 
 
 class Verdict(StrEnum):
@@ -100,89 +98,10 @@ class Outcome:
     state: FeatureState
 
 
-def decide_verdict(
+def verdict_of(
     state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_over: bool = False
 ) -> Outcome:
-    """The verdict of a day that passed validation, and the state that it leaves."""
-    if not state.known:
-        reason = f"The first day: {counted(len(today.rates), 'feature')}."
-        return Outcome(Verdict.STABLE, (reason,), FeatureState(known=dict(today.rates)))
-    if state.window:
-        state = state.replace(window=state.window.replace(age=state.window.age + 1))
-    today = replace(today, silent=_weighed(today.silent, today), retired=_weighed(today.retired, today))
-    if turns_over:
-        return _decide(state, today, rules, turns_over=True)
-    if state.open_window:
-        outcome = _decide(state, _in_window(state.open_window, today), rules)
-        return _with_next_zone(outcome, state.open_window, today, rules)
-
-    earlier = state.pilot if state.pilot and _continues(state.pilot, today, rules) else None
-    if not today.arrived.features:  # the pilot's box may be off for a day
-        paused = earlier and earlier.replace(age=earlier.age + 1)
-        return _decide(state.replace(pilot=paused), today, rules)
-    pilot = _extended(earlier or _fresh_window(state, today), today, rules).replace(age=1)
-    if _takes_over(pilot, today):
-        today = replace(today, arrived=replace(today.arrived, real=True))
-        if earlier is None:
-            return _decide(state.replace(pilot=None), today, rules)
-        window = earlier.replace(age=len(earlier.days) + 1, still_days=0, uneven=pilot.uneven)
-        return _decide(state.replace(pilot=None, window=window), _in_window(window, today), rules)
-    slight = replace(today, arrived=replace(today.arrived, real=False))
-    outcome = _decide(state.replace(pilot=pilot), slight, rules)
-    if outcome.verdict == Verdict.STABLE and today.arrived.real and pilot.still_days <= rules.window_days:
-        return Outcome(Verdict.EVOLVING, (today.arrived.words("new"), today.spread.words), outcome.state)
-    return outcome
-
-
-def _with_next_zone(outcome: Outcome, window: Window, today: Comparison, rules: Lifecycle) -> Outcome:
-    """Where things move among the sensors, those that come as one zone is done begin the next overlap."""
-    fresh = set(today.arrived.features) - set(window.new)
-    if outcome.verdict != Verdict.EVOLVED or today.spread.by_id or not (fresh and today.survivors):
-        return outcome
-    known = {name: rate for name, rate in outcome.state.known.items() if name not in fresh}
-    rows = round(max(today.rates[name] for name in fresh) * today.rows)
-    pilot = Window(days=(), old=known, new=(), paired_rows=0).with_day(
-        today.day,
-        fresh,
-        Spread(rows=rows, paired_rows=rows),
-        share_of(fresh, today.rates),
-        rules.change_share / 2,
-    )
-    newcomers = {name: today.rates[name] for name in fresh}
-    return replace(outcome, state=outcome.state.replace(known=known, newcomers=newcomers, pilot=pilot))
-
-
-def _weighed(silent: Finding, today: Comparison) -> Finding:
-    return silent if set(today.needed).isdisjoint(silent.features) else replace(silent, real=True)
-
-
-def _continues(pilot: Window, today: Comparison, rules: Lifecycle) -> bool:
-    if not today.arrived.features:
-        return pilot.uneven and pilot.age <= rules.window_days
-    return share_of(set(pilot.new) & set(today.arrived.features), today.rates) >= _PART * today.arrived.share
-
-
-def _takes_over(pilot: Window, today: Comparison) -> bool:
-    """Whether the live model must follow: most rows have the new features, and they are many or needed."""
-    replaces = today.silent.real and (today.needed or today.arrived.share >= today.silent.share / 2)
-    is_significant = today.arrived.real or (replaces and today.complete) or (pilot.uneven and pilot.leaving)
-    return today.spread.reach >= 0.5 and bool(is_significant)
-
-
-def _in_window(window: Window, today: Comparison) -> Comparison:
-    """However few the readings of a rollout or a cut-over, it is a change. It lasts to the last old id."""
-    if not (window.uneven or window.cut or today.spread.uneven):
-        return today
-    gone = set(today.retired.features) & set(today.spread.leaving)
-    is_over = gone.isdisjoint(today.rates) if gone else today.retired.real
-    return replace(
-        today,
-        arrived=replace(today.arrived, real=bool(today.arrived.features)),
-        retired=replace(today.retired, real=is_over),
-    )
-
-
-def _decide(state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_over: bool = False) -> Outcome:
+    """From findings whose `real` says what the live model must follow."""
     if today.silent.real and not today.complete and not turns_over:
         reasons = today.silent.words("silent"), "The day is incomplete, so no feature is given up."
         return Outcome(Verdict.DEGRADED, reasons, state)
@@ -205,24 +124,6 @@ def _decide(state: FeatureState, today: Comparison, rules: Lifecycle, *, turns_o
     return _stable(state, today)
 
 
-def rollout_of(outcome: Outcome, spread: Spread, rules: Lifecycle) -> Rollout | None:
-    """None unless hardware is being replaced. A few features that come and go are no replacement."""
-    pilot, window = outcome.state.pilot, outcome.state.window
-    if not spread.rows:
-        return None
-    if (
-        outcome.verdict != Verdict.EVOLVED
-        and pilot
-        and (pilot.uneven or spread.rows - spread.paired_rows >= rules.min_paired_rows)
-    ):
-        return Rollout(spread=spread, since=pilot.days[0], paired_rows=pilot.paired_rows, is_pilot=True)
-    if window and (outcome.verdict == Verdict.EVOLVING or (window.uneven and spread.old + spread.both)):
-        return Rollout(
-            spread=spread, since=window.days[0], paired_rows=window.paired_rows, uneven=window.uneven
-        )
-    return None
-
-
 def start_anew(today: Comparison) -> Outcome:
     """For a day that no overlap reaches, once its features have labels of their own."""
     reason = "No known feature is left, but labels have come for the new ones: the stream starts anew."
@@ -239,7 +140,11 @@ def _bridged(state: FeatureState, window: Window, today: Comparison, rules: Life
 
 def _evolved(window: Window, gone: Finding, today: Comparison) -> Outcome:
     left = today.rates.keys() - set(gone.features)
-    closed = window.replace(open=False, cut=(), leaving=tuple(sorted({*window.leaving, *gone.features})))
+    leaving = tuple(sorted({*window.leaving, *gone.features}))
+    is_uneven = (
+        window.uneven and not today.spread.old
+    )  # else those never had what has gone, and need a model too
+    closed = window.replace(open=False, cut=(), leaving=leaving, uneven=is_uneven)
     state = FeatureState(known={name: today.rates[name] for name in sorted(left)}, window=closed)
     reasons = gone.words("gone"), f"The overlap since {window.days[0]} has {window.paired_rows:,} rows."
     return Outcome(Verdict.EVOLVED, reasons, state)
@@ -251,7 +156,7 @@ def _evolving(state: FeatureState, today: Comparison, rules: Lifecycle) -> Outco
             reason = f"The window of {window.days[0]} has closed. Its old features remain beside the new."
             closed = FeatureState(known=dict(today.rates), window=window.replace(open=False))
             return Outcome(Verdict.STABLE, () if window.cut else (reason,), closed)
-        window = _extended(window, today, rules)
+        window = extended(window, today, rules)
     elif state.window and _returned(state.window, today, rules):
         window = state.window.replace(
             open=True,
@@ -260,7 +165,7 @@ def _evolving(state: FeatureState, today: Comparison, rules: Lifecycle) -> Outco
         )
     else:
         cut = today.silent.features if today.silent.real and today.spread.by_id else ()
-        window = _extended(_fresh_window(state, today).replace(cut=cut), today, rules)
+        window = extended(fresh_window(state, today).replace(cut=cut), today, rules)
     after = FeatureState(known=dict(today.rates), window=window)
     if window.cut and (outcome := _after_cut(window, after)):
         return outcome
@@ -272,7 +177,7 @@ def _evolving(state: FeatureState, today: Comparison, rules: Lifecycle) -> Outco
     return Outcome(Verdict.EVOLVING, tuple(reasons), after)
 
 
-def _fresh_window(state: FeatureState, today: Comparison) -> Window:
+def fresh_window(state: FeatureState, today: Comparison) -> Window:
     """Where the rows are uneven, today's rates are not those of an id that has the old features."""
     gone = {*today.arrived.features, *today.silent.features}
     usual = state.known if today.spread.uneven else {}
@@ -280,7 +185,7 @@ def _fresh_window(state: FeatureState, today: Comparison) -> Window:
     return Window(days=(), old=old, new=(), paired_rows=0)
 
 
-def _extended(window: Window, today: Comparison, rules: Lifecycle) -> Window:
+def extended(window: Window, today: Comparison, rules: Lifecycle) -> Window:
     new, share = set(today.arrived.features), today.arrived.share
     return window.with_day(today.day, new, today.spread, share, rules.change_share / 2)
 

@@ -14,11 +14,10 @@ from fdesl_tasks.features.lifecycle import (
     FeatureState,
     Outcome,
     Verdict,
-    decide_verdict,
-    rollout_of,
     start_anew,
 )
 from fdesl_tasks.features.recurrence import is_a_return
+from fdesl_tasks.features.spreading import decide_verdict, rollout_of
 from fdesl_tasks.night.labels import history_of
 from fdesl_tasks.night.sensors import declared_on, idle_entries, relations, review, todays_faults
 from fdesl_tasks.registry.days import open_rows

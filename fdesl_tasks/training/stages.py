@@ -106,7 +106,8 @@ def _stages(
     history: History, plan: Plan, usable: Collection[str], settings: StreamSettings, kind: Kind
 ) -> TrainingSet:
     features, most, one_each = set(usable), settings.training.max_rows, kind.one_example_per_id
-    rollout = plan.window if plan.window and (plan.window.uneven or plan.for_pilot) else None
+    window = plan.window
+    rollout = window if window and ((window.uneven and window.leaving) or plan.for_pilot) else None
     current, refinement, held_out = _days(history, plan.current, most, rollout), None, None
     drawn_from = thinned(_days(history, plan.refined, _NEIGHBOURS_FROM if kind.has_sensors else _DRAWN_FROM))
     if plan.refined:
@@ -146,7 +147,7 @@ def _stages(
         features -= leaving
         overlap, current = overlap.filter(is_pair), stack([overlap.filter(~is_pair), current])
         previous = previous.having(old & leaving or old) or previous
-    elif window := plan.window:
+    elif window:
         eve, share = list(history.ledger.stored(plan.overlap[0]))[:1], settings.features.change_share
         found = find_overlap(_days(history, eve, most), overlap, window, share)
         old = window.old.keys() - found.stopped_early - set(plan.without)

@@ -4,7 +4,8 @@ import pytest
 
 from fdesl_tasks.config.stream import Lifecycle
 from fdesl_tasks.features.changes import arrivals, silences
-from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Finding, decide_verdict
+from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Finding
+from fdesl_tasks.features.spreading import decide_verdict
 from fdesl_tasks.features.windows import Spread
 
 RULES = Lifecycle(window_days=4, retire_after_days=3)

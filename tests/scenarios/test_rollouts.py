@@ -188,3 +188,16 @@ def test_readers_are_replaced_zone_by_zone(site):
             site.label(number)
         site.run(number)
     assert min(site.accuracy(number) for number in range(2, 8)) > 1 - 1 / 24  # no zone is half lost
+
+
+def test_a_sensor_that_only_some_ids_have_is_replaced_as_any_other(site):
+    def on_one_box(rows):
+        rows = with_witnesses(rows)
+        return rows.with_columns(
+            pl.when(pl.col("id") == "box-0").then(pl.col(name)) for name in ("old", "new")
+        )
+
+    site.configure(features={"change_share": 0.05})
+    fleet.play(site, [(3, 3)] * 3, 5, change=on_one_box)
+    assert verdicts(site) == "stable stable evolving evolved stable"
+    assert min(fleet.accuracy(site, number) for number in (3, 4, 5)) > 0.95
