@@ -1,6 +1,6 @@
 """Follows the features of each id through a change: who has the old ones, both, or the new."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import polars as pl
@@ -17,37 +17,54 @@ _EVERYWHERE = 0.8
 
 
 def take_census(
-    rows: Blocks, old: Rates, new: Collection[str], change_share: float, *, things_move: bool
+    rows: Blocks,
+    old: Rates,
+    new: Collection[str],
+    change_share: float,
+    *,
+    things_move: bool,
+    earlier_ids: Callable[[], pl.Series] | None = None,
 ) -> tuple[Spread, pl.DataFrame]:
     """The spread, and each `id` with what it `has`: `old`, `both` or `new`.
 
     If `things_move` among the sensors, or most readings come and go as if they did, an id that lacks a
-    feature today has not lost it.
+    feature today has not lost it. On a change's first day, an id that is seen only before the first new
+    reading says nothing of its reach, unless it is among the `earlier_ids`.
     """
     usual = [name for name, rate in old.items() if rate >= _EVERYWHERE]
     by_id = not things_move and share_of(usual, old) >= 0.5
     usual = usual if by_id else []
-    tallies, apart, has_begun = [], set[str](), False
+    tallies, apart, has_begun = [], set[str](), not (earlier_ids and by_id)
     for block in rows:
         has_new = observed(block, new)
-        since = has_begun | np.logical_or.accumulate(has_new)  # rows before the first say nothing of it
+        since = has_begun | np.logical_or.accumulate(has_new)
         has_begun |= bool(has_new.any())
         paired, own = (block, []) if things_move else on_one_clock(block, old, new)
         apart.update(own)
         tallies.append(_tally(paired, old, usual, has_new, since))
     ids = pl.concat(tallies).group_by("id").sum().sort("id")
+    is_known = pl.col("since") > 0
+    if earlier_ids and not ids.select(is_known.all()).item():
+        is_known |= pl.col("id").is_in(earlier_ids().cast(pl.String).implode())
 
-    reached = ids.filter(pl.col("new") > 0)
-    lacking = {name: _share(reached, pl.col(f"has {at}") == 0, "new") for at, name in enumerate(usual)}
-    lost = [name for name in usual if lacking[name] >= 1 - old[name] + change_share]
+    reached, others = ids.filter(pl.col("new") > 0), ids.filter(is_known, new=0)
+    lost = [  # what the other ids lack too has failed, and has not been replaced
+        name
+        for at, name in enumerate(usual)
+        if _share(reached, pl.col(f"has {at}") == 0, "new")
+        >= max(1 - old[name], _share(others, pl.col(f"had {at}") == 0, "rows")) + change_share
+    ]
     counts = [pl.col(f"has {usual.index(name)}") for name in lost]
     keeps_old = (
         2 * pl.sum_horizontal(count > 0 for count in counts) > len(lost) if lost else pl.col("old") > 0
     )
     has = pl.when(pl.col("new") == 0).then(pl.lit("old")).when(keeps_old).then(pl.lit("both"))
     ids = ids.with_columns(has=has.otherwise(pl.lit("new")))
-    sizes, reach = dict(ids["has"].value_counts().iter_rows()), _share(ids, pl.col("new") > 0, "since")
-    is_partial = reach < 1 - change_share or bool(lost and sizes.keys() != {"new"})
+    sizes, reach = (
+        dict(ids["has"].value_counts().iter_rows()),
+        _share(ids.filter(is_known), pl.col("new") > 0, "rows"),
+    )
+    is_partial = reach < 1 - change_share or bool(lost and (others.height or "both" in sizes))
     is_uneven = bool(apart) or (by_id and is_partial)
     spread = Spread(
         **sizes,
@@ -55,6 +72,7 @@ def take_census(
         rows=int(ids["new"].sum()),
         paired_rows=int((ids.filter(has="both") if is_uneven else ids)["paired"].sum()),
         leaving=tuple(sorted({*lost, *apart})),
+        apart=tuple(sorted(apart)),
         uneven=is_uneven,
         by_id=by_id,
     )
@@ -69,8 +87,15 @@ def _tally(
     since: NDArray[np.bool_],
 ) -> pl.DataFrame:
     has_old = observed(rows, old)
-    marks = {"new": has_new, "old": has_old, "paired": has_new & has_old, "since": since}
-    marks |= {f"has {at}": observed(rows, [name]) for at, name in enumerate(usual)}
+    marks = {
+        "rows": np.ones_like(since),
+        "new": has_new,
+        "old": has_old,
+        "paired": has_new & has_old,
+        "since": since,
+    }
+    for at, name in enumerate(usual):
+        marks |= {f"had {at}": (has := observed(rows, [name])), f"has {at}": has & has_new}
     return pl.DataFrame({"id": rows.get_column("id").cast(pl.String), **marks}).group_by("id").sum()
 
 

@@ -180,8 +180,14 @@ def repair_profile(profile: Profile, faults: Sequence[SensorFault]) -> Profile:
     if not faults:
         return profile
     features = dict(profile.features)
+    visited: dict[str, set[str]] = {}
     for fault in in_order(faults):
         if fault.is_replacement:
+            ids = visited.setdefault(fault.feature, set())
+            is_same_round = bool(ids and fault.ids) and ids.isdisjoint(fault.ids)
+            ids.update(fault.ids)
+            if is_same_round:
+                continue
             for name in instruments(fault.feature, features):
                 features[successor(name)] = features[name] if is_partial(fault) else features.pop(name)
         elif fault.is_masked:

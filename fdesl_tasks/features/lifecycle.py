@@ -42,16 +42,38 @@ class FeatureState(Frozen):
         return self.window if self.window and self.window.open else None
 
     @property
-    def old(self) -> dict[str, float]:
-        """The features against which others count as new."""
-        return self.open_window.old if self.open_window else self.known
+    def rollout(self) -> Window | None:
+        return self.window if self.window and self.window.uneven else None
 
-    def sides(self, arrived: Collection[str], today: Rates) -> tuple[Rates, set[str]]:
+    @property
+    def old(self) -> dict[str, float]:
+        """The features against which others count as new. A rollout's last ids may still have its old."""
+        if self.open_window:
+            return self.open_window.old
+        return self.known | dict.fromkeys(self.rollout.leaving if self.rollout else (), 1.0)
+
+    @property
+    def in_flux(self) -> set[str]:
+        """The features that come and go with the ids of a rollout, which is no return of earlier days."""
+        piloted = self.pilot.new if self.pilot and self.pilot.uneven else ()
+        return {*piloted, *((*self.rollout.new, *self.rollout.leaving) if self.rollout else ())}
+
+    def aside(self, arrived: Collection[str], today: Rates, change_share: float) -> Window | None:
+        """The pilot, if it must wait while the stream goes through another change."""
+        if not (self.pilot and self.pilot.uneven):
+            return None
+        others = share_of(set(arrived) - set(self.pilot.new), today)
+        return self.pilot if self.open_window or others >= change_share else None
+
+    def sides(self, arrived: Collection[str], today: Rates, change_share: float) -> tuple[Rates, set[str]]:
         """The old and the new features of the change that is under way. Without one, there are no new."""
-        if (window := self.open_window) or (window := self.pilot):
+        if pilot := self.aside(arrived, today, change_share):
+            old = {name: rate for name, rate in self.old.items() if name not in pilot.leaving}
+            return old, set(arrived) - set(pilot.new)
+        if window := self.open_window or self.pilot:
             return window.old, set(arrived)
-        if (window := self.window) and window.uneven and not arrived and today.keys() & window.leaving:
-            return window.old, set(window.new)
+        if self.rollout and not arrived and today.keys() & self.rollout.leaving:
+            return self.rollout.old, set(self.rollout.new)
         return self.known, set(arrived)
 
 
@@ -60,6 +82,11 @@ class Finding(FeatureShare):
     """A change, and whether its share is a real one."""
 
     real: bool
+
+    def without(self, names: Collection[str], rates: Rates, change_share: float) -> "Finding":
+        if len(kept := tuple(name for name in self.features if name not in names)) == len(self.features):
+            return self
+        return Finding(kept, share := share_of(kept, rates), share >= change_share)
 
     def words(self, what: str) -> str:
         return (
@@ -141,9 +168,8 @@ def _bridged(state: FeatureState, window: Window, today: Comparison, rules: Life
 def _evolved(window: Window, gone: Finding, today: Comparison) -> Outcome:
     left = today.rates.keys() - set(gone.features)
     leaving = tuple(sorted({*window.leaving, *gone.features}))
-    is_uneven = (
-        window.uneven and not today.spread.old
-    )  # else those never had what has gone, and need a model too
+    # Ids that were not reached never had what has gone, and the next model must serve them too.
+    is_uneven = window.uneven and not today.spread.old
     closed = window.replace(open=False, cut=(), leaving=leaving, uneven=is_uneven)
     state = FeatureState(known={name: today.rates[name] for name in sorted(left)}, window=closed)
     reasons = gone.words("gone"), f"The overlap since {window.days[0]} has {window.paired_rows:,} rows."
@@ -164,9 +190,11 @@ def _evolving(state: FeatureState, today: Comparison, rules: Lifecycle) -> Outco
             paired_rows=state.window.paired_rows + today.spread.paired_rows,
         )
     else:
-        cut = today.silent.features if today.silent.real and today.spread.by_id else ()
-        window = extended(fresh_window(state, today).replace(cut=cut), today, rules)
-    after = FeatureState(known=dict(today.rates), window=window)
+        window, cut = fresh_window(state, today), _cut(today)
+        old = {name: rate for name, rate in window.old.items() if name not in cut}
+        window = extended(window.replace(cut=cut, old=old), today, rules)
+    known = {name: rate for name, rate in today.rates.items() if name not in window.cut}
+    after = FeatureState(known=known, window=window)
     if window.cut and (outcome := _after_cut(window, after)):
         return outcome
     reasons = [today.arrived.words("new")]
@@ -175,6 +203,16 @@ def _evolving(state: FeatureState, today: Comparison, rules: Lifecycle) -> Outco
     if window.uneven:
         reasons.append(today.spread.words)
     return Outcome(Verdict.EVOLVING, tuple(reasons), after)
+
+
+def _cut(today: Comparison) -> tuple[str, ...]:
+    """What stopped as about as many features started, overnight or in the course of the day."""
+    spread = today.spread
+    stopped = {
+        *(today.silent.features if today.silent.real else ()),
+        *(() if spread.uneven else spread.leaving),
+    }
+    return tuple(sorted(stopped)) if spread.by_id and 2 * len(stopped) >= len(today.arrived.features) else ()
 
 
 def fresh_window(state: FeatureState, today: Comparison) -> Window:
@@ -229,10 +267,6 @@ def _degraded(state: FeatureState, today: Comparison, rules: Lifecycle, why: str
 
 def _stable(state: FeatureState, today: Comparison) -> Outcome:
     newcomers = {name: today.rates[name] for name in today.arrived.features}
-    if state.pilot and state.pilot.uneven:
-        newcomers = {
-            name: rate for name, rate in state.newcomers.items() if name in state.pilot.new
-        } | newcomers
     observed = {**state.newcomers, **today.rates}  # a newcomer that has left again only flickers
     known = {}
     for name in sorted(state.known.keys() | observed.keys()):

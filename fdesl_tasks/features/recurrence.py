@@ -28,7 +28,7 @@ def is_a_return(
     rollout is. `verdicts` and `alike` have the latest day first.
     """
     if state.recurring:
-        return not (usual.state.pilot and usual.state.pilot.uneven and state.pilot)
+        return True
     if not arrived:
         other = next((day for day in verdicts if day not in alike), date.min)
         return any(day < other and verdicts[day] == Verdict.DEGRADED for day in alike)
@@ -40,5 +40,6 @@ def is_a_return(
 
 def resumed(then: FeatureState, day: date, version: str) -> Outcome:
     """Takes the stream up where `day` left it."""
-    state = then.replace(window=then.window and then.window.replace(open=False), recurring=True)
+    window = then.rollout or (then.window and then.window.replace(open=False))  # a rollout goes on
+    state = then.replace(window=window, recurring=True)
     return Outcome(Verdict.STABLE, (f"The features are those of {day} again, which {version} reads.",), state)

@@ -34,6 +34,10 @@ def find_renames(
 ) -> list[SensorFault]:
     before, now = yesterday.rates, today.rates
     stopped = [name for name in silences(before, now, today.rows).features if before[name] >= _MIN_RATE]
+    # Beside a far faster instrument, a column that goes on as before is in hardly any rows.
+    stopped = [
+        name for name in stopped if now.get(name, 0) * today.rows < _MIN_RATE * before[name] * yesterday.rows
+    ]
     started = [name for name in arrivals(before, now).features if now[name] >= _MIN_RATE]
     if not 0 < len(stopped) == len(started) <= _MOST_PAIRS:
         return []

@@ -1,6 +1,6 @@
 """The time in which old and new features are both there, and how far the new ones have spread."""
 
-from datetime import date
+from datetime import date, timedelta
 
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import counted
@@ -24,6 +24,8 @@ class Spread(Frozen):
     """Those of them that have the old features too, or have them nearby in time."""
     leaving: tuple[str, ...] = ()
     """Old features that the rows with new ones lack."""
+    apart: tuple[str, ...] = ()
+    """Those of them that are there, on a clock of their own."""
     uneven: bool = False
     """The rows differ in their features by their id, or by their instrument's clock."""
     by_id: bool = False
@@ -57,14 +59,25 @@ class Window(Frozen):
     """That of the new features in the readings, when it last rose clearly."""
     still_days: int = 0
     """Its days since then, that one included."""
+    is_news: bool = False
+    """On its last day its rows passed a power of two, or lost an old feature."""
+    opened: date | None = None
+    """The day from which the live model follows it, if it began as a pilot."""
     cut: tuple[str, ...] = ()
     """Features that stopped as the new ones started, so that only the survivors overlap with them."""
+
+    @property
+    def last_old_day(self) -> date:
+        """The model that was live at its end reads the old features."""
+        return (self.opened or self.days[0]) - timedelta(days=1)
 
     def with_day(self, day: date, new: set[str], spread: Spread, share: float, step: float) -> "Window":
         """The new features have spread if their `share` has risen by a `step`. Only days with pairs count."""
         has_spread = share >= self.share + step or not self.days
         days = (*self.days, day) if spread.paired_rows or not self.days else self.days
+        has_doubled = (self.rows + spread.rows).bit_length() > self.rows.bit_length()
         return self.replace(
+            is_news=has_doubled or not set(spread.leaving) <= set(self.leaving),
             days=days[-_MOST_DAYS:],
             new=tuple(sorted((new - self.old.keys()) | set(self.new))),
             paired_rows=self.paired_rows + spread.paired_rows,
@@ -85,4 +98,5 @@ class Rollout(Frozen):
     """On all its days so far."""
     is_pilot: bool = False
     """Most rows still have the old features, so their model stays live."""
-    uneven: bool = False
+    last_old_day: date | None = None
+    """As in `Window`, once the live model follows a rollout."""

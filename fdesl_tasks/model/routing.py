@@ -68,7 +68,7 @@ class Router:
             if own.any():
                 columns = [classes.index(name) for name in scorer.classes] or [*range(scorer.answer_count)]
                 own_keys = None if keys is None else keys.filter(own)
-                answers[np.ix_(np.flatnonzero(own), columns)] = outputs(
+                answers[np.flatnonzero(own)[:, None], columns] = outputs(
                     scorer, rows.filter(own), keys=own_keys, alone=alone
                 )
         return answers

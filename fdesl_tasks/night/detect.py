@@ -4,7 +4,9 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
+from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.census import take_census
 from fdesl_tasks.features.changes import arrivals
 from fdesl_tasks.features.drift import Drift, Profile, drift
@@ -20,7 +22,8 @@ from fdesl_tasks.features.recurrence import is_a_return
 from fdesl_tasks.features.spreading import decide_verdict, rollout_of
 from fdesl_tasks.night.labels import history_of
 from fdesl_tasks.night.sensors import declared_on, idle_entries, relations, review, todays_faults
-from fdesl_tasks.registry.days import open_rows
+from fdesl_tasks.registry.days import open_rows, read_ids
+from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.promotion import starting_version
 from fdesl_tasks.registry.results import Detection, IngestResult, LabelIntake, Preconditions
@@ -83,12 +86,8 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     if live and stream.kind.has_sensors:
         needed = needed_features(history, read_card(store, live), rows.profile, rules.change_share)
     today = replace(today, needed=needed)
-    old, new = state.sides(today.arrived.features, today.rates)
-    if new and state.known and stream.kind.has_sensors:
-        moves = stream.kind.silence_is_a_reading
-        spread, ids = take_census(rows, old, new, rules.change_share, things_move=moves)
-        write_table(store, run.census, ids)
-        today = replace(today, spread=spread)
+    if state.known and stream.kind.has_sensors:
+        today = _with_census(stream, history, run, rows, state, today)
     grounds = records.fingerprint(
         [before and before.id, today.complete, rules.model_dump(exclude_defaults=True)]
     )
@@ -98,19 +97,13 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         recalled, rollout = earlier.parent if earlier.recalled else None, earlier.rollout
     else:
         outcome, recalled = _decide(stream, ledger, state, today, earlier_days, recall)
-        rollout = (
-            rollout_of(outcome, today.spread, rules) if stream.kind.has_sensors and not recalled else None
-        )
+        rollout = rollout_of(outcome, today, rules) if stream.kind.has_sensors else None
     log.info("%s is %s. %s", day, outcome.verdict, " ".join(outcome.reasons))
     for fault in faults:
         log.warning("%s %s", fault.finding, fault.remedy)
 
     parent = recalled or starting_version(ledger, day)
-    unusable = {*today.silent.features, *masked(faults)}
-    if (
-        outcome.verdict == Verdict.EVOLVED and outcome.state.pilot
-    ):  # the overlap that ends has not taught them
-        unusable |= set(outcome.state.pilot.new)
+    unusable = {*today.silent.features, *masked(faults), *_untaught(outcome)}
     return Detection(
         verdict=outcome.verdict,
         reasons=tuple(dict.fromkeys((*outcome.reasons, *notes))),
@@ -130,6 +123,34 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
         and not own.revision
         and (own.rows.source, own.verdict, own.postponed) == (batch.rows.source, outcome.verdict, None),
     ).save(store, run)
+
+
+def _with_census(
+    stream: Stream, history: History, run: keys.Run, rows: Blocks, state: FeatureState, today: Comparison
+) -> Comparison:
+    """Only a day with new features goes through its ids."""
+    share, moves = stream.settings.features.change_share, stream.kind.silence_is_a_reading
+    old, new = state.sides(today.arrived.features, today.rates, share)
+    if not new:
+        return today
+    eve = None if state.open_window or state.pilot else next(iter(history.ledger.stored(run.day)), None)
+    earlier_ids = partial(read_ids, history.store, eve, history.rows[eve]) if eve else None
+    spread, ids = take_census(rows, old, new, share, things_move=moves, earlier_ids=earlier_ids)
+    write_table(history.store, run.census, ids)
+    return replace(  # a slow instrument beside a fast one is in few of the rows, and is not silent
+        today,
+        spread=spread,
+        silent=today.silent.without(spread.apart, state.known, share),
+        retired=today.retired.without(spread.apart, state.old, share),
+    )
+
+
+def _untaught(outcome: Outcome) -> set[str]:
+    """The features that the overlap of a change cannot carry: the next one's, and those cut off."""
+    state = outcome.state
+    if outcome.verdict != Verdict.EVOLVED:
+        return set()
+    return {*(state.pilot.new if state.pilot else ()), *(state.window.cut if state.window else ())}
 
 
 def _first_state(stream: Stream, live: str | None) -> FeatureState:

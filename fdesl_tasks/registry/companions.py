@@ -4,7 +4,7 @@ from datetime import date
 
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.features.lifecycle import Verdict
-from fdesl_tasks.registry.entries import Accepted, Attempt
+from fdesl_tasks.registry.entries import Attempt
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.versions import day_of, is_swept
 
@@ -18,17 +18,23 @@ class Companion(Frozen):
 
 
 def companion_on(ledger: Ledger, day: date, live: str) -> Companion | None:
-    accepted, version = ledger.accepted()[day], None
-    later = (found for past, found in ledger.accepted().items() if day < past <= day_of(live))
-    is_new = accepted.is_pilot and not any(found.change in _CHANGES for found in later)
-    if accepted.is_pilot and not is_new:  # the day is scored again, by a version that has followed the pilot
-        version = ledger.trusted_on(day)
-    elif is_new:
-        served = (found.version for found in pilot_attempts(ledger, day) if found.outcome == "beside")
-        version = next(served, None)
-    elif accepted.verdict == Verdict.EVOLVED or _is_changing(accepted):
-        before = (past for past, found in ledger.accepted(day).items() if not _is_changing(found))
-        version = next(map(ledger.trusted_on, before), None)
+    """`live` may be any version, since a day can be scored again."""
+    accepted, old = ledger.accepted(), None
+    if rollout := accepted[day].rollout:
+        last_old_day = day if rollout.is_pilot else rollout.last_old_day
+        if last_old_day:
+            changes = (past for past, found in accepted.items() if found.change in _CHANGES)
+            if not any(last_old_day < past <= day_of(live) for past in changes):  # it reads the old features
+                served = (found.version for found in pilot_attempts(ledger, day) if found.outcome == "beside")
+                return _usable(ledger, next(served, None), live, is_new=True)
+            old = ledger.trusted_on(last_old_day)
+    if old is None and accepted[day].change in _CHANGES:
+        before = (past for past, found in accepted.items() if past < day and found.change != Verdict.EVOLVING)
+        old = next(map(ledger.trusted_on, before), None)
+    return _usable(ledger, old, live, is_new=False)
+
+
+def _usable(ledger: Ledger, version: str | None, live: str, *, is_new: bool) -> Companion | None:
     if version is None or version in {live, *ledger.retired} or is_swept(ledger, version):
         return None
     return Companion(version=version, is_new=is_new)
@@ -43,5 +49,7 @@ def pilot_attempts(ledger: Ledger, until: date, since: date | None = None) -> li
     return [attempt for attempt in attempts if attempt and attempt.for_pilot]
 
 
-def _is_changing(day: Accepted) -> bool:
-    return day.change == Verdict.EVOLVING or bool(day.rollout and day.rollout.uneven)
+def pilot_days(ledger: Ledger) -> dict[str, date]:
+    """The day of each version that was trained for a pilot."""
+    attempts = ((day, found.attempt) for day, found in ledger.accepted().items())
+    return {attempt.version: day for day, attempt in attempts if attempt and attempt.for_pilot}

@@ -1,6 +1,7 @@
 """What a person can do to the live model. All of it needs only the store."""
 
 from fdesl_tasks.errors import ModelError
+from fdesl_tasks.registry.companions import pilot_days
 from fdesl_tasks.registry.ledger import Ledger, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.versions import can_score, is_swept, read_card, read_onnx
@@ -16,7 +17,19 @@ def rollback(store: Store, to: str | None = None, *, hold: bool = True, reason: 
 
 
 def promote(store: Store, version: str, *, reason: str = "") -> Ledger:
-    """Makes a version live, whatever the gate said of it. A pin stays, and now holds this version."""
+    """Makes a version live, whatever the gate said of it. A pin stays, and now holds this version.
+
+    A pilot's version only goes beside the live one, for the rows that it was made for.
+    """
+    if day := pilot_days(read_ledger(store)).get(version):
+        read_onnx(store, read_card(store, version))
+
+        def change(ledger: Ledger) -> Ledger:
+            accepted = ledger.accepted()[day]
+            attempt = accepted.attempt and accepted.attempt.replace(outcome="beside")
+            return ledger.with_day(day, ledger.days[day].replace(accepted=accepted.replace(attempt=attempt)))
+
+        return update_ledger(store, change)
     return _move(store, "promote", version, read_ledger(store).pinned, reason)
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.registry.companions import pilot_days
 from fdesl_tasks.registry.entries import Day
 from fdesl_tasks.registry.ledger import Ledger, read_ledger
 from fdesl_tasks.storage import Store, keys
@@ -116,11 +117,11 @@ def _pointers(ledger: Ledger, days: list[date]) -> dict[str, Record]:
 
 def _beside(ledger: Ledger) -> Beside | None:
     """The version that scored some of the latest day's rows beside the live one."""
-    day, accepted = next(iter(ledger.accepted().items()), (None, None))
+    day = next(iter(ledger.accepted()), None)
     scores = ledger.days[day].scores if day else None
-    if not (accepted and scores and scores.version == ledger.live and (version := scores.earlier_version)):
+    if not (scores and scores.version == ledger.live and (version := scores.earlier_version)):
         return None
-    features: Literal["old", "new"] = "new" if accepted.is_pilot else "old"
+    features: Literal["old", "new"] = "new" if version in pilot_days(ledger) else "old"
     return Beside(version=version, model=keys.ModelFiles(version).onnx, features=features)
 
 

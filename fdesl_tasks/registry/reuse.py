@@ -32,7 +32,9 @@ class EarlierDays:
     def of(cls, history: History, day: date, state: FeatureState, change_share: float) -> Self:
         """There are none to look for while the features are the known ones."""
         today = history.profile(day)
-        if recurrence.is_alike(state.known, today, change_share):
+        steady = sorted({*state.known, *today.features} - state.in_flux)
+        known = {name: state.known[name] for name in steady if name in state.known}
+        if recurrence.is_alike(known, today.only(steady), change_share):
             return cls({}, [])
         recent = islice(history.ledger.accepted(day).items(), recurrence.DAYS)
         verdicts = {past: found.verdict for past, found in recent if found.complete}

@@ -12,6 +12,7 @@ from fdesl_tasks.registry.days import read_profile
 from fdesl_tasks.registry.entries import RowGroup
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.scores import ScoringJob
+from fdesl_tasks.registry.versions import read_card
 from fdesl_tasks.rows.tables import Rows, observed
 from fdesl_tasks.scoring.assessment import Assessment, assess
 from fdesl_tasks.stream import Stream
@@ -28,10 +29,11 @@ def assess_groups(
     guessed = (
         guessed if stream.kind.has_sensors and readable.any() else 0
     )  # else the estimate allows for them
+    today = repair_profile(read_profile(history.store, job.day, job.rows), job.faults)
     if not (handed or guessed):
-        today = repair_profile(read_profile(history.store, job.day, job.rows), job.faults)
         return assess(history, stream, job, router.live, rows, today), ()
 
+    rollout = history.ledger.accepted()[job.day].rollout
     is_handed, sizes, found = (
         router.handed_over(rows),
         dict[str | None, int](),
@@ -43,7 +45,11 @@ def assess_groups(
     )
     for scorer, (version, size, chosen) in zip(router.scorers, shares, strict=False):
         if (own := rows.filter(chosen & readable)).height:
-            found[version] = assess(history, stream, job.replace(version=version), scorer, own, profile(own))
+            if rollout and rollout.spread.uneven:
+                seen = profile(own)
+            else:  # where things move among the sensors, those that a group lacks are not silent
+                seen = today if version == job.version else read_card(history.store, version).reference
+            found[version] = assess(history, stream, job.replace(version=version), scorer, own, seen)
             sizes[version] = size
     largest = found[max(sizes, key=sizes.__getitem__)].estimate
     sizes[None] = guessed

@@ -63,15 +63,21 @@ def _has_grown(facts: Facts) -> bool:
 
 def _pilot_is_due(facts: Facts) -> bool:
     """Its model is trained again when its rows have doubled, or have lost a feature that it reads."""
-    pilot = facts.pilot
-    if not (pilot and facts.live and pilot.rows >= facts.settings.features.min_paired_rows):
+    pilot, least = facts.pilot, facts.settings.features.min_paired_rows
+    if not (pilot and facts.live and pilot.rows >= least):
         return False
-    last = next(iter(pilot_attempts(facts.ledger, facts.day - timedelta(days=1), pilot.days[0])), None)
-    if last and (last.outcome != "held" or facts.ledger.pinned):
+    if pilot.paired_rows < least and pilot.old.keys() <= set(pilot.leaving):  # nothing could teach it
+        return False
+    if last := next(iter(pilot_attempts(facts.ledger, facts.day - timedelta(days=1), pilot.days[0])), None):
         has_lost = not set(pilot.leaving).isdisjoint(facts.features_of(last.version))
         if not has_lost and pilot.rows < _GROWTH * last.current_rows:
             return False
     return for_pilot(facts) is not None
+
+
+def _pilot_goes_first(facts: Facts) -> bool:
+    """Only on the night that brings its cause, so that a training which keeps failing holds up no other."""
+    return bool(facts.pilot and (facts.pilot.is_news or _is_quiet(facts)) and _pilot_is_due(facts))
 
 
 def _is_quiet(facts: Facts) -> bool:
@@ -162,7 +168,7 @@ RULES = (
         lambda f: carry(f, "Features of the initial model are gone."),
     ),
     Rule("The day is `degraded`", lambda f: f.detection.verdict == Verdict.DEGRADED),
-    Rule("A pilot's rows have doubled, or have lost an old feature", _pilot_is_due, for_pilot),
+    Rule("A pilot's rows have doubled, or have lost an old feature", _pilot_goes_first, for_pilot),
     Rule(
         "The day is `evolving` or `evolved`",
         lambda f: f.window and f.verdict != Verdict.STABLE,

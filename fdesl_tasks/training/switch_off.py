@@ -46,7 +46,7 @@ def obstacle_now(ledger: Ledger, stream: str) -> Obstacle | None:
     if (day := last_overlap_day(ledger)) is None:
         return None
     accepted, live = ledger.accepted()[day], ledger.live
-    if (closed := closing_day(ledger)) and not (accepted.rollout and accepted.rollout.uneven):
+    if (closed := closing_day(ledger)) and not (accepted.rollout and accepted.rollout.last_old_day):
         reason = (
             f"The overlap closed on {closed}. A night would now take the loss of the old features for an "
             "outage, and keep a model that needs them. To reopen it, raise `features.window_days` first."

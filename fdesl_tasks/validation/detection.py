@@ -31,7 +31,7 @@ def compare_features(
             meta={"finding": "silent"},
         ),
     ]
-    if old != known:
+    if state.open_window and old != known:
         suite.append(
             ExpectFewSilentFeatures(
                 known=old,

@@ -111,10 +111,14 @@ def test_any_schedule_gives_each_row_one_score_and_the_same_again(site, tmp_path
     assert backfill.outcome() == outcome
 
 
-def test_an_instrument_with_its_own_clock_is_paired_by_time(site):
+@pytest.mark.parametrize("pace", [1, pytest.param(14, marks=pytest.mark.integrations)])
+def test_an_instrument_with_its_own_clock_is_paired_by_time(site, pace):
     def in_rows_of_its_own(rows):
-        late = rows.select("id", pl.col("time") + timedelta(seconds=7), "new").drop_nulls()
-        return pl.concat([rows.select("id", "time", "old").drop_nulls(), late], how="diagonal")
+        late = (
+            rows.select("id", pl.col("time") + timedelta(seconds=7 + step), "new").drop_nulls()
+            for step in range(pace)
+        )
+        return pl.concat([rows.select("id", "time", "old").drop_nulls(), *late], how="diagonal")
 
     fleet.play(site, [(3, 3)] * 3, 4, change=in_rows_of_its_own)
     assert verdicts(site) == "stable stable evolving evolved"
@@ -201,3 +205,55 @@ def test_a_sensor_that_only_some_ids_have_is_replaced_as_any_other(site):
     fleet.play(site, [(3, 3)] * 3, 5, change=on_one_box)
     assert verdicts(site) == "stable stable evolving evolved stable"
     assert min(fleet.accuracy(site, number) for number in (3, 4, 5)) > 0.95
+
+
+def without(*boxes):
+    return lambda rows: rows.filter(~pl.col("id").is_in([f"box-{box}" for box in boxes]))
+
+
+def on_day(number, change):
+    return lambda rows: change(rows) if rows["time"][0].date() == day(number) else rows
+
+
+@pytest.mark.integrations
+@pytest.mark.parametrize(
+    ("visits", "mishap"),
+    [
+        pytest.param([(3, 3)] * 2 + [(7, 7)] * 2 + [None] * 2, without(0, 1), id="the pilot is off"),
+        pytest.param([(3, 3)] * 4 + [None], without(4), id="the last old box is off"),
+        pytest.param([(3, 3)] * 3 + [None] * 2, without(0, 1, 2), id="all new boxes are off"),
+        pytest.param(
+            [(3, 3)] * 3 + [None] * 2, lambda rows: rows.drop("humidity"), id="another sensor fails"
+        ),
+    ],
+)
+def test_a_bad_day_costs_no_box_its_model(site, visits, mishap):
+    fleet.play(site, visits, 7, change=on_day(5, mishap))
+    assert min(fleet.accuracy(site, number) for number in range(3, 8)) > 0.98
+
+
+@pytest.mark.integrations
+def test_a_pilot_keeps_its_model_until_a_person_approves_the_takeover(site, fdesl):
+    visits = [(3, 3), (5, 5), (5, 5), None]
+    fleet.play(site, visits, 3)
+    site.configure(gate={"approval": True})
+    for number in (4, 5, 6):
+        fleet.land(site, number, visits)
+        assert site.run(number).candidate.outcome == "held"
+        if number == 4:
+            assert fdesl("promote", "site", site.day(4).candidate.version)[0] == 0
+    assert site.card()["method"] == "supervised"
+    assert fleet.accuracy(site, 6) > 0.98
+    assert agrees_with_the_night(site, 6)
+
+
+def test_a_swap_at_noon_is_no_overlap(site):
+    def at_noon(rows):
+        rows, is_late = with_witnesses(rows), pl.col("time").dt.hour() >= 12
+        swapped = rows.with_columns(old=pl.when(~is_late).then("old"), new=pl.when(is_late).then("new"))
+        return swapped if rows["time"][0].date() == day(3) else rows
+
+    fleet.play(site, [(3, 3)] * 3, 4, change=at_noon)
+    assert verdicts(site) == "stable stable evolved stable"
+    assert "They did not overlap" in " ".join(site.day(3).reasons)
+    assert min(fleet.accuracy(site, number) for number in (3, 4)) > 0.98

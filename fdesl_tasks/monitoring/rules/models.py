@@ -100,7 +100,7 @@ def last_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[Prob
         for day, found in ledger.accepted().items()
         if day <= night
         and (attempt := found.attempt)
-        and not attempt.for_pilot
+        and not (attempt.for_pilot and attempt.outcome == "refused")
         and not (
             attempt.outcome == "refused"
             and (attempt.optional or (stream.kind.turns_over and attempt.method == "edm"))
