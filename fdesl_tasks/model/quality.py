@@ -126,7 +126,7 @@ class Quality:
         if self.units:
             guess, cap = 1 - (self.units.guess or 0) / self.units.spread, 0.0
         else:
-            guess, cap = max((found.share for found in self.per_class.values()), default=0), _UNEVEN
+            guess, cap = max((found.share for found in self.per_class.values()), default=1), _UNEVEN
         return True if self.interval[0] > guess else False if self.interval[1] <= min(guess, cap) else None
 
     @property

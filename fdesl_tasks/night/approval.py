@@ -35,8 +35,8 @@ def begin_waiting(
         if entry.scores and entry.quality and entry.scores.version == ledger.live:
             lines.append(f"The live model, on {day}: {_told(entry.quality)}.")
             break
-    # In a block of code, the names of classes and sensors stay text.
-    evidence = "\n".join(f"    {printable(line)}" for line in (*lines, *decision.reasons))
+    # Each item is a block of code, in which the names of classes and sensors stay text.
+    evidence = "\n".join(f"-     {printable(line)}" for line in (*lines, *decision.reasons))
     otherwise = f"{ledger.live} scores the day" if ledger.live else "the day gets no scores"
     return (
         f"It passed the gate, on this evidence:\n\n{evidence}\n\n"

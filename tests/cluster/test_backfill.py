@@ -88,6 +88,7 @@ def test_each_approval_named_the_version_that_then_went_live(airflow, warehouse)
     assert {each["subject"] for each in asked} == {
         f"Make {name} the live model of yard?" for name in versions
     }
+    assert all("The candidate: accuracy" in each["body"] for each in asked)
 
 
 def test_the_consumer_of_the_docs_followed_the_model_asset(airflow, warehouse):

@@ -64,7 +64,7 @@ def test_the_question_has_the_figures(stopped):
     estimate = stopped.card(stopped.decision.version)["metrics"]["estimated_accuracy"]
     assert f"    The candidate: accuracy {estimate:.0%} (" in stopped.question
     assert f"    The live model, on {day(2)}: accuracy " in stopped.question
-    assert all(f"\n    {reason}\n" in stopped.question for reason in stopped.decision.reasons)
+    assert all(f"\n-     {reason}\n" in stopped.question for reason in stopped.decision.reasons)
 
 
 def test_every_page_says_that_it_waits_and_its_card_and_validation_open(asking, fdesl):

@@ -31,3 +31,10 @@ def test_a_webhook_that_is_down_leaves_its_token_out_of_the_log(tmp_path):
     assert "Connection refused" in logged
     assert "t0k3n" not in logged
     assert "s1gn3d" not in logged
+
+
+def test_a_message_links_to_the_page_itself_since_a_phone_has_no_room_for_the_tab(tmp_path):
+    show = "from fdesl_tasks.orchestration.addresses import page_url; print(page_url('fdesl_dock'))"
+    settings = {"AIRFLOW_HOME": str(tmp_path), "AIRFLOW__API__BASE_URL": "https://airflow.example.com/ml/"}
+    shown = subprocess.check_output([sys.executable, "-c", show], env=os.environ | settings, text=True)
+    assert shown.split()[-1] == "https://airflow.example.com/ml/fdesl/dags/fdesl_dock"

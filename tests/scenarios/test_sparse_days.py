@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fdesl_tasks.registry.retention import prune
+from fdesl_tasks.scoring.thing_days import explain
 from tests.support.site import day
 
 
@@ -32,6 +33,12 @@ def test_a_replacement(site, tmp_path, monkeypatch):
         assert_frame_equal(site.scores(number), plain.scores(number), rel_tol=0, abs_tol=1e-6)
     request = f"requests/day={day(4)}/labels.csv"
     assert site.stream.store.read(request) == plain.stream.store.read(request)
+
+    [sparse], [dense] = (
+        explain(each.stream.store, each.ledger, day(4), "d4-0007").rows for each in (site, plain)
+    )
+    assert (sparse.readings, sparse.prediction) == (dense.readings, dense.prediction)
+    assert sparse.decided_by
 
     before = site.snapshot("rows/")
     prune(site.stream.store, site.stream.settings, 90, timedelta(0), dry_run=False)

@@ -82,8 +82,8 @@ def waiting_candidate(stream: Stream, ledger: Ledger, night: date) -> Iterator[P
     day, until, title = waiting.day, f"{waiting.until:%Y-%m-%d %H:%M} UTC", "a candidate awaits approval"
     if datetime.now(UTC) < waiting.until:
         reason = (
-            f"{waiting.attempt.version} passed the gate. The day gets no scores until someone answers under "
-            f"Required Actions in Airflow, or until {until}."
+            f"{waiting.attempt.version} passed the gate, and awaits approval. The day gets no scores until "
+            f"someone answers under Required Actions in Airflow, or until {until}."
         )
         yield Problem(f"approval:{day}", day, title, (reason,), headline="A candidate awaits approval.")
     else:
