@@ -37,6 +37,7 @@ Interval = tuple[float, float]
 class ClassIntervals:
     """Those of a `ClassResult`'s figures. None where it has none."""
 
+    share: Interval
     recall: Interval | None
     precision: Interval | None
 
@@ -205,15 +206,18 @@ class Quality:
         for name, (share, recall, precision) in self.per_class.items():
             predicted = share * (recall or 0) / precision if precision else 0.0
             if labels:
+                shares = _wilson(share, labels)
                 recalls = _wilson(recall or 0, labels * share)
                 precisions = _wilson(precision or 0, labels * predicted)
             else:
+                centre = predicted or share
+                shares = min(max(centre - errors, 0), share), max(min(centre + errors, 1), share)
                 right = 1 - errors / predicted if predicted > errors else 0.0
                 least = predicted / (predicted + errors) if right else 0.0
                 recalls = round(min(least, recall or 0), 4), 1.0
                 precisions = round(min(right, precision or 0), 4), 1.0
             found[name] = ClassIntervals(
-                None if recall is None else recalls, None if precision is None else precisions
+                shares, None if recall is None else recalls, None if precision is None else precisions
             )
         return found
 

@@ -32,6 +32,7 @@ def test_an_estimates_intervals_hold_wherever_the_errors_lie():
     for name, found in estimate.class_intervals.items():
         assert 0.75 < found.recall[0] <= truth.per_class[name].recall <= found.recall[1]
         assert 0.75 < found.precision[0] <= truth.per_class[name].precision <= found.precision[1]
+        assert 0.3 < found.share[0] <= truth.per_class[name].share <= found.share[1] < 0.7
     assert estimate.weakest is None
 
 
