@@ -35,7 +35,8 @@ def test_scores_that_may_be_guesses_are_flagged_until_better_labels_land(site):
     assert "scores are unreliable" in site.status.attention[0].problem
     site.land(3)
     site.run(3)
-    assert (site.manifest(3)["flags"], site.status.attention) == ([], ())
+    assert site.manifest(3)["flags"] == []
+    assert [item.command for item in site.status.attention] == [f"fdesl rescore site --day {day(2)}"]
 
 
 def test_there_is_no_model_until_labels_land(site):
