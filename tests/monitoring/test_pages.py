@@ -81,7 +81,7 @@ def test_each_class_has_its_figures_as_estimated_and_by_labels(site):
     south, west = ((scored["label"] == name).sum() for name in ("south", "west"))
 
     def shown(page, name):
-        row = soup(page).select_one("#classes").find("td", string=name).parent
+        row = soup(page).select_one("#classes").select_one(f"tr:has(td:-soup-contains('{name}'))")
         return {cell["data-label"]: cell.text for cell in row.select("[data-label]")}
 
     for number, page in ((3, page_of(site)), (2, pages.day_page(site.stream, day(2), LINKS))):
@@ -90,6 +90,7 @@ def test_each_class_has_its_figures_as_estimated_and_by_labels(site):
         assert figures["share, by labels"].startswith(f"{(south + west) / scored.height:.1%} ")
         assert figures["recall, by labels"].startswith(f"{south / (south + west):.1%} ")
         assert figures["precision, by labels"].startswith("100.0% ")
+    assert [badge.parent.text for badge in soup(page).select("#classes .badge")] == ["south weakest"]
 
 
 def test_a_version_shows_its_gate_its_card_its_curves_and_its_discrepancy(marked):

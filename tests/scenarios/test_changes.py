@@ -7,7 +7,7 @@ from fdesl_tasks.errors import DayFailedError, ModelError
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.versions import load_scorer
-from tests.support.site import NEW, OLD, THIRD, sensed
+from tests.support.site import NEW, OLD, THIRD, day, sensed
 
 
 def story(site, *days, first=3, **options):
