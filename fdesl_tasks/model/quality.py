@@ -37,6 +37,7 @@ Interval = tuple[float, float]
 class ClassIntervals:
     """Those of a `ClassResult`'s figures. None where it has none."""
 
+    share: Interval
     recall: Interval | None
     precision: Interval | None
 
@@ -126,7 +127,7 @@ class Quality:
         if self.units:
             guess, cap = 1 - (self.units.guess or 0) / self.units.spread, 0.0
         else:
-            guess, cap = max((found.share for found in self.per_class.values()), default=0), _UNEVEN
+            guess, cap = max((found.share for found in self.per_class.values()), default=1), _UNEVEN
         return True if self.interval[0] > guess else False if self.interval[1] <= min(guess, cap) else None
 
     @property
@@ -205,15 +206,18 @@ class Quality:
         for name, (share, recall, precision) in self.per_class.items():
             predicted = share * (recall or 0) / precision if precision else 0.0
             if labels:
+                shares = _wilson(share, labels)
                 recalls = _wilson(recall or 0, labels * share)
                 precisions = _wilson(precision or 0, labels * predicted)
             else:
+                centre = predicted or share
+                shares = min(max(centre - errors, 0), share), max(min(centre + errors, 1), share)
                 right = 1 - errors / predicted if predicted > errors else 0.0
                 least = predicted / (predicted + errors) if right else 0.0
                 recalls = round(min(least, recall or 0), 4), 1.0
                 precisions = round(min(right, precision or 0), 4), 1.0
             found[name] = ClassIntervals(
-                None if recall is None else recalls, None if precision is None else precisions
+                shares, None if recall is None else recalls, None if precision is None else precisions
             )
         return found
 

@@ -7,7 +7,7 @@ from fdesl_tasks.errors import DayFailedError, ModelError
 from fdesl_tasks.model.batch import predict
 from fdesl_tasks.registry import controls
 from fdesl_tasks.registry.versions import load_scorer
-from tests.support.site import NEW, OLD, THIRD, sensed
+from tests.support.site import NEW, OLD, THIRD, day, sensed
 
 
 def story(site, *days, first=3, **options):
@@ -35,7 +35,8 @@ def test_scores_that_may_be_guesses_are_flagged_until_better_labels_land(site):
     assert "scores are unreliable" in site.status.attention[0].problem
     site.land(3)
     site.run(3)
-    assert (site.manifest(3)["flags"], site.status.attention) == ([], ())
+    assert site.manifest(3)["flags"] == []
+    assert [item.command for item in site.status.attention] == [f"fdesl rescore site --day {day(2)}"]
 
 
 def test_there_is_no_model_until_labels_land(site):
