@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 
 from fdesl_tasks.config.inputs import InputSettings, kind_settings_class
 from fdesl_tasks.config.loading import input_settings
+from fdesl_tasks.errors import InputError
 from fdesl_tasks.features.repairs import apply_aliases
 from fdesl_tasks.ingest.batch import BatchReader, Observations
 from fdesl_tasks.ingest.clocks import is_outside, reject_wrong_times, settle_repeated_hour
 from fdesl_tasks.ingest.names import LandedFile
 from fdesl_tasks.ingest.partitions import Scatter, hash_ids
+from fdesl_tasks.ingest.source import MAX_COLUMNS
+from fdesl_tasks.ingest.values.text import distinct
 from fdesl_tasks.kinds import Kind, Vocabulary
 from fdesl_tasks.kinds.pivoting import pivot_compactly
 from fdesl_tasks.rows.tables import Rows
@@ -60,6 +63,11 @@ def make_rows(
 ) -> tuple[Rows, Vocabulary]:
     """What `build_rows` gives, under the features' usual names. The default rows may be made sparse."""
     if _has_default_rows(kind):
+        if len(distinct(observations["feature"].cast(pl.Categorical))) > MAX_COLUMNS:
+            raise InputError(
+                f"The files together name more than the limit of {MAX_COLUMNS:,} features. Check that the "
+                "column of sensors or antennas holds no ids (see `columns`)."
+            )
         timed = observations.with_columns(kind.row_times(observations["time"], day))
         return apply_aliases(pivot_compactly(timed), kind.aliases), {}
     built = kind.build_rows(observations, day, history, vocabulary)

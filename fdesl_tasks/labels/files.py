@@ -36,6 +36,7 @@ ROW_KEY = "row_key"
 
 _FORMAT = "%Y-%m-%dT%H:%M:%S%.6fZ"
 _CLOCK_ALONE = r"(?i)^\s*(\d\d?:\d\d[\d:.,]* ?([ap]\.?m\.?)?)\s*$"
+_MOST_SPARE = 100
 _TRUTH = {"true": "1", "false": "0"}
 _ALWAYS = (datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
@@ -90,8 +91,8 @@ class _LabelReader(FileReader):
         """The columns that may hold the labels' times, if none is known to."""
         if self.source.columns.keys() & {"time", "year", "start", "end", ROW_KEY}:
             return {}
-        counts = Counter(map(feature_name, names))
-        return {at: name for at, name in enumerate(names) if name.strip() and counts[feature_name(name)] == 1}
+        counts, first = Counter(map(feature_name, names)), enumerate(names[:_MOST_SPARE])
+        return {at: name for at, name in first if name.strip() and counts[feature_name(name)] == 1}
 
     def prepare(self, cells: pl.DataFrame) -> pl.DataFrame:
         cells = with_annotations(self.source, cells)

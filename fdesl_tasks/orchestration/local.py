@@ -52,12 +52,14 @@ class DagRunResult:
 
 
 class DagRunner:
+    worker = "fdesl_tasks.orchestration.local_worker"
+
     def __init__(self, config: Path, home: Path) -> None:
         home.mkdir(parents=True, exist_ok=True)
         self.log = home / "runs.log"
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "fdesl_tasks.orchestration.local_worker"],
+                [sys.executable, "-m", self.worker],
                 env=airflow_environment(config, home),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -1,6 +1,7 @@
 """An `fdesl run` that is killed cannot record its failure, so it is on record beforehand."""
 
 import json
+import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -27,6 +28,7 @@ def failed_days(site, ledger):
     ]
 
 
+@pytest.mark.integrations
 def test_status_shows_a_killed_run_until_the_day_is_run_again(site, fdesl):
     site.land(1)
     command = site.command("run", "site", "--day", day(1))[1:]
@@ -44,6 +46,12 @@ def test_a_run_that_is_under_way_or_has_ended_by_itself_is_not_killed(site):
     with pytest.raises(ValueError, match="own"), noting_process(site.stream.store, day(1)):
         raise ValueError("its own")
     assert site.ledger.running == {}
+
+
+def test_one_whose_process_is_gone_is(site):
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+        process = Process(host=socket.gethostname(), pid=ended.pid, since=datetime.now(UTC))
+    assert failed_days(site, site.ledger.replace(running={day(1): process})) == [day(1)]
 
 
 @pytest.mark.parametrize(("hours", "failed"), [(1, []), (5, [day(1)])])

@@ -8,8 +8,9 @@ import pytest
 
 from fdesl_tasks.errors import InputError
 from fdesl_tasks.ingest.formats import decoding, json_records
+from fdesl_tasks.kinds.reading import make_rows
 from fdesl_tasks.kinds.table.reader import TableReader
-from tests.ingest.landing import EIGHT, RFID_HEADER, observed, read
+from tests.ingest.landing import DAY, EIGHT, RFID_HEADER, bound, observed, read
 
 
 def own_keys(count):
@@ -47,6 +48,13 @@ def test_too_many_features_in_the_lines(kind, header, line, role, monkeypatch):
     assert read(kind, header + "".join(map(line.format, range(20)))).accepted == 20
     with pytest.raises(InputError, match=f"limit of 20 different {role}s.*`columns.{role}`"):
         read(kind, header + "".join(map(line.format, range(21))))
+
+
+def test_too_many_features_in_a_days_files_together(monkeypatch):
+    monkeypatch.setattr("fdesl_tasks.kinds.reading.MAX_COLUMNS", 3)
+    batch = read("table", {"a": "id,a,b\nx,1,2\n", "b": "id,c,d\nx,1,2\n"})
+    with pytest.raises(InputError, match="together name more than the limit of 3"):
+        make_rows(bound("table"), batch.observations, DAY, [], {})
 
 
 def test_too_many_keys(monkeypatch):

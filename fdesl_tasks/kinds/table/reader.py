@@ -214,11 +214,17 @@ class TableReader(FileReader):
         features = self.count_features(by_distinct(cells[sensor], _sensors), "sensor", "sensor")
         quarantine.reject(features.is_null(), "names no sensor", sensor)
         names, text = features.cast(pl.String), as_text(cells[value])
-        is_word = names.is_in([*self._categories]).fill_null(False)
-        codes = read_words(self.source, text.set(~is_word, None), quarantine, value)
-        text = without_marks(text.set(is_word, None), self.settings.no_reading)
-        self._numeric.update(features.filter(text.str.contains(f"{A_NUMBER}|{WITH_A_UNIT}")).unique())
-        worded = set(features.filter(text.is_not_null()).unique().drop_nulls()) - self._numeric
+        codes = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+        if self._categories:
+            is_word = names.is_in([*self._categories]).fill_null(False)
+            codes = read_words(self.source, text.set(~is_word, None), quarantine, value)
+            text = text.set(is_word, None)
+        text = without_marks(text, self.settings.no_reading)
+        self._numeric.update(distinct(features.filter(text.cast(pl.Float64, strict=False).is_finite())))
+        worded = set(distinct(features.filter(text.is_not_null()))) - self._numeric
+        if worded:
+            self._numeric.update(distinct(features.filter(text.str.contains(f"{A_NUMBER}|{WITH_A_UNIT}"))))
+            worded -= self._numeric
         if left_out := [quoted(name) for name in sorted(worded - self._ignored)]:
             self.source.warn(
                 f"the sensor {abbreviate(left_out, 12)} gives words and is left out "
@@ -229,7 +235,7 @@ class TableReader(FileReader):
         is_out = names.is_in([*worded, *self._ignored]).fill_null(False)
         if not self.source.is_melted:  # where the line also stands for its row
             quarantine.skip(is_out)
-        self._check_units(cells.filter(~is_out), names.filter(~is_out))
+        self._check_units(cells, names.set(is_out, None))
         text = without_words(
             self.source, text.set(is_out | names.is_null(), None), cells["line"], lambda: names
         )
@@ -241,7 +247,7 @@ class TableReader(FileReader):
     def _check_units(self, cells: pl.DataFrame, sensors: pl.Series) -> None:
         if role := unit_column(cells):
             units = pl.DataFrame({"sensor": sensors, "unit": as_text(cells[role]).str.strip_chars()})
-            units = units.filter(pl.col("unit") != "").unique(maintain_order=True)
+            units = units.drop_nulls().filter(pl.col("unit") != "").unique(maintain_order=True)
             if len(twice := units.filter(pl.col("sensor").is_duplicated())):
                 one, other, *_ = twice.filter(sensor=twice["sensor"][0])["unit"]
                 raise self.source.refusal(
