@@ -59,7 +59,7 @@ def test_a_full_pool_costs_the_training_but_not_the_scores(site, start):
     }
     assert expected.items() <= states(client, 3).items()
     assert (site.day(3).model_version, site.scores(3).height) == (version, 150)
-    assert "did not start" in site.day(3).accepted.postponed
+    assert "did not start" in site.ledger.accepted()[day(3)].postponed
 
 
 def test_two_waiting_runs_do_not_shut_out_the_day_that_they_wait_for(site, start):

@@ -1,4 +1,4 @@
-"""Nights whose pool never has a slot. `make cluster` runs one under a real scheduler."""
+"""Nights whose pool never has a slot."""
 
 import pytest
 
@@ -6,13 +6,13 @@ from fdesl_tasks.orchestration.local import DagRunner
 from tests.packaging.examples import ROOT
 from tests.support.site import NEW, OLD, day
 
-pytestmark = pytest.mark.integrations
+pytestmark = pytest.mark.cluster
 
 FULL = {"pool": "full", "timeout_minutes": 0.01}
 
 
 class Runner(DagRunner):
-    worker = "tests.orchestration.full_pool"
+    worker = "tests.cluster.full_pool"
 
 
 def test_the_day_gets_its_scores_or_else_its_failure(site, tmp_path, monkeypatch):
@@ -25,7 +25,7 @@ def test_the_day_gets_its_scores_or_else_its_failure(site, tmp_path, monkeypatch
         assert [tasks[name] for name in ("train_edm", "score_part", "score")] == ["skipped"] * 3
         assert (tasks["score_on_cpu"], tasks["report"]) == ("success", "failed")
         assert (site.day(3).model_version, site.scores(3).height) == (version, 150)
-        assert "did not start" in site.day(3).accepted.postponed
+        assert "did not start" in site.ledger.accepted()[day(3)].postponed
 
         site.land(4)
         site.configure(scoring=FULL | {"device": "cuda"}, split={})
