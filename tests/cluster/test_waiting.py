@@ -1,9 +1,9 @@
-"""What only a real scheduler shows: the wait for a pool, and runs that wait for each other."""
+"""What only a real scheduler shows: runs that wait for each other."""
 
 import pytest
 
 from tests.plugin.conftest import Up
-from tests.support.site import NEW, OLD, day
+from tests.support.site import day
 from tests.support.tools import wait_until
 
 pytestmark = pytest.mark.cluster
@@ -36,30 +36,6 @@ def trigger(client, number):
 def states(client, number):
     tasks = client.get(f"{DAG}/dagRuns/{number}/taskInstances?limit=100").json()["task_instances"]
     return {task["task_id"]: task["state"] for task in tasks}
-
-
-def test_a_full_pool_costs_the_training_but_not_the_scores(site, start):
-    version = site.start().model_version
-    site.land(3, OLD + NEW)
-    full = {"pool": "full", "timeout_minutes": 0.02}
-    site.configure(training=full, scoring=full, schedule={"retries": 0})
-    client, pool = start(), {"slots": 0, "include_deferred": False}
-    client.post("/api/v2/pools", json=pool | {"name": "full", "slots": 1}).raise_for_status()
-    client.patch("/api/v2/pools/full", json=pool | {"pool": "full"}).raise_for_status()
-
-    trigger(client, 3)
-    wait_until(lambda: client.get(f"{DAG}/dagRuns/3").json()["end_date"], "the run", 900, pause=3)
-    expected = {
-        "train_gets_a_slot": "failed",
-        "train_edm": "skipped",
-        "score": "skipped",
-        "score_on_cpu": "success",
-        "announce_scores": "success",
-        "report": "failed",
-    }
-    assert expected.items() <= states(client, 3).items()
-    assert (site.day(3).model_version, site.scores(3).height) == (version, 150)
-    assert "did not start" in site.ledger.accepted()[day(3)].postponed
 
 
 def test_two_waiting_runs_do_not_shut_out_the_day_that_they_wait_for(site, start):

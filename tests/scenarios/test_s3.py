@@ -39,6 +39,7 @@ def calm(site, tmp_path):
 @pytest.fixture
 def no_pauses(monkeypatch):
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0.0)
+    monkeypatch.setattr("fdesl_tasks.storage.s3._FIRST_PAUSE", 0.0)
 
 
 @pytest.mark.integrations
