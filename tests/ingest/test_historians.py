@@ -123,6 +123,8 @@ def test_tag_reads_and_labels_may_have_their_time_in_parts():
         ("t_stamp,tagpath,floatvalue", "{time},{name},{value}", 1),
         ("time,topic,payload", "{time},{name},{value}", 1),
         ("Zeit,Messstelle,Messwert,Status", "{time},{name},{value},gut", 1),
+        ("DateTime,TagName,Value,vValue", "{time},{name},{value},{value}", 1),
+        ("when,Bezeichnung,Istwert", "{time},{name},{value}", 1),
         ("time,what,y", "{time},{name},{value}", 0),
         ("id,time,species,concentration", "a,{time},{name},{value}", 0),
         ("room,time,varname,val,weight", "a,{time},{name},{value},3", 0),
@@ -133,6 +135,11 @@ def test_one_reading_to_a_line_under_other_names(header, line, apart):
     lines = (line.format(name=name, time=f"{at(8, n, apart * v):%FT%TZ}", value=v) for name, n, v in found)
     batch = read("table", "\n".join([header, *lines, ""]))
     assert readings(batch) == sorted((name, value) for name, _, value in found)
+
+
+def test_series_that_come_one_after_the_other():
+    lines = (f"{at(8, n, k):%FT%TZ},{name},{n}\n" for k, name in enumerate("ab") for n in range(3))
+    assert features(read("table", "time,what,amount\n" + "".join(lines))) == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -180,6 +187,11 @@ def test_units_beside_signal_strengths_and_labels():
 def test_wide_digits_and_a_row_of_dashes_for_units():
     batch = read("table", "id,a,b\n,-,-\nx,\uff12\uff10\uff0e\uff15,1\n")
     assert (readings(batch), batch.read) == ([("a", 20.5), ("b", 1)], 1)
+
+
+def test_units_and_words_in_one_column_and_a_space_after_the_sign():
+    assert values(read("table", column("a", ["21.3°C", "Bad", "Bad", "22°C"])), "a") == [21.3, 22]
+    assert values(read("table", column("a", ["+ 1.7", "- 2"])), "a") == [1.7, -2]
 
 
 def test_each_sensor_of_a_long_table_has_its_own_unit():

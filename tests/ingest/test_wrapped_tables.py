@@ -24,6 +24,7 @@ def timed(batch):
     "answer",
     [
         {"status": "ok", "count": 2, "time": NINE, "data": RECORDS, "errors": []},
+        {"took": 5, "hits": [{"ts": 1772352000, "a": 1.5}, {"ts": 1772355600, "a": 2.5}]},
         {"result": {"station": {"lat": 5.1}, "items": RECORDS}},
         {"lat": 5.1, "units": {"a": "C"}, "hourly": {"time": [EIGHT, NINE], "a": [1.5, 2.5]}},
         {"columns": ["time", "a"], "index": [0, 1], "data": [[EIGHT, 1.5], [NINE, 2.5]]},

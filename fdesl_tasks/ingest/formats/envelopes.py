@@ -11,6 +11,7 @@ from fdesl_tasks.ingest.source import InputFile, quoted
 
 Record = dict[str, Any]
 
+_A_TIME = re.compile(rf"{MOMENT.pattern}|1\d{{9}}(\d{{3}})?$")
 _ABOUT_THE_ANSWER = re.compile(r".*(count|total|page|pages|size|limit|offset|status|code|version|id)")
 
 
@@ -54,7 +55,7 @@ class Unwrapper:
         first = next(iter(self.records(flat(rows[0]))), {})
         if self._has_needs:
             return bool(self._roles(self._joined(outer, first)))
-        has_time = "time" in self._roles(first) or any(MOMENT.match(str(cell)) for cell in first.values())
+        has_time = "time" in self._roles(first) or any(_A_TIME.match(str(cell)) for cell in first.values())
         own = [key for key in self._readings(outer) if "." not in str(key) or self._roles(outer)]
         return bool(self._readings(first)) and (not own or (has_time and "time" not in self._roles(outer)))
 
@@ -86,7 +87,7 @@ def _tables(outer: Record) -> Iterator[tuple[str, list[Any]]]:
             for key, names in lists.items():
                 if re.search("(?i)(columns|fields|header|names)$", key) and len(names) == len(items[0]):
                     yield name, [_named(list(map(str, names)), row) for row in items]
-        elif MOMENT.match(str(items[0])):
+        elif _A_TIME.match(str(items[0])):
             columns = {key.rpartition(".")[2]: own for key, own in lists.items() if len(own) == len(items)}
             yield name, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
             return

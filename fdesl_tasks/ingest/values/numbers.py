@@ -23,7 +23,7 @@ def plain(cells: pl.Series) -> pl.Series:
         .str.normalize("NFKC")
         .str.strip_chars()
         .str.replace("[\u2212\u2013]", "-")
-        .str.replace("^'([-+])", "${1}")  # a guard against formulas
+        .str.replace("^'?([-+]) *", "${1}")  # the apostrophe is a guard against formulas
         .str.replace(r"^\(([\d.,' ]+)\)$", "-${1}")
         .str.replace(r"^([\d.,' ]+)-$", "-${1}")
         .str.replace_all("[ '\u2019](\\d{3})\\b", "${1}")

@@ -44,10 +44,13 @@ def contents(cells: pl.DataFrame, roles: Sequence[str], no_reading: Sequence[flo
     plain = table["column"].filter(text.cast(pl.Float64, strict=False).is_finite()).unique()
     table = table.filter(~pl.col("column").is_in(plain.implode()))
     cell = pl.col("text")
+    have_units = pl.any_horizontal(
+        own.str.contains(WITH_A_UNIT).mean() > 0.5 for own in (cell, cell.unique())
+    )
     holds = (
         pl.when(cell.str.contains(_LIKE_A_TIME).mean() > 0.5)
         .then(pl.lit("times"))
-        .when(cell.str.contains(A_NUMBER).any() | (cell.str.contains(WITH_A_UNIT).mean() > 0.5))
+        .when(cell.str.contains(A_NUMBER).any() | have_units)
         .then(pl.lit("numbers"))
         .otherwise(pl.lit("words"))
     )

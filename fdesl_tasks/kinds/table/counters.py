@@ -47,7 +47,7 @@ def counts_rows(values: pl.Series, ids: pl.Series) -> bool:
 def _are_alike(steps: NDArray[np.float64]) -> bool:
     if len(steps) < 3 or not (usual := np.median(steps)):
         return False
-    return bool(np.isclose(steps, usual, rtol=0.01, atol=0).mean() >= 0.6)
+    return bool(np.isclose(steps, usual, rtol=0.01, atol=0).mean() >= 0.7)
 
 
 def rises_by_one(values: NDArray[np.float64], starts: NDArray[np.intp]) -> bool:

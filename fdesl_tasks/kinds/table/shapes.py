@@ -9,11 +9,14 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from fdesl_tasks.ingest.layouts import FEATURE, folded, split_unit
+from fdesl_tasks.ingest.values.numbers import small_numbers
+from fdesl_tasks.ingest.values.text import as_text
 
 SENSOR_NAMES = (
     *("sensor", "sensorname", "sensorid", "sensortype", "variable", "metric", "metricname", "parameter"),
     *("measurename", "field", "measurement", "feature", "signal", "channel", "probe", "pollutant"),
 )
+_A_TAG = "(tag|var|variable|point|signal|channel)(name|path)"
 _MAYBE_A_SENSOR = (
     "(tag|var|variable|point|datapoint|entity|item|topic|series|signal|param|parameter|channel|sensor|metric"
     "|key|quantity|property|attribute)(name|id|index|no|path|code|key)?",
@@ -64,7 +67,7 @@ def long_roles(cells: pl.DataFrame, numeric: Collection[str], words: Sequence[st
         return []
     numbers = [role for role in cells.columns if role in numeric and role != value]
     readings = {role for role in numbers if not _REMARK.fullmatch(_name(role))}
-    for role in _named(cells.columns, SENSOR_NAMES):
+    for role in _named(cells.columns, (*SENSOR_NAMES, _A_TAG)):
         if value and role != value and (role not in readings or readings == {role}):
             return [role, value]
     likely, devices = _named(cells.columns, _MAYBE_A_SENSOR), _named(words, _DEVICE)
@@ -72,9 +75,10 @@ def long_roles(cells: pl.DataFrame, numeric: Collection[str], words: Sequence[st
     for role in dict.fromkeys([*likely, *sorted(others, key=lambda role: -cells[role].n_unique())]):
         if value and role != value and (value == "value" or value in numeric or role in likely):
             is_named = readings <= {role} and (value == "value" or _is_named(cells, role, role in likely))
-            if is_named or _parts_lines(cells, role):
+            if is_named or _parts_lines(cells, role) or (not readings and _takes_turns(cells, role, value)):
                 return [role, value]
-        elif not value and role in words and len(readings) == 1 and _parts_lines(cells, role):
+        may_be_long = not value and role in words and len(readings) == 1
+        if may_be_long and (_parts_lines(cells, role) or _takes_turns(cells, role, *readings)):
             return [role, *readings]
     return []
 
@@ -94,6 +98,27 @@ def _parts_lines(cells: pl.DataFrame, role: str) -> bool:
     keys = [cells[key] for key in ("id", device, "date", "time", "hour", "minute") if key in cells.columns]
     rows, named = (pl.DataFrame(own).n_unique() for own in (keys, [*keys, cells[role]]))
     return named >= 0.9 * len(cells) and 1.5 * rows <= named and (rows > 1 or "time" in cells.columns)
+
+
+def _takes_turns(cells: pl.DataFrame, role: str, value: str) -> bool:
+    """Whether each name has a series of its own over the same hours, although no two lines share a time.
+
+    The series then come one after the other, with the time starting again, or in turn and at levels apart.
+    """
+    if "time" not in cells.columns or ("id" in cells.columns and cells["id"].n_unique() > 1):
+        return False
+    lines = pl.DataFrame(
+        {"name": as_text(cells[role]), "time": as_text(cells["time"]), "value": small_numbers(cells[value])}
+    )
+    series = lines.group_by("name").agg(
+        pl.len(), first=pl.min("time"), last=pl.max("time"), low=pl.min("value"), high=pl.max("value")
+    )
+    overlap = (pl.len() > 1) & (pl.median("len") > 1) & (pl.col("first").max() < pl.col("last").min())
+    if not series.select(overlap).item():
+        return False
+    runs, series = lines["name"].rle().len(), series.sort("low")
+    are_apart = (series["low"][1:] > series["high"][:-1]).any()
+    return runs == len(series) or (runs > 0.9 * len(lines) and are_apart)
 
 
 def _name(role: str) -> str:
