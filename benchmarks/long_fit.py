@@ -40,7 +40,10 @@ def main() -> None:
     count, rng, cores = parser.parse_args().rows, np.random.default_rng(0), sorted(os.sched_getaffinity(0))
     previous, labels = stage(rng, count, "old")
     evolving, current = stage(rng, count // 20, "old", "new")[0], stage(rng, count, "new")[0]
-    edm, plain = (each(random_state=0, device="cpu") for each in (EDMClassifier, SupervisedClassifier))
+    edm, plain = (
+        EDMClassifier(random_state=0, device="cpu"),
+        SupervisedClassifier(random_state=0, device="cpu"),
+    )
     fits: dict[str, Callable[[], object]] = {
         "EDM": lambda: edm.fit(previous, labels, evolving=evolving, current=current),
         "supervised": lambda: plain.fit(previous, labels),

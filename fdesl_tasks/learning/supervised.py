@@ -4,6 +4,7 @@ Networks draw smooth boundaries through many columns, but follow a weak column f
 Trees do neither. So the two vote together, unless held-out rows show the trees to be clearly worse.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -126,7 +127,7 @@ def fit_supervised(
     damaged, origins = _outages(readings, columns, rng)
     references, _ = fit_references(encoding, inputs[few], whole.codes[few], int(codes.max()) + 1, rng)
     pool = np.vstack([inputs, _wandered(forward.encode(encoding, damaged), references.relevance, rng)])
-    jobs = [
+    jobs: list[Callable[[], object]] = [
         partial(
             _networks, encoding, pool, whole, whole.sampled[origins], devices.spawn_generator(rng, device)
         )
@@ -172,7 +173,7 @@ def _networks(
         for step, batch in zip(track(range(1, steps + 1), "training networks"), batches, strict=True):
             logits = network(with_noise(inputs[batch], noise, generator)) + boosted
             optimiser.step(cross_entropy(logits.mT, labels[batch]), tapered(tuning.RATE, step, steps))
-        chunks = torch.as_tensor(whole.sampled, device=device).split(forward.ROWS_IN_A_CHUNK)
+        chunks = torch.split(torch.as_tensor(whole.sampled, device=device), forward.ROWS_IN_A_CHUNK)
         with torch.no_grad():
             return network.layers(), torch.cat([network(inputs[at]) for at in chunks], dim=1).numpy(
                 force=True

@@ -65,8 +65,11 @@ class Committee:
         def moments(views: Views, seen: Tensor, rows: Tensor) -> Moments:
             if whole is sample:
                 return Moments.of(seen, labels)
-            chunks = zip(rows.split(ROWS_IN_A_CHUNK), labels.split(ROWS_IN_A_CHUNK, dim=1), strict=True)
-            return reduce(Moments.plus, side_by_side([partial(_moments, views, *each) for each in chunks]))
+            chunks = zip(
+                torch.split(rows, ROWS_IN_A_CHUNK), torch.split(labels, ROWS_IN_A_CHUNK, dim=1), strict=True
+            )
+            parts: list[Moments] = side_by_side([partial(_moments, views, *each) for each in chunks])
+            return reduce(Moments.plus, parts)
 
         self._labelled = moments(self._old, self._old.source, whole.old.source)
         self._squares = [rows.mT @ rows for rows in (self._old.target, self._new.source, self._new.target)]

@@ -63,7 +63,9 @@ def view(space: Space, anchors: Tensor, generator: torch.Generator) -> Views:
     rows = torch.cat(parts)
     found, maps = zip(*(_features(rows, feature_map, generator) for feature_map in FEATURE_MAPS), strict=True)
     shrinkage = [one.shrinkage / features.shape[1] for one, features in zip(FEATURE_MAPS, found, strict=True)]
-    source, target, anchors = (part.contiguous() for part in _stacked(found).split([*map(len, parts)], dim=1))
+    source, target, anchors = (
+        part.contiguous() for part in torch.split(_stacked(found), [*map(len, parts)], dim=1)
+    )
     return Views(
         source,
         target,
