@@ -5,8 +5,8 @@ from datetime import date, timedelta
 from functools import partial
 
 from fdesl_tasks.errors import InputError
+from fdesl_tasks.night.closing import reject
 from fdesl_tasks.night.partitions import build_rows, join
-from fdesl_tasks.night.report import reject
 from fdesl_tasks.night.shards import DayFiles, ScatteredDay, open_day
 from fdesl_tasks.night.wait import check_ready
 from fdesl_tasks.registry.changed_files import is_expiring

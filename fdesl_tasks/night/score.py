@@ -7,7 +7,7 @@ from functools import partial
 from fdesl_tasks.errors import ConflictError, DayFailedError, FdeslError, ModelError
 from fdesl_tasks.labels.requests import publish_request, request_due
 from fdesl_tasks.labels.stored import regraded
-from fdesl_tasks.night.report import close_night
+from fdesl_tasks.night.closing import close_night
 from fdesl_tasks.night.shards import parts_of, tasks_for
 from fdesl_tasks.registry.controls import live_version, refuse_retired
 from fdesl_tasks.registry.entries import Accepted, Day, Scores, Unscored

@@ -1,7 +1,7 @@
 """Checks a day's rows, and rejects the day if they are unfit."""
 
 from fdesl_tasks.ingest.quarantine import folders_in_utc, too_many_bad_lines
-from fdesl_tasks.night.report import reject
+from fdesl_tasks.night.closing import reject
 from fdesl_tasks.registry.days import open_rows
 from fdesl_tasks.registry.results import IngestResult, ValidationResult
 from fdesl_tasks.rows.files import read_table

@@ -51,11 +51,10 @@ def pseudo_label(
         [partial(Committee, sample, whole, generator), plain_votes]
     )
     evolving, current, member_classes, evidence = committee.vote((on_overlap.drift, on_current.drift))
-    plain = on_overlap.probabilities
-    if not len(current):
-        # These are all that h will learn. Both votes hold the prior, and counted twice it ends a rare class.
-        plain = normalised(plain / mix ** np.interp(mix.max(), (tuning.UNEVEN_CLASSES, 1), (0, 1)))
-    evolving, current = _pooled(evolving, plain), _pooled(current, on_current.probabilities)
+    # Both votes hold the prior, and counted twice it ends a rare class.
+    prior = mix ** np.interp(mix.max(), (tuning.UNEVEN_CLASSES, 1), (0, 1))
+    evolving = _pooled(evolving, normalised(on_overlap.probabilities / prior))
+    current = _pooled(current, normalised(on_current.probabilities / prior))
     return PseudoLabels(evolving, current, evidence, member_classes, on_current.references)
 
 
