@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from fdesl_tasks.learning.estimation import ClassEstimate, Estimate
     from fdesl_tasks.learning.loading import load_model
     from fdesl_tasks.learning.model import Model
-    from fdesl_tasks.learning.regression.estimators import EDMRegressor, SupervisedRegressor
+    from fdesl_tasks.learning.regressor import EDMRegressor, SupervisedRegressor
     from fdesl_tasks.learning.supervised import SupervisedClassifier
     from fdesl_tasks.model.target import ErrorEstimate
 
@@ -30,7 +30,7 @@ __all__ = [
 _HOMES = {
     "adaptive": ("EDMClassifier",),
     "loading": ("load_model",),
-    "regression.estimators": ("EDMRegressor", "ErrorEstimate", "SupervisedRegressor"),
+    "regressor": ("EDMRegressor", "ErrorEstimate", "SupervisedRegressor"),
     "edm.recipes": ("PRESETS", "Recipe"),
     "estimation": ("ClassEstimate", "Estimate"),
     "model": ("Model",),

@@ -4,8 +4,8 @@ from typing import Any, cast
 
 from fdesl_tasks.learning.adaptive import EDMClassifier
 from fdesl_tasks.learning.edm.recipes import Recipe
-from fdesl_tasks.learning.regression.estimators import EDMRegressor, SupervisedRegressor
 from fdesl_tasks.learning.regression.fitted import FittedRegression
+from fdesl_tasks.learning.regressor import EDMRegressor, SupervisedRegressor
 from fdesl_tasks.learning.supervised import SupervisedClassifier
 from fdesl_tasks.learning.upgrades import read_model
 

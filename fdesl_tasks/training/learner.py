@@ -22,7 +22,7 @@ from fdesl_tasks.learning import (
     load_model,
 )
 from fdesl_tasks.learning.loading import Estimator
-from fdesl_tasks.learning.regression.estimators import Regressor
+from fdesl_tasks.learning.regressor import Regressor
 from fdesl_tasks.learning.sparse_frames import as_frame
 from fdesl_tasks.model.batch import sequences_of
 from fdesl_tasks.model.export import check_parity
