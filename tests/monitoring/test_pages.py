@@ -86,7 +86,10 @@ def test_each_class_has_its_figures_as_estimated_and_by_labels(site):
 
     for number, page in ((3, page_of(site)), (2, pages.day_page(site.stream, day(2), LINKS))):
         figures, estimated = shown(page, "south"), site.day(number).estimated_per_class["south"]
-        assert figures["recall, estimated"].startswith(f"{estimated['recall']:.1%} ")
+        if number == 3:
+            assert figures["recall, estimated"].startswith(f"{estimated['recall']:.1%} ")
+        else:  # its own labels have disproved it
+            assert "recall, estimated" not in figures
         assert figures["share, by labels"].startswith(f"{(south + west) / scored.height:.1%} ")
         assert figures["recall, by labels"].startswith(f"{south / (south + west):.1%} ")
         assert figures["precision, by labels"].startswith("100.0% ")
