@@ -60,13 +60,11 @@ def whole_times(cells: pl.DataFrame, role: str) -> pl.Series:
         date = cells["date"]
     elif "hour" in cells.columns and role == "time" and not has_clock(written):
         hour, *finer = (whole_names(cells[part]) for part in ("hour", "minute", "second") if part in cells)
-        date, clock = written, hour if finer else _clock(hour)
-        for part in finer:
-            clock = clock + ":" + part.str.replace(r"^(\d)\b", "0${1}")
+        padded = (part.str.replace(r"^(\d)\b", "0${1}") for part in finer)
+        date, clock = written, pl.select(pl.concat_str(hour, *padded, separator=":")).to_series()
+        clock = clock if finer or (digits := _clock(hour)) is None else digits
     else:
         return written
-    if clock is None:
-        clock = as_text(cells["hour"])
     return by_distinct(date, whole_names).cast(pl.String).str.replace(_MIDNIGHT, "") + " " + clock
 
 

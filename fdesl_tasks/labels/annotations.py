@@ -73,7 +73,7 @@ def _found(value: Any) -> Iterator[Span]:
         }
         if span["label"] is None:
             lists = [each for each in fields.values() if isinstance(each, list)]
-            yield from _found(lists[0]) if len(lists) == 1 else [{"label": None}]
+            yield from _found(lists[0] if len(lists) == 1 else None)
             return
         start, end = (None if span[role] is None else str(span[role]) for role in ("start", "end"))
         when = {"time": start} if start == end else {"start": start, "end": end}

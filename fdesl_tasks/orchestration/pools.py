@@ -70,4 +70,4 @@ def _skip_waiting(sensor: str, task_ids: Sequence[str]) -> None:
     own = get_current_context()["ti"]
     has_failed = own.get_ti_count(own.dag_id, task_ids=[sensor], run_ids=[own.run_id], states=["failed"])
     if has_failed and (waiting := _waiting(task_ids)):  # an earlier task's failure also leads here
-        raise DownstreamTasksSkipped(tasks=waiting)
+        raise DownstreamTasksSkipped(tasks=waiting)  # type: ignore[no-untyped-call]

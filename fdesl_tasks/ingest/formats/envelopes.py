@@ -52,7 +52,7 @@ class Unwrapper:
     def _is_table(self, outer: Record, rows: list[Any]) -> bool:
         if not rows:  # an answer for a day without readings
             return not self._roles(outer) and all("." in str(key) for key in self._readings(outer))
-        first = next(iter(self.records(flat(rows[0]))), {})
+        first: Record = next(iter(self.records(flat(rows[0]))), {})
         if self._has_needs:
             return bool(self._roles(self._joined(outer, first)))
         has_time = "time" in self._roles(first) or any(_A_TIME.match(str(cell)) for cell in first.values())

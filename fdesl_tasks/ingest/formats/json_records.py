@@ -102,7 +102,7 @@ def _melted(cells: pl.DataFrame, records: list[Record], features: dict[str, str]
         (row, *reading)
         for row, record in enumerate(records)
         for reading in [(features[k], _text(v)) for k, v in record.items() if k in features and v is not None]
-        or [(some, None)]
+        or [(some, "")]
     ]
     long = pl.DataFrame(readings, {"row": pl.UInt32, "sensor": pl.String, "value": pl.String}, orient="row")
     return cells[long["row"]].hstack(long.drop("row"))
