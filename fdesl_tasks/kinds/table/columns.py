@@ -45,7 +45,7 @@ def contents(cells: pl.DataFrame, roles: Sequence[str], no_reading: Sequence[flo
     table = table.filter(~pl.col("column").is_in(plain.implode()))
     cell = pl.col("text")
     have_units = pl.any_horizontal(
-        own.str.contains(WITH_A_UNIT).mean() > 0.5 for own in (cell, cell.unique())
+        own.str.contains(WITH_A_UNIT).mean() >= 0.5 for own in (cell, cell.unique())
     )
     holds = (
         pl.when(cell.str.contains(_LIKE_A_TIME).mean() > 0.5)
