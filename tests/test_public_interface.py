@@ -58,4 +58,6 @@ def test_every_setting_is_still_accepted(kind):
         released | {"streams": {"dock": released["streams"]["dock"] | {"kind": kind}}}
     )
     assert keys(released) <= keys(config.model_dump(mode="json"))
-    assert config.stream("dock").reading == {"kind": kind}
+    assert config.stream("dock").reading == {"kind": kind} | (
+        {"window_seconds": 60} if kind == "table" else {}
+    )

@@ -246,7 +246,9 @@ class Maintenance(Settings):
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         if bool(self.state) == ((self.scale, self.offset) != (1, 0)):
-            raise ValueError(f"give {self.feature} either a `state`, or a `scale` or an `offset`")
+            raise ValueError(
+                f"give {self.feature} either `state: broken` or `replaced`, or a `scale` or an `offset`"
+            )
         if not self.scale:
             raise ValueError("a `scale` of 0 leaves no reading; use `state: broken`")
         if self.until and self.until.replace(tzinfo=None) <= self.since.replace(tzinfo=None):

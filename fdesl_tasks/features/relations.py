@@ -26,7 +26,7 @@ _FAR = 2.5
 _RIDGE = 0.01
 
 
-class Moments(Frozen):
+class SensorMoments(Frozen):
     """Of one day's rows that have all these sensors."""
 
     features: tuple[str, ...]
@@ -48,17 +48,19 @@ def sample_of(rows: Blocks, skipped: Collection[str]) -> tuple[list[str], Values
     return names, values[np.isfinite(values).all(axis=1)]
 
 
-def moments_of(names: Sequence[str], values: Values) -> Moments | None:
+def moments_of(names: Sequence[str], values: Values) -> SensorMoments | None:
     if len(values) < _FEW_ROWS:
         return None
-    return Moments(features=names, mean=values.mean(axis=0).tolist(), covariance=np.cov(values.T).tolist())
+    return SensorMoments(
+        features=names, mean=values.mean(axis=0).tolist(), covariance=np.cov(values.T).tolist()
+    )
 
 
 def find_unrelated(
     day: date,
     names: Sequence[str],
     values: Values,
-    earlier: Sequence[Moments],
+    earlier: Sequence[SensorMoments],
     known: SensorFault | None = None,
 ) -> SensorFault | None:
     """The sensor without which the others still agree. If that holds of several, the one that moved most.

@@ -115,7 +115,7 @@ def _takes_over(pilot: Window, today: Comparison) -> bool:
 
 def _in_window(window: Window, today: Comparison) -> Comparison:
     """However few the readings of a rollout or a cut-over, it is a change. It lasts to the last old id."""
-    if not (window.uneven or window.cut or today.spread.uneven):
+    if not (window.uneven or window.cut or (today.spread.uneven and not today.retired.real)):
         return today
     gone = set(today.retired.features) & set(today.spread.leaving)
     is_over = (

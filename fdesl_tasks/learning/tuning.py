@@ -59,6 +59,7 @@ SIGN_DRAWS, SIGN_STEPS = 2, 60  # The Rademacher estimate is a diagnostic, so it
 # Drift, or another mix of classes
 UNEXPLAINED_SHIFT = (0.3, 0.7)  # Another mix explains most of a shift, or drift does; between, both count.
 CLASS_SPREAD = (0.15, 0.35)  # One class alone keeps under this share of the spread, and drift keeps more.
+USUAL_MIX_WEIGHT = 0.1  # The least that the labels' mix counts, so that no class is ruled out.
 OFFSET_ROUNDS = 5  # The offset and the mix have settled by then.
 TERMS_RIDGE, TERMS_SHARPNESS = 1.0, 2.0  # The same for text, whose rows have length one.
 VOTE_FLOOR = 0.05  # The committee is sure of its mistakes too, so a clear plain vote must be able to win.

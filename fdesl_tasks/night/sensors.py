@@ -14,7 +14,7 @@ from fdesl_tasks.features.faults import SensorFault, applied, column_of, suspici
 from fdesl_tasks.features.labelled_readings import LabelledReadings, Memory, explains, remembered
 from fdesl_tasks.features.lifecycle import FeatureState
 from fdesl_tasks.features.maintenance import with_declared, within
-from fdesl_tasks.features.relations import Moments, find_unrelated, moments_of, sample_of
+from fdesl_tasks.features.relations import SensorMoments, find_unrelated, moments_of, sample_of
 from fdesl_tasks.features.repairs import concerned, repair
 from fdesl_tasks.features.sensor_health import DAYS, find_faults
 from fdesl_tasks.labels.stored import labelled_rows, new_names
@@ -107,7 +107,7 @@ def todays_faults(
 
 def relations(
     stream: Stream, history: History, day: date, rows: Blocks, faults: Sequence[SensorFault]
-) -> tuple[Moments | None, tuple[SensorFault, ...]]:
+) -> tuple[SensorMoments | None, tuple[SensorFault, ...]]:
     """The day's moments, and the sensor that is at odds with those of the latest sound and labelled days."""
     skipped = {*_unchecked(stream), *(fault.feature for fault in faults if fault.basis != "maintenance")}
     names, values = sample_of(rows.repaired(faults), skipped)

@@ -8,7 +8,7 @@ from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.labelled_readings import LabelledReadings
 from fdesl_tasks.features.lifecycle import FeatureState, Verdict
-from fdesl_tasks.features.relations import Moments
+from fdesl_tasks.features.relations import SensorMoments
 from fdesl_tasks.features.windows import Rollout, Window
 from fdesl_tasks.ingest.landing import Fingerprints, SourceFile
 from fdesl_tasks.registry.entries import Counts, LabelSet, Method, StoredRows
@@ -93,7 +93,7 @@ class Detection(StepResult):
     faults: tuple[SensorFault, ...] = ()
     labelled: dict[str, LabelledReadings] | None = None
     """What each sensor has read in all labelled rows so far. None in a record from before that was kept."""
-    moments: Moments | None = None
+    moments: SensorMoments | None = None
     basis: Preconditions
     grounds: str
     """A fingerprint of what the verdict rests on, besides the rows."""

@@ -18,6 +18,8 @@ from fdesl_tasks.training.plans import across, adapt, carry, for_pilot, refine_l
 _GROWTH = 2
 # Fields of a plan that count in a version's name only when they are set, so that earlier names stay the same.
 _OPTIONAL_FIELDS = ("refined", "base", "without", "optional", "for_pilot")
+# Those of its window follow from the rows, which count in the name already.
+_WINDOW_PROGRESS = {"rows", "uneven", "leaving", "share", "still_days", "is_news", "opened", "cut"}
 _GROWN = "The current stage has grown."
 
 
@@ -219,8 +221,9 @@ def _version(facts: Facts, plan: Plan) -> str:
     label_sets = [
         ledger.labels[copy.day] for day in (*plan.previous, *plan.refined) for copy in copies_for(ledger, day)
     ]
+    unset = (name for name in _OPTIONAL_FIELDS if not getattr(plan, name))
     inputs: list[object] = [
-        plan.model_dump(exclude={"cause", *(name for name in _OPTIONAL_FIELDS if not getattr(plan, name))}),
+        plan.model_dump(exclude=dict.fromkeys(("cause", *unset), True) | {"window": _WINDOW_PROGRESS}),
         facts.detection.parent,
         facts.detection.features,
         [facts.rows[day].source for day in plan.days],

@@ -66,7 +66,14 @@ def across(facts: Facts, window: Window, cause: str) -> Plan | None:
     overlap = tuple(day for day in window.days if day in facts.rows)
     since = (day for day in (facts.day, *facts.ledger.accepted(facts.day)) if day > window.days[-1])
     current = facts.days_with(facts.today, since, facts.settings.training.current_days)
-    return _edm(facts, cause, window.old, overlap, current, window) if overlap else None
+    plan = _edm(facts, cause, window.old, overlap, current, window) if overlap else None
+    # In a rollout the pairs reach up to the present, and the ids that it has finished are no fair sample.
+    least, is_under_way = (
+        facts.settings.features.min_paired_rows,
+        window.open or facts.verdict == Verdict.EVOLVED,
+    )
+    is_by_id = window.uneven and min(window.paired_rows, window.rows - window.paired_rows) >= least
+    return plan.replace(current=()) if plan and is_by_id and is_under_way else plan
 
 
 def adapt(facts: Facts, cause: str) -> Plan | None:

@@ -145,7 +145,7 @@ def _stages(
             old -= leaving
             is_pair = observed(overlap, old)
         features -= leaving
-        overlap, current = overlap.filter(is_pair), stack([overlap.filter(~is_pair), current])
+        overlap = overlap.filter(is_pair)
         previous = previous.having(old & leaving or old) or previous
     elif window:
         eve, share = list(history.ledger.stored(plan.overlap[0]))[:1], settings.features.change_share

@@ -94,7 +94,10 @@ def test_the_nearest_device_wins(load):
             PLAIN + "    scoring: {kubernetes: {tolerations: [{key: a, value: b, operator: Exists}]}}",
             "operator Equal",
         ),
-        (MAINTAINED % "since: 2026-03-09", "either `state: broken`, or a `scale` or an `offset`"),
+        (
+            MAINTAINED % "since: 2026-03-09",
+            "either `state: broken` or `replaced`, or a `scale` or an `offset`",
+        ),
         (MAINTAINED % "since: 2026-03-09, state: broken, scale: 2", "either `state: broken`"),
         (MAINTAINED % "since: 2026-03-09, scale: 0", "leaves no reading"),
         (MAINTAINED % "since: 2026-03-09, scale: .nan", "finite"),

@@ -83,7 +83,8 @@ def test_forgetting_the_last_day_withdraws_its_model_and_loses_no_labels(started
         ("reviews", {"window_days": 5}, "`window_days` from 30 to 5"),
         ("documents", {"max_terms": 5}, "`max_terms` from 2000 to 5"),
         ("reviews", {"label_threshold": 3}, None),
-        ("table", {"window_seconds": 10, "max_file_gb": 1, "label_columns": {"label": "zone"}}, None),
+        ("table", {"window_seconds": 10}, "`window_seconds` from nothing to 10"),
+        ("table", {"rssi_scale": 10, "max_file_gb": 1, "label_columns": {"label": "zone"}}, None),
     ],
 )
 def test_which_settings_change_what_rows_mean(site, kind, change, named):

@@ -66,7 +66,7 @@ def problems(site):
 def test_the_model_is_carried_across_and_its_figures_are_in_the_labels_unit(carried):
     rows, graded_day, last = graded(carried, 4), carried.day(2), carried.day(4)
     assert [found.trained for found in carried.status.days] == [None, "supervised", "edm", "edm"]
-    assert carried.scores(4).columns == ["id", "time", *BOUNDS, "model_version"]
+    assert carried.scores(4).columns == ["id", "time", *BOUNDS, "model_version", "guess"]
     assert error(carried, 4) < 1.3
     assert rows.select(pl.col("label").is_between("low", "high").mean()).item() > 0.87
     assert last.interval[0] < error(carried, 4) < last.interval[1]

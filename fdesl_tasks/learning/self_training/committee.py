@@ -23,6 +23,7 @@ from fdesl_tasks.learning.self_training.discriminant import (
     posteriors,
 )
 from fdesl_tasks.learning.self_training.feature_maps import Views, view
+from fdesl_tasks.learning.self_training.plain import PlainVote
 from fdesl_tasks.model.blueprint import Floats, Indices
 from fdesl_tasks.model.forward import ROWS_IN_A_CHUNK
 
@@ -83,12 +84,12 @@ class Committee:
             self._anchors = _mapped_classes(self._labelled, self._old, self._new)
             self._anchor_weight = tuning.MAPPED_ROWS
 
-    def vote(self, drifts: tuple[float, float]) -> tuple[Floats, Floats, Indices, HeldOutEvidence]:
+    def vote(self, plain: tuple[PlainVote, PlainVote]) -> tuple[Floats, Floats, Indices, HeldOutEvidence]:
         """Gives probabilities for the overlap and the current stage, and each member's own latest classes.
 
-        `drifts` says how far the way to the overlap, and that to the current stage, look like drift.
+        The `plain` votes on those two stages say which mix of classes to expect, and how far they drifted.
         """
-        self._drifts = drifts
+        self._expected = [(self._mix.new_tensor(vote.mix[None]), vote.drift) for vote in plain]
         (evolving, current), (skill, evidence) = side_by_side(
             [partial(self._anneal, tuning.NEW_SPACE_WEIGHT), self._assess]
         )
@@ -148,7 +149,8 @@ class Committee:
         return self._posteriors(scores / temperature, stage=0), current
 
     def _posteriors(self, scores: Tensor, stage: int) -> Tensor:
-        return posteriors(scores + tuning.PRIOR_WEIGHT * self._mix.log(), self._mix, self._drifts[stage])
+        mix, drift = self._expected[stage]
+        return posteriors(scores + tuning.PRIOR_WEIGHT * mix.log(), mix, drift)
 
 
 def _moments(views: Views, rows: Tensor, labels: Tensor) -> Moments:

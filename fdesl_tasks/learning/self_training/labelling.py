@@ -50,7 +50,7 @@ def pseudo_label(
     committee, (on_overlap, on_current) = side_by_side(
         [partial(Committee, sample, whole, generator), plain_votes]
     )
-    evolving, current, member_classes, evidence = committee.vote((on_overlap.drift, on_current.drift))
+    evolving, current, member_classes, evidence = committee.vote((on_overlap, on_current))
     # Both votes hold the prior, and counted twice it ends a rare class.
     prior = mix ** np.interp(mix.max(), (tuning.UNEVEN_CLASSES, 1), (0, 1))
     evolving = _pooled(evolving, normalised(on_overlap.probabilities / prior))

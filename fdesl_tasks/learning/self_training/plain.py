@@ -27,11 +27,13 @@ class PlainVote:
     Attributes:
         probabilities: [rows, classes].
         drift: From 0 if only the mix of classes seems to have changed, to 1 if the readings drifted.
+        mix: The share of each class to expect in the stage.
         references: The forest and the linear model.
     """
 
     probabilities: Floats
     drift: float
+    mix: Floats
     references: ReferenceModels
 
 
@@ -41,7 +43,7 @@ def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.
     codes = _assigned(targets)
     references, _ = fit_references(space.encoding, source, codes, len(usual_mix), rng)
     if not len(target):
-        return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, references)
+        return PlainVote(np.zeros((0, len(usual_mix)), np.float32), 0.0, usual_mix, references)
     classes = one_hot(codes, len(usual_mix))
     sample = rng.permutation(len(source))[: tuning.PROBE_ROWS]
     drift = drift_weight(source[sample], classes[sample], thinned(target), usual_mix, space.source.device)
@@ -52,7 +54,9 @@ def plain_vote(space: Space, targets: Floats, usual_mix: Floats, rng: np.random.
         offset = _offset(thinned(target), classes.mean(axis=0), means, references.linear_vote)
         as_read, moved = (references.votes(rows).mean(axis=0) for rows in (target, target - offset))
         probabilities = (1 - drift) * as_read + drift * moved
-    return PlainVote(probabilities, drift, references)
+    belief = max(drift, tuning.USUAL_MIX_WEIGHT)
+    mix = belief * usual_mix + (1 - belief) * probabilities.mean(axis=0)
+    return PlainVote(probabilities, drift, mix, references)
 
 
 def _assigned(probabilities: Floats) -> Indices:
