@@ -125,8 +125,15 @@ def _with_survivors(
     )
     evidence, mix = adapted.evidence, adapted.baseline.mix
     # The overlap passes on no class that it lacks.
-    lacking = float(mix[evidence.overlap_mix < tuning.LACKING_SHARE * mix].sum())
-    lead = fitted.baseline.accuracy - min(evidence.previous_accuracy - lacking, evidence.ceiling)
+    is_lacking = evidence.overlap_mix < tuning.LACKING_SHARE * mix
+    lacking = float(mix[is_lacking].sum())
+    # Where the two differ on more rows than both get wrong, drift has left the survivors behind.
+    own, other = (
+        forward.probabilities(each.mixture, stages.latest).argmax(axis=1) for each in (fitted, adapted)
+    )
+    errors = 3 - fitted.baseline.accuracy - evidence.previous_accuracy - evidence.agreement
+    drift = max(float(np.mean((own != other) & ~is_lacking[own])) - errors - tuning.HELD_OUT_MARGIN, 0)
+    lead = fitted.baseline.accuracy - drift - min(evidence.previous_accuracy - lacking, evidence.ceiling)
     share = _earned(lead, handicap=0)
     return replace(
         adapted,

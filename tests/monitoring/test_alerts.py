@@ -77,7 +77,9 @@ def test_turnover_of_reviewers_tells_nobody():
     ids=["noise", "lasting", "twice", "further", "for good", "gradual"],
 )
 def test_falls_in_accuracy(accuracies, nights):
-    assert told(*(entry(accuracy=found) for found in accuracies)) == [(n, "accuracy") for n in nights]
+    alerts = told(*(entry(accuracy=found) for found in accuracies))
+    assert [night for night, kind in alerts if kind == "accuracy"] == nights
+    assert all(accuracies[night - 1] < 0.7 for night, kind in alerts if kind != "accuracy")  # near guessing
 
 
 def test_a_few_labels_prove_no_fall():

@@ -59,10 +59,10 @@ def test_the_public_files_are_as_the_page_says(site):
     probabilities = {f"p_{name}": pl.Float32 for name in CLASSES}
     assert site.scores(2, "rows").schema == key | dict.fromkeys(OLD, pl.Float32)
     assert site.scores(2).schema == key | {
-        "guess": pl.Boolean,
         "prediction": pl.String,
         **probabilities,
         "model_version": pl.String,
+        "guess": pl.Boolean,
     }
 
     model = site.stream.store.read(site.read_json("live.json")["model"])

@@ -14,7 +14,7 @@ from tests.support.site import NEW, OLD, day, sensed
 def with_bad_lines(number, count):
     lines = sensed(number, OLD)[0].write_csv().splitlines()
     for place in range(1, count + 1):
-        lines[place] = lines[place].rpartition(",")[0] + ",oops"
+        lines[place] = lines[place].replace(str(day(number)), "oops")
     return "\n".join(lines) + "\n"
 
 

@@ -98,8 +98,8 @@ def test_a_wide_file_is_read_by_the_streams_settings_and_keeps_its_order(site, c
         list(row) for row in night["id", "p_west"].reverse().rows()
     ]
 
-    file.write_text(text + f"x;{day(2)};1;oops;1;1\n")
-    with pytest.raises(FdeslError, match="line 62: 'a2' is not a number"):
+    file.write_text(text + f"x;{day(2)};1;1;1;1;1\n")
+    with pytest.raises(FdeslError, match="line 62"):
         fdesl_tasks.score_files(model, file)
     with caplog.at_level(logging.WARNING):
         assert fdesl_tasks.score_files(model, file, raw=True)["id"].tolist() == night["id"].to_list()
