@@ -28,7 +28,7 @@ def land(site, number, features, *, labelled=False, bad_cells=0):
     rows, labels = sensed(number, features)
     rows = rows.cast(pl.String).rename({name: FEATURE + name for name in features if name[1:] == "1"})
     for row in range(bad_cells):
-        rows[row, features[1]] = CELL
+        rows[row, "time"] = CELL
     rows[-1, "id"] = ID
     site.write(number, rows.write_csv(), FILE)
     if labelled:
