@@ -25,7 +25,8 @@ def like_client(client: Any, location: str, settings: S3Settings) -> Iterator[Op
     if (credentials := client._get_credentials()) is None:
         raise StoreError("No credentials were found. Set AWS_PROFILE or AWS_* keys.")
     key, secret, token = credentials.get_frozen_credentials()[:3]
-    region, verify = _region(client, location.split("/")[2]), client._endpoint.http_session._verify
+    region = timeouts.begin(lambda: _region(client, location.split("/")[2]), location)()
+    verify = client._endpoint.http_session._verify
     options = {
         "aws_endpoint_url": endpoint_in(region, client.meta.endpoint_url),
         "aws_region": region,
