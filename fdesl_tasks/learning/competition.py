@@ -134,17 +134,13 @@ def _with_survivors(
     errors = 3 - fitted.baseline.accuracy - evidence.previous_accuracy - evidence.agreement
     drift = max(float(np.mean((own != other) & ~is_lacking[own])) - errors - tuning.HELD_OUT_MARGIN, 0)
     lead = fitted.baseline.accuracy - drift - min(evidence.previous_accuracy - lacking, evidence.ceiling)
-    share = _earned(lead, handicap=0)
+    share, accuracy = _earned(lead, handicap=0), adapted.baseline.accuracy
     return replace(
         adapted,
         mixture=mixed(adapted.mixture, fitted.mixture, share),
         references=fitted.references if share > 0.5 else adapted.references,
         baseline=replace(
-            adapted.baseline,
-            accuracy=min(
-                adapted.baseline.accuracy + share * max(lead, 0),
-                max(adapted.baseline.accuracy, fitted.baseline.accuracy),
-            ),
+            adapted.baseline, accuracy=accuracy + share * (fitted.baseline.accuracy - drift - accuracy)
         ),
         survivors_share=share,
         trees_share=(1 - share) * adapted.trees_share,

@@ -125,7 +125,7 @@ def fit_supervised(
     encoding = fit_encoding(readings, codes, unlabelled, columns, rng)
     inputs, few = whole.encoded(encoding), learners.spread_sample(whole.codes)
     damaged, origins = _outages(readings, columns, rng)
-    references, _ = fit_references(encoding, inputs[few], whole.codes[few], int(codes.max()) + 1, rng)
+    references, votes = fit_references(encoding, inputs[few], whole.codes[few], int(codes.max()) + 1, rng)
     pool = np.vstack([inputs, _wandered(forward.encode(encoding, damaged), references.relevance, rng)])
     jobs: list[Callable[[], object]] = [
         partial(
@@ -135,6 +135,10 @@ def fit_supervised(
     if dense := [block.columns for block in encoding if not block.unit_rows]:
         jobs.append(partial(_forest, readings, codes, np.concatenate(dense), damaged, origins, rng))
     (smooth, held_out), *trees = devices.side_by_side(jobs)
+    # The simpler model bears drift better, so the networks have to win by about a standard error.
+    has_few = len(unlabelled) and len(whole.codes) == len(codes) <= tuning.MOST_LINEAR_ROWS
+    if has_few and _log_loss(votes[0], codes) < _log_loss(held_out, codes) + len(codes) ** -0.5:
+        smooth, held_out = Network(encoding, (references.linear,)), votes[0]
 
     mixture: Mixture = (smooth,)
     for forest, by_forest in trees:
@@ -232,3 +236,7 @@ def _wandered(inputs: Floats, relevance: Floats, rng: np.random.Generator) -> Fl
     reach = tuning.WANDER * np.maximum(1 - relevance / (0.5 * relevance.max()), 0)
     wanders = rng.random(inputs.shape, np.float32) < min(0.5, tuning.WANDERING_INPUTS / inputs.shape[1])
     return np.asarray(inputs + wanders * reach * rng.standard_normal(inputs.shape, np.float32), np.float32)
+
+
+def _log_loss(probabilities: Floats, codes: Indices) -> float:
+    return float(-np.log(probabilities[np.arange(len(codes)), codes] + 1e-6).mean())

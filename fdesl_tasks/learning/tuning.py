@@ -42,6 +42,7 @@ FOREST_DEFICIT = (0.04, 0.15)  # As the trees' held-out accuracy falls this far 
 
 # Learners that compete
 HELD_OUT_MARGIN = 0.03  # Seeds alone move a learner's held-out accuracy by this much.
+MOST_LINEAR_ROWS = 2000  # With more labelled rows, a network seldom loses to a linear model.
 LACKING_SHARE = 0.15  # With less than this of a class's usual share, the overlap lacks the class.
 MOST_TREES_SHARE = (
     0.9  # The networks settle what the trees are unsure of, and refining borrows their encoding.
@@ -74,6 +75,8 @@ VOTE_POWER = 10  # A vote is held-out accuracy to this power, so a member that i
 STAGE_RATIO = 4.0  # The most that a long stage may outweigh the overlap, the only link between spaces.
 GUIDANCE = 2.0  # Pseudo-labels count twice in the loss, so that EDM keeps what self-training has found.
 UNCHANGED_MIX = 0.2  # A class mix within this total variation of the labels' is the same mix, drifted.
+MIX_PULL = 0.9  # Below one, so that the rows keep a say in their mix.
+PULL_ONSET = 0.3  # A power of the sign of drift. A little drift already needs most of the pull.
 PRIOR_WEIGHT = 0.7  # Without a prior, uneven classes are evened out. With all of it, a rare one fades away.
 LANDMARKS = 256  # Twice the widest kernel feature map.
 

@@ -75,7 +75,7 @@ def posteriors(scores: Tensor, prior: Tensor, drift: float) -> Tensor:
     prior = prior.unsqueeze(-1)
     mix = scores.softmax(dim=1).mean(dim=2, keepdim=True)
     distance = (mix - prior).abs().sum(dim=1, keepdim=True) / 2
-    pull = drift / (1 + (distance / tuning.UNCHANGED_MIX) ** 4)
+    pull = tuning.MIX_PULL * drift**tuning.PULL_ONSET / (1 + (distance / tuning.UNCHANGED_MIX) ** 4)
     shift = torch.zeros_like(mix)
     for _ in range(10):
         shift = pull * (shift + (prior / (mix + 1e-6)).log())
