@@ -13,6 +13,8 @@ from urllib.request import urlopen
 import onnx
 import pytest
 
+from fdesl_tasks.model.batch import score_table
+from fdesl_tasks.registry.versions import load_scorer
 from tests.integrations.outages import dead_server
 from tests.support.numbers import land_a_recalibration
 from tests.support.site import NEW, OLD, day
@@ -202,6 +204,7 @@ def test_a_model_of_a_number_is_registered_with_its_errors(site, registry, serve
     features = site.scores(2, "rows")[model.metadata.metadata["feature_names"]].to_numpy()
     answers, run = model.predict({"features": features}), registry.runs[0]
     assert set(answers) == {"prediction", "low", "high"}
-    assert abs(answers["prediction"] - site.scores(2)["prediction"].to_numpy()).mean() < 2
+    alone = score_table(load_scorer(site.stream.store, site.live, "cpu"), site.scores(2, "rows"))
+    assert answers["prediction"] == pytest.approx(alone["prediction"].to_numpy(), abs=1e-3)
     assert run.data.metrics["estimated_error"] == site.card()["metrics"]["estimated_error"]["error"]
     assert (run.data.params["unit"], "estimated_accuracy" in run.data.metrics) == ("µg/m³", False)
