@@ -119,7 +119,10 @@ def _with_trees(networks: Adaptation, stages: StageReadings, seed: int, device: 
 def _with_survivors(
     adapted: Adaptation, stages: StageReadings, rng: np.random.Generator, device: torch.device
 ) -> Adaptation:
-    """A model on the surviving columns does not adapt, but needs no teacher. So it has no handicap."""
+    """A model on the surviving columns does not adapt, but needs no teacher.
+
+    A tie goes to it once the adapted model has had to leave the overlap, and until then to that one.
+    """
     fitted = fit_supervised(
         stages.previous_new, stages.long_new, stages.survivors, stages.latest, rng, device
     )
@@ -134,7 +137,7 @@ def _with_survivors(
     errors = 3 - fitted.baseline.accuracy - evidence.previous_accuracy - evidence.agreement
     drift = max(float(np.mean((own != other) & ~is_lacking[own])) - errors - tuning.HELD_OUT_MARGIN, 0)
     lead = fitted.baseline.accuracy - drift - min(evidence.previous_accuracy - lacking, evidence.ceiling)
-    share, accuracy = _earned(lead, handicap=0), adapted.baseline.accuracy
+    share, accuracy = _earned(lead, handicap=-1 if len(stages.current) else 1), adapted.baseline.accuracy
     return replace(
         adapted,
         mixture=mixed(adapted.mixture, fitted.mixture, share),
