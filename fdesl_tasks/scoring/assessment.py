@@ -48,7 +48,11 @@ def assess(
     )
     impaired = is_significant and not kind.turns_over
     missing = {*card.without, *(lost.features if impaired and kind.has_sensors else ())}
-    missing |= {fault.feature for fault in job.faults if fault.feature not in today.features}
+    missing |= {
+        fault.feature
+        for fault in job.faults
+        if fault.feature not in today.features and not fault.is_replacement
+    }
     suspected = suspicions(job.faults)
     gappy, has_gap = _gaps(history, card, rows, missing) if kind.has_sensors else (set(), np.zeros(0, bool))
     if not (missing or suspected or gappy):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from pydantic import ConfigDict
 
 from fdesl_tasks.features.faults import repair_profile
 from fdesl_tasks.features.profiling import profile
@@ -15,7 +16,16 @@ from fdesl_tasks.registry.scores import ScoringJob
 from fdesl_tasks.registry.versions import read_card
 from fdesl_tasks.rows.tables import Rows, observed
 from fdesl_tasks.scoring.assessment import Assessment, assess
+from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.stream import Stream
+
+
+class _Forecast(records.Record):
+    """Of a version's switch-off forecast, what speaks against the switch however long the overlap is."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    obstacle: str | None = None
 
 
 def assess_groups(
@@ -51,6 +61,8 @@ def assess_groups(
                 seen = today if version == job.version else read_card(history.store, version).reference
             found[version] = assess(history, stream, job.replace(version=version), scorer, own, seen)
             sizes[version] = size
+            if rollout and rollout.spread.new:
+                found[version] = _minding_forecast(history.store, version, found[version])
     largest = found[max(sizes, key=sizes.__getitem__)].estimate
     sizes[None] = guessed
     if guessed:
@@ -68,6 +80,15 @@ def assess_groups(
     estimate = replace(largest, value=value, interval=(low, high), doubts=doubts)
     impaired, disputed = any(each.impaired for each in weighty), any(each.disputed for each in found.values())
     return Assessment(estimate, impaired, disputed), groups
+
+
+def _minding_forecast(store: Store, version: str, assessed: Assessment) -> Assessment:
+    """Ids may lose their old features although the forecast said that they should not."""
+    forecast = records.find(store, keys.forecast(version), _Forecast)
+    if not (forecast and forecast.obstacle):
+        return assessed
+    doubts = (*assessed.estimate.doubts, f"Some ids have given up their old features. {forecast.obstacle}")
+    return replace(assessed, estimate=replace(assessed.estimate, doubts=doubts))
 
 
 def _guessing(like: Quality, classes: int, rows: int) -> Quality:

@@ -82,6 +82,17 @@ def test_a_pilot_that_never_spreads_costs_the_others_nothing(site, tmp_path):
     assert site.card()["method"] == "supervised"
 
 
+@pytest.mark.integrations
+def test_ids_that_are_switched_against_the_forecast_are_flagged(site):
+    def useless(rows):
+        noise = pl.Series(np.random.default_rng(0).normal(size=rows.height).round(2))
+        return with_witnesses(rows).with_columns(new=pl.col("new") * 0 + noise)
+
+    fleet.play(site, [(3, 3), None, None], 4, change=useless)
+    assert (site.day(3).flags, site.day(4).flags) == ((), ("unreliable",))
+    assert "Some ids have given up their old features" in site.day(4).doubts[0]
+
+
 def test_rows_that_no_model_can_read_are_marked_as_guesses(site):
     fleet.play(site, [(3, 2), None, None, None], 3, change=lambda rows: rows.drop("humidity"))
     scores = site.scores(3)
