@@ -76,8 +76,14 @@ def _keeping(pilot: Window | None, outcome: Outcome) -> Outcome:
 
 
 def _with_next_zone(outcome: Outcome, window: Window, today: Comparison, rules: Lifecycle) -> Outcome:
-    """Where things move among the sensors, those that come as one zone is done begin the next overlap."""
-    fresh = set(today.arrived.features) - set(window.new)
+    """Where things move among the sensors, those that come as one zone is done begin the next overlap.
+
+    They are heard about as often as that zone's, which those that only flicker are not.
+    """
+    usual = max((today.rates.get(name, 0) for name in window.new), default=0)
+    fresh = {
+        name for name in today.arrived.features if name not in window.new and today.rates[name] >= usual / 2
+    }
     if outcome.verdict != Verdict.EVOLVED or today.spread.by_id or not (fresh and today.survivors):
         return outcome
     known = {name: rate for name, rate in outcome.state.known.items() if name not in fresh}

@@ -121,7 +121,7 @@ def _with_survivors(
 ) -> Adaptation:
     """A model on the surviving columns does not adapt, but needs no teacher.
 
-    A tie goes to it once the adapted model has had to leave the overlap, and until then to that one.
+    A tie goes to it once the adapted model has had to leave the overlap.
     """
     fitted = fit_supervised(
         stages.previous_new, stages.long_new, stages.survivors, stages.latest, rng, device
@@ -137,7 +137,7 @@ def _with_survivors(
     errors = 3 - fitted.baseline.accuracy - evidence.previous_accuracy - evidence.agreement
     drift = max(float(np.mean((own != other) & ~is_lacking[own])) - errors - tuning.HELD_OUT_MARGIN, 0)
     lead = fitted.baseline.accuracy - drift - min(evidence.previous_accuracy - lacking, evidence.ceiling)
-    share, accuracy = _earned(lead, handicap=-1 if len(stages.current) else 1), adapted.baseline.accuracy
+    share, accuracy = _earned(lead, handicap=-1 if len(stages.current) else 0), adapted.baseline.accuracy
     return replace(
         adapted,
         mixture=mixed(adapted.mixture, fitted.mixture, share),
