@@ -86,7 +86,7 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
 
 def test_the_regressors_example_runs_as_written(tmp_path, capsys):
     write_examples(tmp_path, "recalibrate.py")
-    runpy.run_path(tmp_path / "recalibrate.py")
+    runpy.run_path(str(tmp_path / "recalibrate.py"))
     estimated, true, covered = map(float, re.findall(r"\d+\.\d+", capsys.readouterr().out))
     assert true < 1.5 < estimated < 4
     assert covered > 0.9
