@@ -3,11 +3,10 @@
 import copy
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import is_dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn import config_context
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
 
 from fdesl_tasks.errors import DeviceError
-from fdesl_tasks.model.runtime import usable_cpus
+from fdesl_tasks.learning.cores import Jobs, on_all_cores
 
 log = logging.getLogger(__name__)
 
@@ -93,19 +92,9 @@ def spawn_generator(rng: np.random.Generator, device: torch.device) -> torch.Gen
     return torch.Generator(device).manual_seed(int(rng.integers(2**62)))
 
 
-def side_by_side(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
-    """Runs jobs on the cores that the task may use. The first stays in this thread, with its GPU.
-
-    Each job keeps to one core and to random numbers of its own, so no result depends on the number of cores.
-    """
-    if len(jobs) == 1 or (cores := usable_cpus()) == 1:
-        return [job() for job in jobs]
-    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
-    try:
-        others = [pool.submit(job) for job in jobs[1:]]
-        return [jobs[0](), *(each.result() for each in others)]
-    finally:
-        pool.shutdown(cancel_futures=True)
+def side_by_side(jobs: Jobs) -> list[Any]:
+    """As `on_all_cores`, for jobs that use torch."""
+    return on_all_cores(jobs, partial(torch.set_num_threads, 1))
 
 
 @contextmanager

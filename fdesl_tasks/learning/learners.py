@@ -4,6 +4,7 @@ Each is an ensemble in which a member leaves out one fold, so every row gets a h
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
-from fdesl_tasks.common.progress import track
+from fdesl_tasks.common.progress import task
 from fdesl_tasks.learning import tuning
 from fdesl_tasks.learning.arrays import one_hot
+from fdesl_tasks.learning.cores import on_all_cores
 from fdesl_tasks.learning.references import ReferenceModels
 from fdesl_tasks.model.blueprint import Encoding, Floats, Forest, Indices, Layer
 
@@ -55,36 +57,38 @@ def fit_forest(
     values: Floats, codes: Indices, class_count: int, fold: Indices, rng: np.random.Generator
 ) -> tuple[Sequence[DecisionTreeClassifier], Floats]:
     """Gives a random forest's trees, and the rows' held-out probabilities. NaN is no reading."""
-    width, trees = values.shape[1], []
-    held_out = np.zeros((len(codes), class_count), np.float32)
-    boost = np.bincount(codes)[codes] ** -0.5  # Rare classes are drawn more often, and then weigh less.
+    width, boost = values.shape[1], np.bincount(codes)[codes] ** -0.5  # Rare classes are drawn more often.
     has_gaps = bool(np.isnan(values).any())  # Its check of the input is slow, but is also what finds these.
-    folds = [values[fold == member] for member in range(tuning.MEMBERS)]
-    for number in track(range(tuning.TREES), "growing trees"):
-        held = fold == number % tuning.MEMBERS
-        kept = np.flatnonzero(~held)
-        odds = boost[kept] / boost[kept].sum()
-        drawn, counts = np.unique(
-            rng.choice(kept, min(len(codes), tuning.SAMPLE_ROWS), p=odds), return_counts=True
-        )
+
+    def grown(drawn: Indices, seed: int) -> DecisionTreeClassifier:
+        drawn, counts = np.unique(drawn, return_counts=True)
         tree = DecisionTreeClassifier(
             criterion="entropy",
             max_leaf_nodes=tuning.MOST_LEAVES,
             min_samples_leaf=2 if len(drawn) > tuning.MOST_LEAVES else 1,
             max_features=round(min(0.6 * width, 2 * width**0.5)),
-            random_state=int(rng.integers(2**31)),
+            random_state=seed,
         )
         # One weightless row of each class gives every tree a column for every class.
-        tree.fit(
+        return tree.fit(
             values[np.append(drawn, [drawn[0]] * class_count)],
             np.append(codes[drawn], range(class_count)),
             np.append(counts / boost[drawn], [0] * class_count),
             check_input=has_gaps,
         )
-        if held.any():
-            votes = tree.predict_proba(folds[number % tuning.MEMBERS], check_input=False)
-            held_out[held] += votes * (tuning.MEMBERS / tuning.TREES)
-        trees.append(tree)
+
+    jobs, size = [], min(len(codes), tuning.SAMPLE_ROWS)
+    for number in range(tuning.TREES):
+        kept = np.flatnonzero(fold != number % tuning.MEMBERS)
+        drawn = rng.choice(kept, size, p=boost[kept] / boost[kept].sum())
+        jobs.append(partial(grown, drawn, int(rng.integers(2**31))))
+    with task("growing trees"):
+        trees = on_all_cores(jobs)
+    held_out = np.zeros((len(codes), class_count), np.float32)
+    for member in np.unique(fold):
+        rows = values[held := fold == member]
+        for tree in trees[member :: tuning.MEMBERS]:
+            held_out[held] += tree.predict_proba(rows, check_input=False) * (tuning.MEMBERS / tuning.TREES)
     return trees, held_out
 
 

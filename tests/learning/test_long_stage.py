@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fdesl_tasks.learning import SupervisedClassifier, devices, tuning
+from fdesl_tasks.learning import SupervisedClassifier, tuning
 from fdesl_tasks.learning.columns import fit_columns
 from fdesl_tasks.learning.encoding import fit_encoding
 from fdesl_tasks.learning.long_stage import LongStage
@@ -71,7 +71,7 @@ def test_the_number_of_cores_changes_no_model(monkeypatch):
     (stages, truth), found = evolution(new=[*NEW, OLD[0]]), []
     stages["previous"], stages["labels"] = draw(1, 5000, OLD)
     for cores in (1, 3):
-        monkeypatch.setattr(devices, "usable_cpus", lambda cores=cores: cores)
+        monkeypatch.setattr("fdesl_tasks.learning.cores.usable_cpus", lambda cores=cores: cores)
         models = (
             carried(stages),
             SupervisedClassifier(random_state=0).fit(stages["previous"], stages["labels"]),
