@@ -20,6 +20,8 @@ LIKE_A_DATE = (
     r"|\d{4},? \d\d?:\d\d"
 )
 _LIKE_A_TIME = LIKE_A_DATE + r"|^\s*\d\d?:\d\d"
+_FIRST_LINES = 100
+"""Most columns show a number in these, and then the others need no look."""
 
 _TRUTH_VALUES = {
     spell(word): bit for word, bit in (("true", "1"), ("false", "0")) for spell in (str, str.title, str.upper)
@@ -36,26 +38,31 @@ class Contents(NamedTuple):
 
 def contents(cells: pl.DataFrame, roles: Sequence[str], no_reading: Sequence[float | str]) -> Contents:
     """One number makes a column numeric. Words in its other cells are then no reading."""
-    typed = [role for role in roles if cells[role].dtype.is_numeric()]
-    if not (written := [role for role in roles if not cells[role].dtype.is_numeric()]):
-        return Contents(typed, [], [])
-    text = pl.concat([as_text(cells[role]).alias("") for role in written], rechunk=True)
-    table = pl.DataFrame({"column": pl.int_range(len(text), eager=True) // len(cells), "text": text})
-    plain = table["column"].filter(text.cast(pl.Float64, strict=False).is_finite()).unique()
+    found = Contents([role for role in roles if cells[role].dtype.is_numeric()], [], [])
+    for lines in (cells.head(_FIRST_LINES), cells):
+        settled = set(found.numbers)
+        if not (written := [role for role in roles if role not in settled]):
+            return found
+        text = pl.concat([as_text(lines[role]).alias("") for role in written], rechunk=True)
+        table = pl.DataFrame({"column": pl.int_range(len(text), eager=True) // len(lines), "text": text})
+        plain = table["column"].filter(text.cast(pl.Float64, strict=False).is_finite()).unique()
+        found.numbers.extend(written[at] for at in plain)
     table = table.filter(~pl.col("column").is_in(plain.implode()))
-    cell = pl.col("text")
-    have_units = pl.any_horizontal(
-        own.str.contains(WITH_A_UNIT).mean() >= 0.5 for own in (cell, cell.unique())
-    )
+    table = table.group_by("column", "text", maintain_order=True).len()
+    cell, count = pl.col("text"), pl.col("len")
+
+    def share(pattern: str) -> pl.Expr:
+        return count.filter(cell.str.contains(pattern)).sum() / count.sum()
+
+    have_units = (share(WITH_A_UNIT) >= 0.5) | (cell.str.contains(WITH_A_UNIT).mean() >= 0.5)
     holds = (
-        pl.when(cell.str.contains(_LIKE_A_TIME).mean() > 0.5)
+        pl.when(share(_LIKE_A_TIME) > 0.5)
         .then(pl.lit("times"))
         .when(cell.str.contains(A_NUMBER).any() | have_units)
         .then(pl.lit("numbers"))
         .otherwise(pl.lit("words"))
     )
     filled = table.with_columns(text=without_marks(table["text"], no_reading)).drop_nulls()
-    found = Contents(typed + [written[at] for at in plain], [], [])
     for at, content in filled.group_by("column", maintain_order=True).agg(holds).iter_rows():
         getattr(found, content).append(written[at])
     return found
