@@ -82,4 +82,4 @@ def _in_thirds(family: Family) -> Family:
     return banded
 
 
-HELD_OUT_IN_TIME = {name: _in_thirds(numbers.TUNED[name]) for name in ("wind", "dust", "no2", "turbine")}
+HELD_OUT_IN_TIME = {name: _in_thirds(each) for name, each in (numbers.TUNED | numbers.LEFT_OUT).items()}
