@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from datetime import date
 
-import polars as pl
-
 from fdesl_tasks.config import Config
 from fdesl_tasks.demo.project import Story
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.model.batch import score_table
-from fdesl_tasks.model.quality import Quality, Units
+from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import CLASSES, labels_in, measure_numbers
 from fdesl_tasks.registry.days import read_rows, read_scores
 from fdesl_tasks.registry.ledger import read_ledger
@@ -40,15 +38,8 @@ def compare(config: Config, story: Story) -> list[Line]:
         figures = []
         if entry.scores:
             unadapted = unadapted if changed and unadapted else entry.scores.version
-            truth = story.truth.filter(day=day)
-            kept = score_table(
-                load_scorer(stream.store, unadapted), read_rows(stream.store, day, entry.scores.rows)
-            )
             figures = [entry.scores.quality]
-            figures += [
-                _graded(scores, truth, entry.scores.units)
-                for scores in (read_scores(stream.store, day, entry.scores), kept)
-            ]
+            figures += [true_quality(stream, story, day, version) for version in (None, unadapted)]
         notes = (*flags(entry), *(["asked for labels"] if entry.request else []))
         lines.append(
             Line(day, entry.verdict, trained, entry.grade.labelled if entry.grade else 0, notes, *figures)
@@ -56,7 +47,14 @@ def compare(config: Config, story: Story) -> list[Line]:
     return lines
 
 
-def _graded(scores: pl.DataFrame, truth: pl.DataFrame, units: Units | None) -> Quality:
+def true_quality(stream: Stream, story: Story, day: date, version: str | None = None) -> Quality:
+    """That of a day's published scores, or of what `version` makes of its rows."""
+    published, truth = read_ledger(stream.store).days[day].scores, story.truth.filter(day=day)
+    assert published
+    if version:
+        scores = score_table(load_scorer(stream.store, version), read_rows(stream.store, day, published.rows))
+    else:
+        scores = read_scores(stream.store, day, published)
     both = scores.join(truth, on=[name for name in ("id", "time") if name in truth.columns])
     pairs = labels_in(both["label"]), labels_in(both["prediction"])
-    return measure_numbers(units, *pairs) if units else CLASSES.measure(*pairs)
+    return measure_numbers(published.units, *pairs) if published.units else CLASSES.measure(*pairs)
