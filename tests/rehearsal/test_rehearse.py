@@ -142,6 +142,17 @@ def test_an_office_can_do_without_co2_and_humidity(fdesl, tmp_path):
 
 @pytest.mark.integrations
 @pytest.mark.skipif("FDESL_DATA_DIR" not in os.environ, reason="FDESL_DATA_DIR is not set")
+def test_an_offices_estimate_holds_on_average_misses_most_periods_and_is_not_called_honest(fdesl, tmp_path):
+    office = pl.read_parquet(Path(os.environ["FDESL_DATA_DIR"], "office-occupancy.parquet"))
+    swap = "--label", "Occupancy", "--retire", "Light", "--add", "CO2"
+    found = json.loads(fdesl("rehearse", saved(tmp_path, office), *swap, "--json")[1])
+    estimate, holds = found["estimate"], [period["estimate"]["honest"] for period in found["periods"]]
+    assert estimate["interval"][0] <= estimate["measured"] <= estimate["interval"][1]
+    assert (holds.count(False) > holds.count(True), estimate["honest"]) == (True, False)
+
+
+@pytest.mark.integrations
+@pytest.mark.skipif("FDESL_DATA_DIR" not in os.environ, reason="FDESL_DATA_DIR is not set")
 def test_a_room_that_is_mostly_empty_gets_a_page(fdesl, tmp_path):
     room = saved(tmp_path, pl.read_parquet(Path(os.environ["FDESL_DATA_DIR"], "room-occupancy.parquet")))
     swap = "--retire", "S1_*,S2_*", "--add", "S3_*,S4_*"
