@@ -7,6 +7,7 @@ from typing import Literal
 
 from fdesl_tasks.common.text import counted
 from fdesl_tasks.monitoring.status import AttentionItem, DayStatus, attention_items, night_status, nights
+from fdesl_tasks.registry.failures import killed_runs
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.stream import Stream
 
@@ -30,7 +31,7 @@ class Health:
     attention: tuple[AttentionItem, ...]
     """The latest first."""
     running: date | None = None
-    """The earliest day that Airflow is running, if it was asked."""
+    """The earliest day that is being run: by `fdesl run`, or by Airflow if that was asked."""
 
     @property
     def severity(self) -> Literal["good", "late", "bad"]:
@@ -88,5 +89,5 @@ def health(
                 attention_items(stream, ledger, running), key=lambda item: item.day or date.min, reverse=True
             )
         ),
-        running=min(running, default=None),
+        running=min({*running, *(ledger.running.keys() - killed_runs(stream, ledger))}, default=None),
     )

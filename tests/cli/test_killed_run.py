@@ -8,7 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from fdesl_tasks.monitoring.health import health
 from fdesl_tasks.monitoring.rules import find_problems
+from fdesl_tasks.night.running import run_day
 from fdesl_tasks.registry.entries import Process
 from fdesl_tasks.registry.failures import noting_process
 from tests.support.site import day
@@ -48,7 +50,21 @@ def test_a_run_that_is_under_way_or_has_ended_by_itself_is_not_killed(site):
     assert site.ledger.running == {}
 
 
-def test_one_whose_process_is_gone_is(site):
+def test_a_day_is_unfinished_only_once_its_run_has_ended(site):
+    def stop(step):
+        if step == "score":
+            raise InterruptedError
+
+    site.land(1)
+    with noting_process(site.stream.store, day(1)):
+        with pytest.raises(InterruptedError):
+            run_day(site.stream, day(1), on_step=stop)
+        found = health(site.stream, site.ledger, site.stream.settings.end_of(day(1)))
+        assert (site.status.attention, found.headline) == ((), f"The run of {day(1)} is under way.")
+    assert [item.problem for item in site.status.attention] == ["Its run has not reached the scores."]
+
+
+def test_one_whose_process_is_gone_is_killed(site):
     with subprocess.Popen([sys.executable, "-c", ""]) as ended:
         process = Process(host=socket.gethostname(), pid=ended.pid, since=datetime.now(UTC))
     assert failed_days(site, site.ledger.replace(running={day(1): process})) == [day(1)]

@@ -146,7 +146,7 @@ def days_to_rerun(stream: Stream, ledger: Ledger, night: date) -> Iterator[Probl
             alert_on = night if (night - day).days <= stream.settings.complete.watch_days else None
             title, rerun = f"{day} is stale", stream.command_for(day)
             yield Problem(f"stale:{since}", day, title, (reason,), rerun, alert_on=alert_on)
-        elif not entry.finished and day not in ledger.failures:
+        elif not (entry.finished or day in ledger.failures or day in ledger.running):
             reason = "Its run has not reached the scores."
             yield Problem(
                 f"unfinished:{day}", day, "the day is unfinished", (reason,), stream.command_for(day)
