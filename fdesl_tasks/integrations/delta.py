@@ -1,7 +1,7 @@
 """Keeps a stream's published scores as one Delta table.
 
-The table is partitioned by `day` and `run`, so its own log says which scores it holds, and nothing else
-has to remember what was written.
+The table is partitioned by `day` and `run`, so its own log says which scores it holds, and the log's
+statistics say how they are flagged. Nothing else has to remember what was written.
 """
 
 from collections.abc import Iterator, Sequence
@@ -62,14 +62,14 @@ def _sync(stream: Stream, options: Options) -> str:
     for _ in range(_ROUNDS):
         if (table := _find(stream, options) or _create(stream, options)) is None:
             return f"{stream.delta_location} has no table until there are scores"
-        held = {(date.fromisoformat(part["day"]), part["run"]) for part in table.partitions()}
-        due = _differences(read_ledger(stream.store), held)
+        held, ledger = _held(table), read_ledger(stream.store)
+        due = _differences(ledger, held)
         if not due:
             return f"{stream.delta_location} holds {counted(len(held), 'day')}"
         try:
             for day in track(list(due), "writing the Delta table"):
                 if scores := due[day]:
-                    _replace_day(stream, table, day, scores)
+                    _replace_day(stream, table, day, scores, ledger.days[day].unreliable)
                 else:
                     table.delete(f"day = '{day}'")
         except CommitFailedError:
@@ -77,7 +77,13 @@ def _sync(stream: Stream, options: Options) -> str:
     raise ConflictError(f"{stream.delta_location} keeps changing under this run.")
 
 
-def _differences(ledger: Ledger, held: set[tuple[date, str]]) -> dict[date, Scores | None]:
+def _held(table: DeltaTable) -> dict[tuple[date, str], bool | None]:
+    """Each day and run, and whether it is unreliable. None where the log has no statistics of that."""
+    files = pa.table(table.get_add_actions(flatten=True)).to_pylist()
+    return {(file["partition.day"], file["partition.run"]): file.get("max.unreliable") for file in files}
+
+
+def _differences(ledger: Ledger, held: dict[tuple[date, str], bool | None]) -> dict[date, Scores | None]:
     """The scores that days should have, the latest first.
 
     Only a forgotten day is taken out. Of any other, the table may have the last copy.
@@ -85,8 +91,10 @@ def _differences(ledger: Ledger, held: set[tuple[date, str]]) -> dict[date, Scor
     days = {day for day, _ in held}
     due: dict[date, Scores | None] = {day: None for day in ledger.forgotten if day in days}
     for day, entry in reversed(ledger.days.items()):
-        if (scores := entry.scores) and not scores.pruned and (day, scores.run) not in held:
-            due[day] = scores
+        if (scores := entry.scores) and not scores.pruned:
+            key = day, scores.run
+            if key not in held or held[key] not in {None, entry.unreliable}:
+                due[day] = scores
     return due
 
 
@@ -133,7 +141,7 @@ def _reaching(stream: Stream) -> AbstractContextManager[Options]:
     return like_client(stream.client, location, stream.config.s3) if "://" in location else nullcontext({})
 
 
-def _replace_day(stream: Stream, table: DeltaTable, day: date, scores: Scores) -> None:
+def _replace_day(stream: Stream, table: DeltaTable, day: date, scores: Scores, unreliable: bool) -> None:
     """Only one part of a big day is in memory at a time."""
     columns = [field.name for field in table.schema().fields]
     if (pa.schema(table.schema().to_arrow()).field("prediction").type == pa.float32()) != bool(scores.units):
@@ -146,7 +154,7 @@ def _replace_day(stream: Stream, table: DeltaTable, day: date, scores: Scores) -
         for number in range(scores.rows.parts):
             part = read_table(stream.store, part_key(keys.SCORES, day, scores.run, number))
             part = part.rename(_distinct_names(part.columns, columns))
-            part = part.with_columns(day=day, unreliable=scores.unreliable, run=pl.lit(scores.run))
+            part = part.with_columns(day=day, unreliable=unreliable, run=pl.lit(scores.run))
             yield part.to_arrow(compat_level=pl.CompatLevel.oldest())
 
     rest = parts()

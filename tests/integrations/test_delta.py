@@ -217,3 +217,21 @@ def test_the_table_holds_a_number_and_its_bounds(site, lake):
     site.run(1, 2, 3)
     assert_holds(site, lake, 2, 3)
     assert pl.read_delta(lake).select("prediction", "low", "high").dtypes == [pl.Float32] * 3
+
+
+def test_a_days_flag_follows_its_late_labels(site, lake):
+    def flagged():
+        return set(pl.read_delta(lake).filter(day=day(2))["unreliable"])
+
+    site.start()
+    assert flagged() == {False}
+    circle = {"north": "south", "south": "west", "west": "north"}
+    for number, names, expected in (3, circle, True), (4, {}, False):
+        site.label(2, site.truth[2].with_columns(pl.col("label").replace(names)))
+        site.land(number)
+        site.run(number)
+        assert flagged() == {"unreliable" in site.manifest(2)["flags"]} == {expected}
+    commits = DeltaTable(lake).version()
+    delta.sync(site.stream)
+    assert DeltaTable(lake).version() == commits
+    assert_holds(site, lake, 2, 3, 4)
