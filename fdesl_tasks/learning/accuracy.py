@@ -77,13 +77,11 @@ def support(votes: Floats, probabilities: Floats, weights: Floats | None = None)
 
 
 def from_held_out(held_out: Floats, codes: Indices, support: float) -> Baseline:
-    """Measures accuracy on held-out probabilities, with Wilson's 95% interval."""
-    predicted, rows, z = held_out.argmax(axis=1), len(codes), 1.96
-    accuracy = float(np.mean(predicted == codes))
-    centre, reach = accuracy * rows + z * z / 2, z * math.sqrt(rows * accuracy * (1 - accuracy) + z * z / 4)
-    low, high = (float(np.clip((centre + side * reach) / (rows + z * z), 0, 1)) for side in (-1, 1))
-    mix = (np.bincount(codes) / rows).astype(np.float32)
-    return Baseline(accuracy, min(low, accuracy), max(high, accuracy), support, mix)
+    """Measures accuracy on held-out probabilities. However many they are, later days will differ."""
+    accuracy, mix = float(np.mean(held_out.argmax(axis=1) == codes)), np.bincount(codes) / len(codes)
+    exact = Baseline(accuracy, accuracy, accuracy, support, mix.astype(np.float32))
+    low, high = exact.interval_at(accuracy, len(codes), novelty=0)
+    return replace(exact, low=low, high=high)
 
 
 def without_labels(accuracy: float, pairs: float, novelty: float) -> tuple[float, float]:

@@ -67,10 +67,12 @@ def _recovers(trial: EstimatedTrial) -> Check:
 
 
 def _outdoes(trial: InitialTrial) -> Check:
-    candidate, live = trial.candidate, trial.live
-    passed = candidate.interval[0] > live.value
+    """Both figures are of the same labels, so only their chance counts, and not how days differ."""
+    candidate, live = trial.candidate, trial.live.with_labels_worth(trial.live.labels or 1)
+    passed = candidate.value > live.interval[1]
     return Check(
         passed,
         f"It is {'shown' if passed else 'not shown'} to be better than the initial model, whose "
-        f"{live.measure} on {live.labels:,} labels is {live.show()}. Its own is {candidate.show_interval()}.",
+        f"{live.measure} on {live.labels:,} labels is {live.show_with_interval()}. "
+        f"Its own is {candidate.show()}.",
     )

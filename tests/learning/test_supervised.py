@@ -75,3 +75,9 @@ def test_a_weak_column_that_wanders_out_of_range_does_no_harm():
         return pd.DataFrame({"light": light, "humidity": damp, "pressure": rng.normal(size=500)}), in_use
 
     assert accuracy(taught(*office(1, humidity=0)), *office(2, humidity=7)) > 0.95
+
+
+def test_the_interval_of_many_labels_still_holds_on_later_days():
+    model = SupervisedClassifier(random_state=0).fit(*draw(1, 5000, NEW))
+    low, high = model.accuracy_interval_
+    assert all(low <= accuracy(model, *draw(seed, 300, NEW)) <= high for seed in range(2, 12))

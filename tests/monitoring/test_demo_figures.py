@@ -22,8 +22,6 @@ pytestmark = [pytest.mark.integrations, pytest.mark.xdist_group("demo")]
 
 # The flags that tell a reader not to rely on an estimate. A figure by labels has no such excuse.
 WARNINGS = {"unreliable", "overestimated"}
-# A supervised card's interval is that of its cross-validation, with no room for the chance of a small day.
-KNOWN_MISS = "reviews 2026-03-03 card accuracy"
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +80,4 @@ def test_every_figure_is_within_its_interval_of_the_truth_or_its_day_is_flagged(
                 wrong[f"{name} {day} {source} {figure}"] = f"{true}, outside {low} to {high}"
     print(name, dict(counts))
     assert counts["within"] > counts["flagged"]
-    if wrong.keys() == {KNOWN_MISS}:
-        pytest.xfail(str(wrong))
     assert wrong == {}
