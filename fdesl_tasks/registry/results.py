@@ -13,6 +13,7 @@ from fdesl_tasks.features.windows import Rollout, Window
 from fdesl_tasks.ingest.landing import Fingerprints, SourceFile
 from fdesl_tasks.registry.entries import Counts, LabelSet, Method, StoredRows
 from fdesl_tasks.registry.ledger import Ledger
+from fdesl_tasks.registry.versions import supervised_name
 from fdesl_tasks.storage import Store, keys, records
 
 
@@ -133,6 +134,8 @@ class Plan(StepResult):
     """The sick sensors that the model must not read."""
     optional: bool = False
     """The live model still reads the rows, so it stays unless this one is shown to be better."""
+    or_survivors: bool = False
+    """A model of the surviving features takes its place, unless this one is shown to be better."""
     for_pilot: bool = False
     """It is for the few rows that have new features, and will not go live."""
 
@@ -146,14 +149,13 @@ class Plan(StepResult):
         return *(() if self.stand_in else self.previous), *self.refined
 
     def from_labels_alone(self) -> "Plan":
-        """The rival of a refinement: a model of the same labels, and of nothing else."""
-        version = self.version.replace("-refine-", "-supervised-")
+        """A carried model's rival: a model of its latest labels, and of nothing else."""
         cause = f"{self.cause} A model of these labels alone is better than the carried one."
         return Plan(
             method="supervised",
             cause=cause,
-            version=version,
-            previous=self.refined,
+            version=supervised_name(self.version),
+            previous=self.refined or self.previous,
             held_out=self.held_out,
             without=self.without,
         )

@@ -55,6 +55,11 @@ def _is_sound(weights: Blob | None) -> bool:
         return False
 
 
+def supervised_name(version: str) -> str:
+    """The name that a carried model's training takes if it ends as a model of its labels alone."""
+    return version.replace("-refine-", "-supervised-").replace("-edm-", "-supervised-")
+
+
 def usable_name(store: Store, version: str) -> str:
     """The name itself, unless a version of that name was pruned or has lost files.
 
@@ -66,8 +71,7 @@ def usable_name(store: Store, version: str) -> str:
         was_made = store.get(keys.ModelFiles(name).card) is not None
         return is_swept(ledger, name) or (was_made and not is_whole(store, ledger, name))
 
-    # A refinement may end as a model of its labels alone.
-    while any(map(is_spent, {version, version.replace("-refine-", "-supervised-")})):
+    while any(map(is_spent, {version, supervised_name(version)})):
         version = f"{version.rpartition('-')[0]}-{fingerprint(version)[:8]}"
     return version
 

@@ -1,7 +1,9 @@
 """Carries out a plan: fits, refines and stores the candidate's weights, and describes it in a card."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from importlib.metadata import distributions
@@ -20,15 +22,20 @@ from fdesl_tasks.registry.versions import Card, find_card, read_card
 from fdesl_tasks.storage import Store, keys, records
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.evidence import GateRows
+from fdesl_tasks.training.gate import recovers
 from fdesl_tasks.training.learner import Exported
-from fdesl_tasks.training.stages import TrainingSet
+from fdesl_tasks.training.stages import TrainingSet, present_features
 from fdesl_tasks.training.trials import Trial
+
+log = logging.getLogger(__name__)
 
 
 def fit_candidate(
     store: Store, plan: Plan, stages: TrainingSet, rules: Training, device: str
 ) -> tuple[Plan, GateRows]:
-    """Gives the plan that was carried out, since a refinement may lose to a model of its labels alone."""
+    """Gives the plan that was carried out, since a carried model may lose to one of its labels alone."""
+    if plan.or_survivors:
+        plan, stages = _taught_or_survivors(store, plan, stages, rules, device)
     files = keys.ModelFiles(plan.version)
     if stages.refinement is None:
         assert stages.previous is not None
@@ -70,6 +77,26 @@ def fit_candidate(
                 plan, files, weights = alone, keys.ModelFiles(alone.version), rival
         store.create(files.weights, weights)
     return plan, GateRows(labelled, held_out)
+
+
+def _taught_or_survivors(
+    store: Store, plan: Plan, stages: TrainingSet, rules: Training, device: str
+) -> tuple[Plan, TrainingSet]:
+    """The taught model must beat that of the survivors as it would have to if that were live."""
+    assert stages.previous is not None
+    shared = present_features(stages.previous.rows, stages.new)
+    survivors = plan.from_labels_alone().replace(cause=plan.cause), replace(stages, old=shared, new=shared)
+    try:
+        taught, rival = (
+            _fit_once(store, keys.ModelFiles(each.version).weights, each, own, rules, device)
+            for each, own in ((plan, stages), survivors)
+        )
+    except TrainingError:
+        return survivors
+    latest = stages.current if stages.current.height else stages.overlap
+    check = recovers(learner.compare_estimates(taught, rival, latest))
+    log.info("The model that reads the new features meets that of the survivors. %s", check.reason)
+    return (plan, stages) if check.passed else survivors
 
 
 def _fit_once(store: Store, key: str, plan: Plan, stages: TrainingSet, rules: Training, device: str) -> bytes:

@@ -25,7 +25,7 @@ def examine(evidence: GateEvidence, tolerance: float) -> list[Check]:
             checks.append(own.same_meaning(*evidence.live_on_labels))
     if not (held_out and held_out.clearly_won):
         if isinstance(evidence.challenge, EstimatedTrial):
-            checks.append(_recovers(evidence.challenge))
+            checks.append(recovers(evidence.challenge))
         elif isinstance(evidence.challenge, InitialTrial):
             checks.append(_outdoes(evidence.challenge))
         elif evidence.challenge:
@@ -54,7 +54,7 @@ def _better(challenge: Trial, tolerance: float) -> Check:
     )
 
 
-def _recovers(trial: EstimatedTrial) -> Check:
+def recovers(trial: EstimatedTrial) -> Check:
     """An adapted model's estimate flatters it, so it must make good half of what the live model has lost."""
     candidate, live = trial.candidate.value, trial.live.value
     passed = candidate >= max(live, (live + trial.usual.value) / 2) and trial.differing >= _WORTHWHILE

@@ -34,6 +34,7 @@ from fdesl_tasks.rows.sparse import SparseRows
 from fdesl_tasks.rows.tables import Rows, keys_of, matrix
 from fdesl_tasks.scoring.estimates import quality_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
+from fdesl_tasks.training.trials import EstimatedTrial
 
 log = logging.getLogger(__name__)
 
@@ -174,6 +175,14 @@ def trained_quality(model: Estimator, unit: str = "") -> Quality:
         model.estimated_error_, model.error_interval_, model.summary()["guessing_error"], 0, ()
     )
     return replace(model.target_, unit=unit).quality(found)
+
+
+def compare_estimates(candidate: bytes, rival: bytes, rows: Rows) -> EstimatedTrial:
+    own, other = (estimate(weights, rows) for weights in (candidate, rival))
+    agree = target_of(rival).agree(predict(candidate, rows), predict(rival, rows))
+    return EstimatedTrial(
+        own.on_scale_of(other), other, trained_quality(load_model(rival)), float(np.mean(~agree))
+    )
 
 
 def rank_for_labels(weights: bytes, rows: Rows, count: int, labelled: Rows) -> NDArray[np.intp]:

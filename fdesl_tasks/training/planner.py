@@ -17,7 +17,7 @@ from fdesl_tasks.training.plans import across, adapt, carry, for_pilot, refine_l
 # The model is adapted again each time its current stage has grown by this factor.
 _GROWTH = 2
 # Fields of a plan that count in a version's name only when they are set, so that earlier names stay the same.
-_OPTIONAL_FIELDS = ("refined", "base", "without", "optional", "for_pilot")
+_OPTIONAL_FIELDS = ("refined", "base", "without", "optional", "or_survivors", "for_pilot")
 # Those of its window follow from the rows, which count in the name already.
 _WINDOW_PROGRESS = {"rows", "uneven", "leaving", "share", "still_days", "is_news", "opened", "cut"}
 _GROWN = "The current stage has grown."

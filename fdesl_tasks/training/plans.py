@@ -35,9 +35,7 @@ def from_survivors(facts: Facts, taught: Plan) -> Plan:
     """After a cut-over the survivors go on alone, until the model that they have `taught` shows a gain."""
     if facts.live_reads_today:
         return taught.replace(optional=True)
-    if taught.stand_in:
-        return taught
-    return Plan(method="supervised", cause=taught.cause, previous=taught.previous)
+    return taught if taught.stand_in else taught.replace(or_survivors=True)
 
 
 def for_pilot(facts: Facts) -> Plan | None:

@@ -36,6 +36,13 @@ def test_half_of_the_sensors_differ_at_weekends(site):
     assert not site.status.attention
 
 
+def test_the_first_weekend_reads_its_own_sensors_if_they_show_a_gain(site):
+    for number, features in enumerate([WEEKDAY, WEEKDAY, WEEKEND], 1):
+        site.land(number, features, labelled=number == 1, rows=600, spread=5)
+    assert site.run(1, 2, 3).verdict == "evolved"
+    assert site.card()["features"] == WEEKEND
+
+
 def test_labels_of_weekdays_train_the_weekday_model_alone(site):
     assert play(site, WEEKS, labelled=(1, 7)) == [2, 4, 5, 10]
     assert site.card()["method"] == "supervised"

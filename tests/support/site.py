@@ -35,7 +35,7 @@ def day(number):
     return date(2026, 3, 1) + timedelta(days=number - 1)
 
 
-def sensed(number, features, rows=150, classes=3, shift=0.0, seed=0):
+def sensed(number, features, rows=150, classes=3, shift=0.0, seed=0, spread=1.0):
     """Rows and their labels. Each feature sees the classes in its own way, the same on every day."""
     rng = np.random.default_rng([seed, number])
     truth = rng.integers(classes, size=rows)
@@ -45,7 +45,7 @@ def sensed(number, features, rows=150, classes=3, shift=0.0, seed=0):
     }
     for name in features:
         means = np.roll([0.0, 3.0, 6.0, 9.0], int(name[1:]) + ord(name[0]))
-        noise = np.random.default_rng([seed, number, *name.encode()]).normal(size=rows)
+        noise = np.random.default_rng([seed, number, *name.encode()]).normal(0, spread, rows)
         table[name] = (means[truth] + shift + noise).round(3)
     return pl.DataFrame(table), pl.DataFrame(
         {"id": table["id"], "label": np.array([*CLASSES, "east"])[truth]}
