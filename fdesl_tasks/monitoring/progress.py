@@ -5,11 +5,12 @@ from datetime import date
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import abbreviate, counted
 from fdesl_tasks.registry.entries import Scores
+from fdesl_tasks.registry.forecasts import Forecast
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.rows.files import read_table
 from fdesl_tasks.storage import keys
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.switch_off import Forecast, read_forecast
+from fdesl_tasks.training.switch_off import read_forecast
 
 _SIDES = {"old": "Only the old features", "both": "Both", "new": "Only the new features"}
 

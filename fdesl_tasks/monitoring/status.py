@@ -17,10 +17,10 @@ from fdesl_tasks.monitoring.rules import find_problems
 from fdesl_tasks.monitoring.rules.trust import doubts
 from fdesl_tasks.monitoring.summaries import FeatureChange, ScoredSpan, last_change, scored_spans
 from fdesl_tasks.registry.entries import Attempt, Counts, Day, Failure, Method, Move, Waiting
+from fdesl_tasks.registry.forecasts import Answer, Forecast
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.registry.publishing import flags
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.switch_off import Answer, Forecast
 
 
 class DayStatus(Frozen):

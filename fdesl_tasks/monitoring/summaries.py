@@ -8,10 +8,11 @@ from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.common.text import sentence
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.monitoring.rules.models import unfit_live_model
+from fdesl_tasks.registry.forecasts import Forecast
 from fdesl_tasks.registry.ledger import Ledger
 from fdesl_tasks.storage import Store
 from fdesl_tasks.stream import Stream
-from fdesl_tasks.training.switch_off import Forecast, forecast_of
+from fdesl_tasks.training.switch_off import forecast_of
 
 
 class ScoredSpan(Frozen):

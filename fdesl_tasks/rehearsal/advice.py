@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fdesl_tasks.common.text import abbreviate, counted, quantity
+from fdesl_tasks.registry.forecasts import COVERING_ROWS, HELPFUL_GAIN
 from fdesl_tasks.rehearsal.findings import (
     Decision,
     Findings,
@@ -13,7 +14,6 @@ from fdesl_tasks.rehearsal.findings import (
     Verdict,
 )
 from fdesl_tasks.rehearsal.grading import Measure
-from fdesl_tasks.training.switch_off import COVERING_ROWS, HELPFUL_GAIN
 
 _HIGH_COST = 0.1
 """A change that loses more than this is not one to recommend, however much of the loss fdesl prevents."""

@@ -15,6 +15,7 @@ from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning.tuning import UNEVEN_CLASSES
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import Labels, coverage
+from fdesl_tasks.registry.forecasts import COVERING_ROWS
 from fdesl_tasks.rehearsal.advice import conclude, enough
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
 from fdesl_tasks.rehearsal.findings import (
@@ -42,7 +43,6 @@ from fdesl_tasks.rehearsal.rollout import ids_to_visit, try_rollout
 from fdesl_tasks.rows.tables import Rows
 from fdesl_tasks.training import learner
 from fdesl_tasks.training.stages import Labelled
-from fdesl_tasks.training.switch_off import COVERING_ROWS
 
 _SHORTER_OVERLAPS = (8, 4, 2)
 """The overlap is tried again at its length divided by each of these."""

@@ -8,13 +8,13 @@ import polars as pl
 
 from fdesl_tasks.common.progress import track
 from fdesl_tasks.errors import FdeslError, TrainingError
+from fdesl_tasks.registry.forecasts import HELPFUL_GAIN
 from fdesl_tasks.rehearsal.change import Cut, PlannedChange
 from fdesl_tasks.rehearsal.findings import RolloutSize, RolloutTrial
 from fdesl_tasks.rehearsal.grading import Measure, grade
 from fdesl_tasks.rehearsal.history import LabelledHistory
 from fdesl_tasks.rehearsal.models import Trainer
 from fdesl_tasks.training import learner
-from fdesl_tasks.training.switch_off import HELPFUL_GAIN
 
 _TRIALS = 5
 

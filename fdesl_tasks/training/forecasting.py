@@ -11,12 +11,12 @@ from fdesl_tasks.features.windows import Window
 from fdesl_tasks.learning import EDMClassifier, EDMRegressor
 from fdesl_tasks.model.quality import Quality
 from fdesl_tasks.model.target import Labels, coverage
+from fdesl_tasks.registry.forecasts import COVERING_ROWS, Forecast
 from fdesl_tasks.registry.history import History
 from fdesl_tasks.registry.versions import read_card
 from fdesl_tasks.rows.tables import observed
 from fdesl_tasks.training.learner import as_labels, frame, inherited, quality_on, trained_quality
 from fdesl_tasks.training.stages import TrainingSet
-from fdesl_tasks.training.switch_off import COVERING_ROWS, Forecast
 
 
 def forecast_switch_off(

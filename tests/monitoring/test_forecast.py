@@ -2,7 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fdesl_tasks.training.switch_off import Forecast, read_forecast
+from fdesl_tasks.registry.forecasts import Forecast
+from fdesl_tasks.training.switch_off import read_forecast
 from tests.support.site import NEW, OLD, day, sensed
 
 pytestmark = pytest.mark.xdist_group("reports")
