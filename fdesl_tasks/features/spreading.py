@@ -84,19 +84,14 @@ def _with_next_zone(outcome: Outcome, window: Window, today: Comparison, rules: 
     fresh = {
         name for name in today.arrived.features if name not in window.new and today.rates[name] >= usual / 2
     }
-    if outcome.verdict != Verdict.EVOLVED or today.spread.by_id or not (fresh and today.survivors):
+    is_done = outcome.verdict == Verdict.EVOLVED and not outcome.state.open_window
+    if not (is_done and fresh and today.survivors) or today.spread.by_id:
         return outcome
-    known = {name: rate for name, rate in outcome.state.known.items() if name not in fresh}
-    rows = round(max(today.rates[name] for name in fresh) * today.rows)
-    pilot = Window(days=(), old=known, new=(), paired_rows=0).with_day(
-        today.day,
-        fresh,
-        Spread(rows=rows, paired_rows=rows),
-        share_of(fresh, today.rates),
-        rules.change_share / 2,
-    )
-    newcomers = {name: today.rates[name] for name in fresh}
-    return replace(outcome, state=outcome.state.replace(known=known, newcomers=newcomers, pilot=pilot))
+    rates, rows = outcome.state.known, round(max(today.rates[name] for name in fresh) * today.rows)
+    before = outcome.state.replace(known={name: rate for name, rate in rates.items() if name not in fresh})
+    arrived, none = Finding(tuple(sorted(fresh)), share_of(fresh, today.rates), False), Finding((), 0, False)
+    arrival = Comparison(today.day, rates, arrived, none, none, Spread(rows=rows, paired_rows=rows))
+    return replace(outcome, state=_follow(before, arrival, rules).state)
 
 
 def _weighed(silent: Finding, today: Comparison) -> Finding:
