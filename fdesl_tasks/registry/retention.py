@@ -9,7 +9,7 @@ from fdesl_tasks.config import StreamSettings
 from fdesl_tasks.features.lifecycle import FeatureState
 from fdesl_tasks.kinds import kind_of
 from fdesl_tasks.registry import ledger_file
-from fdesl_tasks.registry.companions import companion_on
+from fdesl_tasks.registry.companions import Companions
 from fdesl_tasks.registry.ledger import Ledger, data_folders, last_days_of_classes, read_ledger, update_ledger
 from fdesl_tasks.registry.publishing import publish
 from fdesl_tasks.registry.results import Detection
@@ -95,12 +95,13 @@ def _days_needed(ledger: Ledger, settings: StreamSettings, window: tuple[date, .
 
 def _versions_needed(ledger: Ledger) -> set[str | None]:
     needed: set[str | None] = {*ledger.lineage[-2:]}
+    companions = Companions(ledger)
     for day, entry in ledger.days.items():
         if entry.accepted and not entry.pruned:
             attempt, scores = entry.accepted.attempt, entry.scores
             needed.add(entry.live)
             if entry.accepted.rollout and entry.live:
-                companion = companion_on(ledger, day, entry.live)
+                companion = companions.on(day, entry.live)
                 needed.add(companion.version if companion else None)
             needed.update((attempt.version, attempt.parent) if attempt else ())
             needed.update((scores.version, scores.earlier_version) if scores else ())

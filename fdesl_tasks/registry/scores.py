@@ -5,7 +5,7 @@ from datetime import date
 from fdesl_tasks.common.frozen import Frozen
 from fdesl_tasks.errors import ConflictError
 from fdesl_tasks.features.faults import SensorFault
-from fdesl_tasks.registry.companions import Companion, companion_on
+from fdesl_tasks.registry.companions import Companion, Companions
 from fdesl_tasks.registry.entries import Day, Scores, StoredRows, Unscored
 from fdesl_tasks.registry.ledger import Ledger, Regrade, update_ledger
 from fdesl_tasks.registry.publishing import publish
@@ -47,7 +47,7 @@ def job_for(ledger: Ledger, day: date, version: str) -> ScoringJob:
         accepted_run=accepted.run,
         version=version,
         faults=accepted.faults,
-        companion=companion_on(ledger, day, version),
+        companion=Companions(ledger).on(day, version),
     )
 
 
