@@ -16,6 +16,14 @@ from fdesl_tasks.rows.tables import Rows, observed
 _EVERYWHERE = 0.8
 
 
+def count_pairs(rows: Blocks, new: Collection[str]) -> Spread:
+    """Without regard to ids: the rows in which new features are read beside others."""
+    if not (new and (others := rows.profile.features.keys() - new)):
+        return Spread()
+    paired = sum(int((observed(block, new) & observed(block, others)).sum()) for block in rows)
+    return Spread(rows=paired, paired_rows=paired)
+
+
 def take_census(
     rows: Blocks,
     old: Rates,

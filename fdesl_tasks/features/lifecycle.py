@@ -1,7 +1,7 @@
 """The life of a stream's features: from yesterday's state and today's changes to a verdict."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
@@ -106,7 +106,7 @@ class Comparison:
     """Against `FeatureState.known`."""
     retired: Finding
     """Silent against `FeatureState.old`."""
-    spread: Spread
+    spread: Spread = field(default_factory=Spread)
     complete: bool = True
     needed: Collection[str] = ()
     """Silent features that bring few of the readings, and that the live model needs."""

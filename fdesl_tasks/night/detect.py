@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 
 from fdesl_tasks.features.blocks import Blocks
-from fdesl_tasks.features.census import take_census
+from fdesl_tasks.features.census import count_pairs, take_census
 from fdesl_tasks.features.changes import arrivals
 from fdesl_tasks.features.drift import Drift, Profile, drift
 from fdesl_tasks.features.faults import SensorFault, is_partial, masked, repair_profile
@@ -85,9 +85,7 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     needed: tuple[str, ...] = ()
     if live and stream.kind.has_sensors:
         needed = needed_features(history, read_card(store, live), rows.profile, rules.change_share)
-    today = replace(today, needed=needed)
-    if state.known and stream.kind.has_sensors:
-        today = _with_census(stream, history, run, rows, state, today)
+    today = _with_spread(stream, history, run, rows, state, replace(today, needed=needed))
     grounds = records.fingerprint(
         [before and before.id, today.complete, rules.model_dump(exclude_defaults=True)]
     )
@@ -125,14 +123,14 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     ).save(store, run)
 
 
-def _with_census(
+def _with_spread(
     stream: Stream, history: History, run: keys.Run, rows: Blocks, state: FeatureState, today: Comparison
 ) -> Comparison:
-    """Only a day with new features goes through its ids."""
+    """Only a day with new sensors goes through its ids."""
     share, moves = stream.settings.features.change_share, stream.kind.silence_is_a_reading
     old, new = state.sides(today.arrived.features, today.rates, share)
-    if not new:
-        return today
+    if not (new and state.known and stream.kind.has_sensors):
+        return replace(today, spread=count_pairs(rows, today.arrived.features))
     eve = None if state.open_window or state.pilot else next(iter(history.ledger.stored(run.day)), None)
     earlier_ids = partial(read_ids, history.store, eve, history.rows[eve]) if eve else None
     spread, ids = take_census(rows, old, new, share, things_move=moves, earlier_ids=earlier_ids)

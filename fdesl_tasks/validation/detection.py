@@ -6,7 +6,6 @@ from great_expectations.core import ExpectationValidationResult
 
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.lifecycle import Comparison, FeatureState, Finding
-from fdesl_tasks.features.windows import Spread
 from fdesl_tasks.validation.engine import StoredResult, run_suite
 from fdesl_tasks.validation.expectations import ExpectFewNewFeatures, ExpectFewSilentFeatures
 
@@ -49,9 +48,6 @@ def compare_features(
         arrived=_finding(results["arrived"]),
         silent=_finding(results["silent"]),
         retired=_finding(results.get("retired", results["silent"])),
-        spread=Spread(
-            rows=(paired := results["arrived"].result["details"]["paired_rows"]), paired_rows=paired
-        ),
     )
     return comparison, StoredResult(result=outcome.to_json_dict())
 

@@ -15,7 +15,7 @@ from great_expectations.expectations.metrics.table_metric_provider import TableM
 
 from fdesl_tasks.features.blocks import Blocks
 from fdesl_tasks.features.changes import arrivals
-from fdesl_tasks.rows.tables import feature_names, keys_of, observed, readings_of
+from fdesl_tasks.rows.tables import feature_names, keys_of, readings_of
 
 Kwargs = dict[str, Any]
 
@@ -40,19 +40,15 @@ class FeatureRates(TableMetricProvider):
 
 
 class Arrivals(TableMetricProvider):
-    """The features that are new against `known`, and the rows in which they are read beside others."""
+    """The features that are new against `known`, and their share of the readings."""
 
     metric_name = "table.arrivals"
     value_keys = ("known",)
 
     @metric_value(engine=PandasExecutionEngine)
     def _pandas(cls, **call: Any) -> Kwargs:
-        rows = _rows(call)
-        change = arrivals(call["metric_value_kwargs"]["known"], rows.profile.rates)
-        new, paired = change.features, 0
-        if new and (others := rows.profile.features.keys() - new):
-            paired = sum(int((observed(block, new) & observed(block, others)).sum()) for block in rows)
-        return {"share": float(change.share), "features": list(change.features), "paired_rows": paired}
+        change = arrivals(call["metric_value_kwargs"]["known"], _rows(call).profile.rates)
+        return {"share": float(change.share), "features": list(change.features)}
 
 
 class ReadingsOutside(TableMetricProvider):
