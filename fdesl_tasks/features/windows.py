@@ -39,8 +39,8 @@ class Spread(Frozen):
         )
 
 
-class Window(Frozen):
-    """An overlap of old and new features. It outlives its closing, as the bridge from the last labels."""
+class WindowIdentity(Frozen):
+    """The part of a window that counts in a version's name. Another field here would change those names."""
 
     days: tuple[date, ...]
     old: dict[str, float]
@@ -50,6 +50,11 @@ class Window(Frozen):
     open: bool = True
     age: int = 1
     """Days with data since it opened."""
+
+
+class Window(WindowIdentity):
+    """An overlap of old and new features. It outlives its closing, as the bridge from the last labels."""
+
     rows: int = 0
     """Those with a new feature, paired or not."""
     uneven: bool = False

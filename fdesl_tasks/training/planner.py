@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fdesl_tasks.features.changes import covers
 from fdesl_tasks.features.faults import masked
 from fdesl_tasks.features.lifecycle import Verdict
+from fdesl_tasks.features.windows import Window, WindowIdentity
 from fdesl_tasks.labels.stored import copies_for
 from fdesl_tasks.registry.companions import pilot_attempts
 from fdesl_tasks.registry.results import Plan
@@ -19,7 +20,7 @@ _GROWTH = 2
 # Fields of a plan that count in a version's name only when they are set, so that earlier names stay the same.
 _OPTIONAL_FIELDS = ("refined", "base", "without", "optional", "or_survivors", "for_pilot")
 # Those of its window follow from the rows, which count in the name already.
-_WINDOW_PROGRESS = {"rows", "uneven", "leaving", "share", "still_days", "is_news", "opened", "cut"}
+_WINDOW_PROGRESS = Window.model_fields.keys() - WindowIdentity.model_fields.keys()
 _GROWN = "The current stage has grown."
 
 
