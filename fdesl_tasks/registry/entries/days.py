@@ -1,7 +1,7 @@
-"""The ledger's entries: for a day, for its label files, for a failure, and for a change of the live model."""
+"""The ledger's entries for a day: its verdict, rows, scores and grade."""
 
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date
 from typing import Literal
 
 from pydantic import Field
@@ -11,12 +11,10 @@ from fdesl_tasks.features.drift import Drift
 from fdesl_tasks.features.faults import SensorFault
 from fdesl_tasks.features.lifecycle import Verdict
 from fdesl_tasks.features.windows import Rollout
-from fdesl_tasks.ingest.landing import (
-    Fingerprints,
-)
+from fdesl_tasks.ingest.landing import Fingerprints
 from fdesl_tasks.model.quality import PerClass, Quality, Units
+from fdesl_tasks.registry.entries.models import Attempt
 
-Method = Literal["edm", "supervised", "refine"]
 RequestCause = Literal["change", "unreliable", "unscored", "command"]
 Unscored = Literal["no_model", "no_survivors"]
 
@@ -42,51 +40,6 @@ class StoredRows(Frozen):
     """A fingerprint of the files and the settings that they came from."""
     sparse: bool = False
     """Whether each part has a copy without its empty cells, which the steps read in its place."""
-
-
-class Approval(Frozen):
-    """A person's answer to whether a candidate that passed the gate should go live."""
-
-    granted: bool
-    by: str
-    at: datetime
-
-    @property
-    def words(self) -> str:
-        return f"{self.by} {'approved' if self.granted else 'declined'} it at {self.at:%Y-%m-%d %H:%M %Z}."
-
-
-class Attempt(Frozen):
-    """A night's training, and what became of its candidate."""
-
-    version: str
-    method: Method
-    outcome: Literal["promoted", "refused", "held", "beside"]
-    """A pilot's model that passes scores `beside` the live one."""
-    reasons: tuple[str, ...]
-    parent: str | None
-    current_rows: int
-    """The size of the current stage that it had."""
-    optional: bool = False
-    """The live model could have stayed, so a refusal is no news."""
-    for_pilot: bool = False
-    approval: Approval | None = None
-    moves: int | None = None
-    """How many the history had by then."""
-
-    @property
-    def fate(self) -> str:
-        """Its outcome, with a person's refusal told apart from the gate's."""
-        return "declined" if self.approval and not self.approval.granted else self.outcome
-
-
-class Waiting(Frozen):
-    """A run that has stopped before its verdict, to ask for the approval of its candidate."""
-
-    day: date
-    run: str
-    attempt: Attempt
-    until: datetime
 
 
 class Revision(Frozen):
@@ -293,85 +246,3 @@ class Day(Frozen):
         if self.accepted is None or self.verdict == Verdict.REJECTED:
             return True
         return self.accepted.unscored is not None or self.scored
-
-
-class Withdrawal(Frozen):
-    """Labels whose files were deleted."""
-
-    copy_id: str
-    """The stored copy, which no longer counts, and is kept in case the deletion was a mistake."""
-    learnt_by: str | None
-    """The version that was live then, if it had learnt from them."""
-
-
-class LabelCheck(Frozen):
-    """What came of holding a day's label files against the rows that they cover."""
-
-    night: date
-    rows: str
-    """A fingerprint of those rows. Once they change, the files are read again."""
-    warnings: tuple[str, ...] = ()
-    unused: tuple[str, ...] = ()
-    """The warnings that need a person: some labels reach no row, and they were meant to."""
-
-
-class LabelSet(Frozen):
-    """The label files of one day, as last read."""
-
-    seen: Fingerprints
-    reading: str
-    """A fingerprint of the settings that they were read with."""
-    copy_id: str | None
-    counts_from: date
-    """The first processed day that could learn from them."""
-    covers: tuple[date, date]
-    problem: str | None = None
-    """Why the files now there cannot be used. An earlier good copy stands."""
-    problem_since: date | None = None
-    faulty: tuple[str, ...] = ()
-    """The files that `problem` names."""
-    withdrawn: Withdrawal | None = None
-    renamed: dict[str, str] = Field(default_factory=dict)
-    """The classes that corrections of these files have given another name."""
-    check: LabelCheck | None = None
-    unit: str | None = None
-    """Of a number, and empty if the files name none. None for classes."""
-
-
-class Failure(Frozen):
-    """A step that broke, as opposed to a day that was rejected."""
-
-    step: str
-    cause: str
-    command: str
-    at: datetime
-
-
-class Process(Frozen):
-    """An `fdesl run` that has begun a day. One that is killed cannot say so, and leaves this behind."""
-
-    host: str
-    pid: int
-    since: datetime
-
-
-class MirrorFailure(Frozen):
-    """A mirror that could not be brought up to date."""
-
-    since: datetime
-    cause: str
-
-
-class Move(Frozen):
-    """One change of the live model or of its pin."""
-
-    at: datetime
-    day: date | None
-    """The day being processed, or None for a person's command."""
-    action: Literal["promote", "rollback", "pin", "unpin", "revert", "recall"]
-    version: str | None
-    reason: str
-
-
-# What stands for the listing of labels that have no files.
-DERIVED, EXPIRED, DELETED = "derived", "expired", "deleted"
