@@ -62,21 +62,23 @@ def denied(monkeypatch):
     return requests
 
 
-def test_it_allows_the_nights_and_the_commands(s3, buckets, become, site, denied):
+def land_in_buckets(site, s3, buckets, days, **settings):
     raw, store, _ = buckets.values()
-    become("Check", "Prune")  # as the manual allows for workers
     site.land(1, labelled=True)
-    for number in range(2, 7):
+    for number in range(2, days + 1):
         site.land(number, rows=30)
-    s3.upload(site.folder / "landing", f"s3://{raw}/dock")
-    s3.upload(site.folder / "labels", f"s3://{raw}/dock-labels")
+    s3.upload(site.folder / "landing", rows := f"s3://{raw}/dock")
+    s3.upload(site.folder / "labels", labels := f"s3://{raw}/dock-labels")
     site.configure(
-        {"store": f"s3://{store}/fdesl"},
-        input=f"s3://{raw}/dock/{{day}}/",
-        labels=f"s3://{raw}/dock-labels/{{day}}/",
-        training={"current_days": 1},
-        features={"retire_after_days": 1, "drift_threshold": 10},
+        {"store": f"s3://{store}/fdesl"}, input=rows + "/{day}/", labels=labels + "/{day}/", **settings
     )
+
+
+def test_it_allows_the_nights_and_the_commands(s3, buckets, become, site, denied):
+    store = buckets["acme-ml"]
+    become("Check", "Prune")  # as the manual allows for workers
+    land_in_buckets(site, s3, buckets, 6, training={"current_days": 1})
+    site.configure(features={"retire_after_days": 1, "drift_threshold": 10})
     litter = [f"{area}{uuid.uuid4()}/left-by-a-dead-run" for area in keys.PRUNABLE]
     for key in litter:
         site.stream.store.put(key, b"")
@@ -117,18 +119,8 @@ def test_it_allows_the_nights_and_the_commands(s3, buckets, become, site, denied
 def test_a_worker_may_write_the_delta_table_and_clean_its_log(s3, buckets, become, site):
     from deltalake import DeltaTable
 
-    raw, store, lake = buckets.values()
-    site.land(1, labelled=True)
-    for number in (2, 3, 4):
-        site.land(number, rows=30)
-    s3.upload(site.folder / "landing", f"s3://{raw}/dock")
-    s3.upload(site.folder / "labels", f"s3://{raw}/dock-labels")
-    site.configure(
-        {"store": f"s3://{store}/fdesl"},
-        input=f"s3://{raw}/dock/{{day}}/",
-        labels=f"s3://{raw}/dock-labels/{{day}}/",
-        publish={"delta": (location := f"s3://{lake}/dock-scores")},
-    )
+    lake = buckets["acme-lake"]
+    land_in_buckets(site, s3, buckets, 4, publish={"delta": (location := f"s3://{lake}/dock-scores")})
     become("Check", "Prune")
     site.run(1, 2)
     table = DeltaTable(location, storage_options={"allow_http": "true"})

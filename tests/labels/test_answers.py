@@ -14,7 +14,7 @@ from fdesl_tasks.monitoring.pages import stream_page
 from fdesl_tasks.monitoring.thing_pages import labelling_page
 from fdesl_tasks.storage import keys
 from tests.monitoring.test_pages import LINKS, soup
-from tests.support.site import CLASSES, Site, day, remember_fits
+from tests.support.site import CLASSES, day, shared_site
 
 pytestmark = pytest.mark.xdist_group("answers")
 
@@ -23,12 +23,10 @@ IDS = ["=1+1", "<b>ünit</b>", "007"]
 
 @pytest.fixture(scope="module")
 def _asked(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("asked") / "site")
-    site.land(1, labelled=True)
-    rows = site.land(2, rows=12)
-    site.write(2, rows.with_columns(id=pl.Series([*IDS, *rows["id"][3:]])).write_csv())
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
+        site.land(1, labelled=True)
+        rows = site.land(2, rows=12)
+        site.write(2, rows.with_columns(id=pl.Series([*IDS, *rows["id"][3:]])).write_csv())
         site.run(1, 2)
     publish_request(site.stream, day(2), "command", 12)
     site.land(3)

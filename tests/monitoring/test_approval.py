@@ -16,7 +16,7 @@ from fdesl_tasks.registry.failures import record_failure
 from fdesl_tasks.registry.transitions import record_waiting
 from fdesl_tasks.storage import keys
 from tests.monitoring.test_pages import soup
-from tests.support.site import NEW, OLD, Site, day, remember_fits
+from tests.support.site import NEW, OLD, day, shared_site
 
 pytestmark = pytest.mark.xdist_group("reports")
 
@@ -27,9 +27,7 @@ NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 
 @pytest.fixture(scope="module")
 def stopped(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("asking") / "site")
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
         site.start()
         site.configure(gate={"approval": True})
         site.land(3, OLD + NEW)

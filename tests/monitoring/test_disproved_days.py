@@ -15,18 +15,16 @@ from fdesl_tasks.registry.publishing import flags
 from tests.monitoring import ledgers
 from tests.monitoring.test_pages import LINKS, soup
 from tests.scenarios.test_labelling import filled_in
-from tests.support.site import Site, day, remember_fits
+from tests.support.site import day, shared_site
 
 pytestmark = pytest.mark.xdist_group("labelling")
 
 
 @pytest.fixture(scope="module")
 def _misled(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("misled") / "site")
-    truth = presses.write_presses(site.folder, [day(number) for number in range(1, 6)])
-    site.truth = {number: truth.filter(day=day(number)).drop("day") for number in range(1, 6)}
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
+        truth = presses.write_presses(site.folder, [day(number) for number in range(1, 6)])
+        site.truth = {number: truth.filter(day=day(number)).drop("day") for number in range(1, 6)}
         site.run(1, 2, 3, 4)
         site.label(4, filled_in(site, 4))
         site.run(5)

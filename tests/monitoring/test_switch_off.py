@@ -11,16 +11,14 @@ from fdesl_tasks.monitoring.pages import day_page, stream_page
 from fdesl_tasks.training import learner
 from tests.monitoring.test_pages import LINKS
 from tests.scenarios.test_initial_model import bring
-from tests.support.site import NEW, OLD, Site, day, remember_fits
+from tests.support.site import NEW, OLD, day, shared_site
 
 pytestmark = pytest.mark.xdist_group("reports")
 
 
 @pytest.fixture(scope="module")
 def _eve(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("eve") / "site")
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
         site.start()
     site.land(3, OLD + NEW)
     site.land(4, NEW)

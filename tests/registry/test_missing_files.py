@@ -13,7 +13,7 @@ from fdesl_tasks.night import promote, score
 from fdesl_tasks.registry.retention import prune
 from fdesl_tasks.storage import keys
 from fdesl_tasks.storage.local import LocalStore
-from tests.support.site import Site, day, remember_fits
+from tests.support.site import day, shared_site
 
 pytestmark = pytest.mark.xdist_group("missing")
 
@@ -25,11 +25,10 @@ class Killed(BaseException):
 @pytest.fixture(scope="module")
 def _nights(tmp_path_factory):
     """Copies after days 2 and 3, each of which takes in labels and trains."""
-    site, copies = Site(tmp_path_factory.mktemp("nights") / "site"), {}
-    for number in range(1, 5):
-        site.land(number, labelled=number < 3)
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
+        copies = {}
+        for number in range(1, 5):
+            site.land(number, labelled=number < 3)
         for number in (1, 2, 3):
             site.run(number)
             copies[number] = site.copy(site.folder.with_name(str(number)))

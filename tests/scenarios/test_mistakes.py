@@ -10,14 +10,12 @@ from fdesl_tasks.labels.stored import labels_of
 from fdesl_tasks.monitoring.preflight import preflight
 from fdesl_tasks.registry.row_settings import changed_settings, reading_of
 from tests.monitoring import ledgers
-from tests.support.site import NEW, OLD, Site, day, remember_fits
+from tests.support.site import NEW, OLD, day, shared_site
 
 
 @pytest.fixture(scope="module")
 def _started(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("started") / "site")
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
         site.start()
     return site
 

@@ -37,7 +37,7 @@ from tests.support.numbers import (
     land_a_recalibration,
     reference,
 )
-from tests.support.site import Site, day, remember_fits
+from tests.support.site import day, shared_site
 
 pytestmark = pytest.mark.xdist_group("numbers")
 
@@ -46,9 +46,7 @@ BOUNDS = ["prediction", "low", "high"]
 
 @pytest.fixture(scope="module")
 def four_days(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
-        site = Site(tmp_path_factory.mktemp("numbers") / "site")
+    with shared_site(tmp_path_factory) as site:
         land_a_recalibration(site)
         site.run(1, 2, 3, 4)
     return site

@@ -15,7 +15,7 @@ from fdesl_tasks.night import score
 from fdesl_tasks.night.running import Night
 from fdesl_tasks.night.table import NIGHT
 from tests.packaging.examples import write_examples
-from tests.support.site import CLASSES, OLD, Site, day, remember_fits, sensed
+from tests.support.site import CLASSES, OLD, Site, day, remember_fits, sensed, shared_site
 
 pytestmark = pytest.mark.xdist_group("stays")
 
@@ -44,9 +44,7 @@ def land(site, number, features, *, labelled=False):
 
 @pytest.fixture(scope="module")
 def carried(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
-        site = Site(tmp_path_factory.mktemp("stays") / "site")
+    with shared_site(tmp_path_factory) as site:
         old, new = ["a1", "a2"], ["b1", "b2"]
         for number, features in enumerate((old, old + new, new, new), 1):
             land(site, number, features, labelled=number == 1)

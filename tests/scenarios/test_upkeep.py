@@ -7,7 +7,7 @@ import pytest
 
 from fdesl_tasks.errors import SettingsChangedError
 from fdesl_tasks.storage import keys
-from tests.support.site import NEW, OLD, Site, day, remember_fits, sensed
+from tests.support.site import NEW, OLD, day, sensed, shared_site
 
 pytestmark = pytest.mark.xdist_group("upkeep")
 
@@ -16,9 +16,7 @@ KEPT = OLD[:1]
 
 @pytest.fixture(scope="module")
 def _changed(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("changed") / "site")
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
         site.start()
         site.land(3, OLD + NEW), site.land(4, KEPT + NEW)
         site.run(3, 4)

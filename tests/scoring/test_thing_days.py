@@ -14,7 +14,7 @@ from fdesl_tasks.monitoring.thing_pages import explanation_page
 from fdesl_tasks.scoring.thing_days import explain
 from fdesl_tasks.storage import keys
 from tests.monitoring.test_pages import LINKS, soup
-from tests.support.site import Site, day, remember_fits
+from tests.support.site import day, shared_site
 
 pytestmark = pytest.mark.xdist_group("explanations")
 
@@ -38,13 +38,11 @@ def land(site, number, is_number):
 
 @pytest.fixture(scope="module", params=["classes", "number"])
 def _decided(tmp_path_factory, request):
-    site = Site(tmp_path_factory.mktemp("decided") / "site")
-    site.configure(split={"score_cells": 600})
-    for number in 1, 2:
-        land(site, number, request.param == "number")
-    site.label(1)
-    with pytest.MonkeyPatch.context() as patch:
-        remember_fits(patch)
+    with shared_site(tmp_path_factory) as site:
+        site.configure(split={"score_cells": 600})
+        for number in 1, 2:
+            land(site, number, request.param == "number")
+        site.label(1)
         site.run(1, 2)
     return site
 

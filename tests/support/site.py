@@ -7,12 +7,14 @@ import os
 import pickle
 import shutil
 import sys
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 import yaml
 
 from fdesl_tasks.config import load_config
@@ -221,6 +223,14 @@ def remember_fits(monkeypatch, *, short=True):
         monkeypatch.setattr(estimator, "fit", remembering(estimator.fit))
     for name in ("fit", "refine"):
         monkeypatch.setattr(learner, name, remembering(getattr(learner, name)))
+
+
+@contextmanager
+def shared_site(tmp_path_factory):
+    """A site for several tests to `take_over`. Within the block it trains as the fixture `site` does."""
+    with pytest.MonkeyPatch.context() as patch:
+        remember_fits(patch)
+        yield Site(tmp_path_factory.mktemp("shared") / "site")
 
 
 def _content(value):
