@@ -54,7 +54,8 @@ def s3(tmp_path_factory):
 @pytest.fixture
 def site(tmp_path, monkeypatch, request):
     """A `table` stream in a folder, with nothing landed yet."""
-    in_full = any(map(request.node.get_closest_marker, ("integrations", "full_training")))
+    marks = {mark.name for mark in request.node.iter_markers()}
+    in_full = bool(marks & {"integrations", "full_training"}) and "short_training" not in marks
     remember_fits(monkeypatch, short=not in_full)
     return Site(tmp_path / "site")
 

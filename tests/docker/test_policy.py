@@ -74,6 +74,8 @@ def land_in_buckets(site, s3, buckets, days, **settings):
     )
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_it_allows_the_nights_and_the_commands(s3, buckets, become, site, denied):
     store = buckets["acme-ml"]
     become("Check", "Prune")  # as the manual allows for workers

@@ -104,6 +104,8 @@ def test_a_failed_last_step_is_red(site, trigger):
     assert "fdesl_site_scores" not in result.events
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_big_day_is_shared_between_mapped_tasks(site, trigger, tmp_path):
     site.start()
     rows = site.land(3)
@@ -119,6 +121,8 @@ def test_a_big_day_is_shared_between_mapped_tasks(site, trigger, tmp_path):
     assert site.scores(3)["id", "prediction"].equals(whole.scores(3)["id", "prediction"])
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_training_that_runs_out_of_time_costs_no_scores(site, trigger):
     version = site.start().model_version
     site.land(3, OLD + NEW)
@@ -141,6 +145,8 @@ def test_a_training_that_runs_out_of_time_costs_no_scores(site, trigger):
     assert "The CPU trained it" in site.ledger.history[-1].reason
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_day_whose_scoring_queue_fails_is_scored_on_the_default_one(site, trigger):
     site.start()
     site.land(3)

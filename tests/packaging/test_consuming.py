@@ -25,6 +25,8 @@ runpy.run_path("batch_score.py", run_name="__main__")
 """
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_the_batch_job_follows_the_live_model_with_nothing_of_ours(site, s3, tmp_path):
     site.land_a_replacement()
     site.move_to(s3)

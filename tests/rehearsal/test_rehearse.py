@@ -150,6 +150,8 @@ def test_a_room_that_is_mostly_empty_gets_a_page(fdesl, tmp_path):
     assert "Will I need labels?" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_ids_that_are_seen_again_are_followed_through_time(fdesl, tmp_path):
     """One reading is too noisy to place a tag. In the graded rows, only every tenth has a label."""
     rng, (steps, tags) = np.random.default_rng(0), np.divmod(np.arange(1800), 3)
@@ -170,6 +172,8 @@ def test_ids_that_are_seen_again_are_followed_through_time(fdesl, tmp_path):
     assert accuracy(table) > 0.82 > 0.75 > accuracy(table.drop("id"))
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_rollout_is_tried_by_id(fdesl, tmp_path):
     file = saved(tmp_path, pl.concat(fleet.readings(number, 4, 100) for number in (1, 2, 3)).drop("number"))
     page = tmp_path / "page.html"

@@ -143,6 +143,8 @@ def test_asked_rows_count_for_themselves_alone_in_a_days_accuracy(changed):
     assert changed.day(4).accuracy == pytest.approx(100 / 150)
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_labels_of_two_classes_keep_the_third_through_the_next_change(changed):
     changed.label(4, changed.truth[4].filter(pl.col("label") != "west").head(40))
     for number, features in enumerate((NEW, NEW + THIRD, THIRD), 5):

@@ -274,6 +274,8 @@ def test_the_change_has_its_cost_as_errors(carried):
     assert cost.line.startswith("Error before: ")
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_answers_in_the_browser_disprove_a_day_and_lead_to_its_mending(site, fdesl):
     """After the overlap the new sensors read 25 too high, which no label has shown yet."""
     land_a_recalibration(site)

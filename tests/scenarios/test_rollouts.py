@@ -57,6 +57,8 @@ def test_a_fleet_is_carried_box_by_box(site, fdesl):
     assert fleet.accuracy(site, 4) > 0.98
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_rollout_of_a_number_outlasts_the_days_of_a_window(site):
     site.configure(features={"window_days": 2})
     fleet.play(site, [(3, 3), (3, 3), (4, 4), (5, 5)], 6, target="number")
@@ -66,6 +68,8 @@ def test_a_rollout_of_a_number_outlasts_the_days_of_a_window(site):
         assert (rows["prediction"] - rows["label"]).abs().mean() < 1.5
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_pilot_that_never_spreads_costs_the_others_nothing(site, tmp_path):
     plain = Site(tmp_path / "plain")
     fleet.play(plain, [None] * 5, 6)
@@ -102,6 +106,8 @@ def test_rows_that_no_model_can_read_are_marked_as_guesses(site):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_any_schedule_gives_each_row_one_score_and_the_same_again(site, tmp_path, seed):
     rng = np.random.default_rng(seed)
     firsts = rng.integers(3, 7, size=5)
@@ -184,6 +190,8 @@ def test_some_ids_may_get_another_instrument_under_the_old_name(site):
     assert agrees_with_the_night(site, 3)
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_readers_are_replaced_zone_by_zone(site):
     """Each of twelve zones has a reader, so that one zone is too few of the readings to be a change."""
     site.configure(kind="rfid")
@@ -205,6 +213,8 @@ def test_readers_are_replaced_zone_by_zone(site):
     assert min(site.accuracy(number) for number in range(2, 8)) > 1 - 1 / 24  # no zone is half lost
 
 
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_sensor_that_only_some_ids_have_is_replaced_as_any_other(site):
     def on_one_box(rows):
         rows = with_witnesses(rows)

@@ -53,6 +53,8 @@ def test_eight_racing_runs_leave_one_history(site, s3, calm):
 
 
 @pytest.mark.usefixtures("no_pauses")
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_passing_errors_are_survived(site, s3, calm):
     faults = itertools.cycle([None] * 6 + [500] + [None] * 6 + [503] + [None] * 4 + ["other"])
 
@@ -70,6 +72,8 @@ def test_passing_errors_are_survived(site, s3, calm):
 
 @pytest.mark.usefixtures("no_pauses")
 @pytest.mark.parametrize("status", [500, 503])
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_lasting_errors_fail_cleanly(site, s3, calm, status):
     broken = []
     with proxy(
@@ -87,6 +91,8 @@ def test_lasting_errors_fail_cleanly(site, s3, calm, status):
 
 
 @pytest.mark.usefixtures("no_pauses")
+@pytest.mark.integrations
+@pytest.mark.short_training
 def test_a_server_that_restarts_in_mid_run(site, calm, tmp_path):
     with S3Server(tmp_path) as s3:
         if not s3.minio:
