@@ -7,12 +7,14 @@ import os
 import pickle
 import shutil
 import sys
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 import yaml
 
 from fdesl_tasks.config import load_config
@@ -35,7 +37,7 @@ def day(number):
     return date(2026, 3, 1) + timedelta(days=number - 1)
 
 
-def sensed(number, features, rows=150, classes=3, shift=0.0, seed=0):
+def sensed(number, features, rows=150, classes=3, shift=0.0, seed=0, spread=1.0):
     """Rows and their labels. Each feature sees the classes in its own way, the same on every day."""
     rng = np.random.default_rng([seed, number])
     truth = rng.integers(classes, size=rows)
@@ -45,7 +47,7 @@ def sensed(number, features, rows=150, classes=3, shift=0.0, seed=0):
     }
     for name in features:
         means = np.roll([0.0, 3.0, 6.0, 9.0], int(name[1:]) + ord(name[0]))
-        noise = np.random.default_rng([seed, number, *name.encode()]).normal(size=rows)
+        noise = np.random.default_rng([seed, number, *name.encode()]).normal(0, spread, rows)
         table[name] = (means[truth] + shift + noise).round(3)
     return pl.DataFrame(table), pl.DataFrame(
         {"id": table["id"], "label": np.array([*CLASSES, "east"])[truth]}
@@ -221,6 +223,14 @@ def remember_fits(monkeypatch, *, short=True):
         monkeypatch.setattr(estimator, "fit", remembering(estimator.fit))
     for name in ("fit", "refine"):
         monkeypatch.setattr(learner, name, remembering(getattr(learner, name)))
+
+
+@contextmanager
+def shared_site(tmp_path_factory):
+    """A site for several tests to `take_over`. Within the block it trains as the fixture `site` does."""
+    with pytest.MonkeyPatch.context() as patch:
+        remember_fits(patch)
+        yield Site(tmp_path_factory.mktemp("shared") / "site")
 
 
 def _content(value):
