@@ -8,7 +8,7 @@ from fdesl_tasks.errors import InputError
 from fdesl_tasks.model.categories import word_code
 from fdesl_tasks.rehearsal.history import from_file
 from fdesl_tasks.rehearsal.history_file import read_history
-from tests.rehearsal.histories import labelled_history, saved
+from tests.rehearsal.histories import labelled_history, saved, saved_as_workbook
 
 CLEAN = labelled_history(2, ["a1", "a2"], rows=20)
 TIME = pl.col("time").str.to_datetime(time_zone="UTC")
@@ -44,6 +44,12 @@ def test_a_file_as_users_save_it_reads_as_the_clean_one(read, written):
     found = read(written, "Zone")
     assert sorted(found.table.columns) == ["a1", "a2", "id", "time"]
     assert found.table["id", "time", "a1", "a2"].equals(CLEAN.with_columns(TIME).drop("zone"))
+    assert found.labels.to_list() == CLEAN["zone"].to_list()
+
+
+def test_a_workbook_reads_as_the_clean_file(read, tmp_path):
+    found = read_history(saved_as_workbook(tmp_path, CLEAN), "zone", input_settings(kind="table"), ())
+    assert found.table.equals(read(CLEAN).table)
     assert found.labels.to_list() == CLEAN["zone"].to_list()
 
 

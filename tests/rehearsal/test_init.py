@@ -13,7 +13,7 @@ from fdesl_tasks.model.categories import word_code
 from fdesl_tasks.registry.days import read_scores
 from fdesl_tasks.registry.ledger import read_ledger
 from fdesl_tasks.stream import Stream
-from tests.rehearsal.histories import labelled_history, saved
+from tests.rehearsal.histories import labelled_history, saved, saved_as_workbook
 
 ROW = pl.int_range(pl.len())
 CLEAN = labelled_history(2, ["a1", "a2"], rows=60)
@@ -81,6 +81,14 @@ def test_every_row_keeps_its_readings_and_its_label(fdesl, tmp_path, table, flag
     assert count == days
     assert found["a1"].equals(CLEAN["a1"].head(table.height).cast(pl.Float32))
     assert found["label"].to_list() == table["zone"].to_list()
+
+
+def test_a_workbook_is_landed_whole(fdesl, tmp_path):
+    flags = "--label", "zone", "--folder", tmp_path / "project", "--stream", "s"
+    assert fdesl("init", saved_as_workbook(tmp_path, CLEAN), *flags)[0] == 0
+    found, days = as_the_nights_read_it(tmp_path / "project")
+    assert (days, found["label"].to_list()) == (2, CLEAN["zone"].to_list())
+    assert found["a1"].equals(CLEAN["a1"].cast(pl.Float32))
 
 
 def test_words_are_landed_as_they_were_written(fdesl, tmp_path):
