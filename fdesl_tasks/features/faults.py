@@ -128,7 +128,8 @@ class SensorFault(Frozen):
             is_likeliest = self.kind == "unrelated" and not self.conversion
             ways.insert(0 if is_likeliest else 1, f"If it is another instrument: `{swapped}`.")
         accept = f"features: {{unchecked: [{name}]}}"
-        return f"{handling} {' '.join(ways)} If the readings are right: `{accept}`."
+        innocent = "it is another one" if self.new_name else "the readings are right"
+        return f"{handling} {' '.join(ways)} If {innocent}: `{accept}`."
 
 
 def successor(feature: str) -> str:

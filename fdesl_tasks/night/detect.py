@@ -74,8 +74,7 @@ def detect(stream: Stream, run: keys.Run, batch: IngestResult, intake: LabelInta
     moments = None
     if stream.kind.has_sensors:
         faults = todays_faults(stream, history, day, rows, memory or {}, state, recall)
-        moments, unrelated = relations(stream, history, day, rows, faults)
-        faults += unrelated
+        moments, faults = relations(stream, history, day, rows, faults)
         notes += tuple(idle_entries(stream, day, rows, state))
     rows = rows.repaired(_renames(faults))  # which decide what a feature is
     today, result = compare_features(rows, day, state, rules.change_share, stream.name)

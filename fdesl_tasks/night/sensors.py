@@ -108,25 +108,36 @@ def todays_faults(
 def relations(
     stream: Stream, history: History, day: date, rows: Blocks, faults: Sequence[SensorFault]
 ) -> tuple[SensorMoments | None, tuple[SensorFault, ...]]:
-    """The day's moments, and the sensor that is at odds with those of the latest sound and labelled days."""
+    """The day's moments, and its faults with that of a sensor which is at odds with the others.
+
+    A new column that would be at odds with them under a stopped one's name is not that sensor renamed.
+    """
     skipped = {*_unchecked(stream), *(fault.feature for fault in faults if fault.basis != "maintenance")}
     names, values = sample_of(rows.repaired(faults), skipped)
     if (moments := moments_of(names, values)) is None:
-        return None, ()
-    ledger = history.ledger
-    accepted = ledger.accepted(day)
+        return None, tuple(faults)
+    earlier = _earlier_moments(history, day)
+    if renames := {fault.feature: fault for fault in suspicions(faults) if fault.new_name}:
+        as_renamed = sample_of(rows.repaired([*faults, *applied(renames.values())]), skipped - set(renames))
+        if other := find_unrelated(day, *as_renamed, earlier):
+            faults = [fault for fault in faults if fault != renames.get(other.feature)]
+    yesterday = next((history.faults[past] for past in history.ledger.accepted(day)), ())
+    known = next((fault for fault in yesterday if fault.kind == "unrelated"), None)
+    unrelated = find_unrelated(day, names, values, earlier, known)
+    return moments, (*faults, *([unrelated] if unrelated else []))
+
+
+def _earlier_moments(history: History, day: date) -> list[SensorMoments]:
+    """Of the latest days on which all sensors agreed, and the latest such days with labels."""
+    ledger, accepted = history.ledger, history.ledger.accepted(day)
     sound = [past for past in accepted if all(fault.kind != "unrelated" for fault in history.faults[past])]
-    chosen = {*sound[:DAYS], *[past for past in sound if ledger.days[past].grade][:DAYS]}
-    judged = (Detection.find(history.store, keys.Run(past, accepted[past].run)) for past in sorted(chosen))
-    earlier = [
+    chosen = sorted({*sound[:DAYS], *[past for past in sound if ledger.days[past].grade][:DAYS]})
+    judged = (Detection.find(history.store, keys.Run(past, accepted[past].run)) for past in chosen)
+    return [
         found.moments
-        for past, found in zip(sorted(chosen), judged, strict=True)
+        for past, found in zip(chosen, judged, strict=True)
         if found and found.moments and _effects(found.faults) == _effects(history.faults[past])
     ]
-    yesterday = next((history.faults[past] for past in accepted), ())
-    known = next((fault for fault in yesterday if fault.kind == "unrelated"), None)
-    fault = find_unrelated(day, names, values, earlier, known)
-    return moments, (fault,) if fault else ()
 
 
 def _effects(faults: Sequence[SensorFault]) -> list[str]:

@@ -181,6 +181,18 @@ def test_another_instrument_under_the_old_name_is_named_with_the_line_that_mends
     assert fleet.accuracy(site, 5) > 0.98
 
 
+@pytest.mark.parametrize("is_the_same", [True, False], ids=["renamed", "another"])
+def test_the_survivors_tell_a_new_sensor_with_like_readings_from_a_renamed_one(site, is_the_same):
+    def in_the_old_range(rows):
+        return with_witnesses(rows).with_columns(
+            new=pl.col("new") * -6 if is_the_same else pl.col("new") * 6 + 180
+        )
+
+    fleet.play(site, [(5, 4)] * 3, 5, change=in_the_old_range)
+    assert [fault.kind for fault in site.day(5).sensor_faults] == ["renamed"] * is_the_same
+    assert fleet.accuracy(site, 5) > 0.98
+
+
 def test_some_ids_may_get_another_instrument_under_the_old_name(site):
     site.configure(maintenance=[{"feature": "old", "since": day(3), "ids": ["box-0"], "state": "replaced"}])
     fleet.play(site, [(3, 2), None, None, None], 3, change=under_the_old_name)
