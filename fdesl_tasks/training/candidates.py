@@ -94,7 +94,7 @@ def _taught_or_survivors(
     except TrainingError:
         return survivors
     latest = stages.current if stages.current.height else stages.overlap
-    check = recovers(learner.compare_estimates(taught, rival, latest))
+    check = recovers(learner.compare_with_survivors(taught, rival, latest))
     log.info("The model that reads the new features meets that of the survivors. %s", check.reason)
     return (plan, stages) if check.passed else survivors
 

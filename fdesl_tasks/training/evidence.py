@@ -21,7 +21,7 @@ from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.training.stages import Labelled
-from fdesl_tasks.training.trials import EstimatedTrial, GateEvidence, InitialTrial, Trial
+from fdesl_tasks.training.trials import EstimatedTrial, GateEvidence, InitialTrial, Trial, foretells
 
 log = logging.getLogger(__name__)
 
@@ -81,10 +81,11 @@ def compare_estimates(
     own, rival = (
         estimate_quality(store, *model, today) for model in ((card, candidate), (live.card, live.scorer))
     )
-    differing = float(
-        np.mean(~live.scorer.target.agree(predict(candidate, today), predict(live.scorer, today)))
-    )
-    return EstimatedTrial(own.on_scale_of(rival), rival, live.card.metrics.quality, differing)
+    target, answers = live.scorer.target, predict(live.scorer, today)
+    differing = float(np.mean(~target.agree(predict(candidate, today), answers)))
+    added = set(candidate.feature_names).difference(live.scorer.feature_names)
+    adds = bool(added) and foretells(predict(candidate, today, added), answers, target)
+    return EstimatedTrial(own.on_scale_of(rival), rival, live.card.metrics.quality, differing, adds)
 
 
 def compare_with_initial(card: Card, live: LiveModel, taught: Labelled) -> InitialTrial:

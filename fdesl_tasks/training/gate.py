@@ -5,7 +5,7 @@ from fdesl_tasks.training.trials import Check, EstimatedTrial, GateEvidence, Ini
 
 # Agreement with a teacher is weaker evidence than labels, so the live model must lead by this much.
 _OVERLAP_MARGIN = 0.15
-# A model that learnt from labels is not given up for one that changes fewer of its predictions than this.
+# A model of labels is not given up for one that adds no evidence and changes fewer predictions than this.
 _WORTHWHILE = 0.05
 
 
@@ -57,7 +57,8 @@ def _better(challenge: Trial, tolerance: float) -> Check:
 def recovers(trial: EstimatedTrial) -> Check:
     """An adapted model's estimate flatters it, so it must make good half of what the live model has lost."""
     candidate, live = trial.candidate.value, trial.live.value
-    passed = candidate >= max(live, (live + trial.usual.value) / 2) and trial.differing >= _WORTHWHILE
+    is_worthwhile = trial.differing >= _WORTHWHILE or trial.adds_evidence
+    passed = candidate >= max(live, (live + trial.usual.value) / 2) and is_worthwhile
     return Check(
         passed,
         f"It is {'shown' if passed else 'not shown'} to be better than the live model: today's estimates are "

@@ -31,10 +31,10 @@ from fdesl_tasks.model.target import CLASSES, ErrorEstimate, Labels, Target, is_
 from fdesl_tasks.registry.results import Plan
 from fdesl_tasks.registry.versions import Metrics
 from fdesl_tasks.rows.sparse import SparseRows
-from fdesl_tasks.rows.tables import Rows, keys_of, matrix
+from fdesl_tasks.rows.tables import Rows, feature_names, keys_of, matrix, with_features
 from fdesl_tasks.scoring.estimates import quality_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
-from fdesl_tasks.training.trials import EstimatedTrial
+from fdesl_tasks.training.trials import EstimatedTrial, foretells
 
 log = logging.getLogger(__name__)
 
@@ -177,11 +177,16 @@ def trained_quality(model: Estimator, unit: str = "") -> Quality:
     return replace(model.target_, unit=unit).quality(found)
 
 
-def compare_estimates(candidate: bytes, rival: bytes, rows: Rows) -> EstimatedTrial:
+def compare_with_survivors(candidate: bytes, rival: bytes, rows: Rows) -> EstimatedTrial:
     own, other = (estimate(weights, rows) for weights in (candidate, rival))
-    agree = target_of(rival).agree(predict(candidate, rows), predict(rival, rows))
+    target, answers, survivors = target_of(rival), predict(rival, rows), load_model(rival)
+    added = [name for name in feature_names(rows) if name not in survivors.feature_names_in_]
     return EstimatedTrial(
-        own.on_scale_of(other), other, trained_quality(load_model(rival)), float(np.mean(~agree))
+        own.on_scale_of(other),
+        other,
+        trained_quality(survivors),
+        float(np.mean(~target.agree(predict(candidate, rows), answers))),
+        foretells(predict(candidate, with_features(rows, added)), answers, target),
     )
 
 

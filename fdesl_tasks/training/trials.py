@@ -59,6 +59,13 @@ class EstimatedTrial:
     """The live model's when it was trained."""
     differing: float
     """The share of the rows on which they differ, which is the most that either can gain."""
+    adds_evidence: bool = False
+    """The candidate reads further features, which by themselves foretell the live model's answers."""
+
+
+def foretells(answers: Labels, others: Labels, target: Target) -> bool:
+    """Whether they match the `others` more closely than the same answers do when shuffled."""
+    return Trial(others, answers, np.random.default_rng(0).permutation(answers), target).clearly_won
 
 
 @dataclass(frozen=True)

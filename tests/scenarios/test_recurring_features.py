@@ -36,9 +36,10 @@ def test_half_of_the_sensors_differ_at_weekends(site):
     assert not site.status.attention
 
 
-def test_the_first_weekend_reads_its_own_sensors_if_they_show_a_gain(site):
+@pytest.mark.parametrize("spread", [2.7, 5], ids=["few mistakes", "many"])
+def test_the_first_weekend_reads_its_own_sensors_if_they_show_a_gain(site, spread):
     for number, features in enumerate([WEEKDAY, WEEKDAY, WEEKEND], 1):
-        site.land(number, features, labelled=number == 1, rows=600, spread=5)
+        site.land(number, features, labelled=number == 1, rows=600, spread=spread)
     assert site.run(1, 2, 3).verdict == "evolved"
     assert site.card()["features"] == WEEKEND
 

@@ -156,8 +156,12 @@ def with_witnesses(rows):
     return rows.with_columns(left=(level + noise[0]).round(2), right=(level + noise[1]).round(2))
 
 
-def test_the_survivors_go_on_after_a_cut_over_until_the_new_sensor_shows_a_gain(site):
-    fleet.play(site, [(3, 2)] * 3, 5, change=with_witnesses)
+def test_the_survivors_go_on_after_a_cut_over_to_a_sensor_that_shows_no_gain(site):
+    def with_noise(rows):
+        noise = np.random.default_rng([1, rows["time"].dt.day()[0]]).normal(size=rows.height)
+        return with_witnesses(rows).with_columns(new=pl.col("new") * 0 + noise)
+
+    fleet.play(site, [(3, 2)] * 3, 5, change=with_noise)
     assert verdicts(site) == "stable stable evolved stable stable"
     assert "the surviving features teach the new ones" in " ".join(site.day(3).reasons)
     assert site.card(site.day(3).model_version)["features"] == ["humidity", "left", "right"]
