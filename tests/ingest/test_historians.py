@@ -231,3 +231,20 @@ def test_one_exact_value_far_from_all_others_is_kept_and_named(mark):
     assert values(batch, "a").count(mark) == 2
     assert said(batch, f"`no_reading: [{mark}]`")
     assert read("table", column("a", [*LEVELS, 0, 0])).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("YYYYMMDD,HH,a", "20260301,8,1.5"),
+        ("obs,hour,a", "20260301,8,1.5"),
+        ("clock,a", "1772352000,1.5"),
+        ("t_stamp,a", "1772352000000,1.5"),
+    ],
+)
+def test_digits_that_fall_on_the_day_are_its_time_under_any_name(header, line):
+    assert [row[1:] for row in observed(read("table", f"{header}\n{line}\n"))] == [(at(8), "a", 1.5)]
+
+
+def test_a_meter_that_reads_like_another_days_time_is_a_feature():
+    assert readings(read("table", "meter\n1700000000\n")) == [("meter", 1.7e9)]

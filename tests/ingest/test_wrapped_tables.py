@@ -4,6 +4,7 @@ import io
 import json
 from datetime import date, time
 
+import pandas as pd
 import pytest
 from openpyxl import Workbook
 
@@ -36,6 +37,79 @@ def timed(batch):
 @pytest.mark.parametrize("indent", [None, 1])
 def test_records_inside_an_envelope(answer, indent):
     assert timed(read("table", json.dumps(answer, indent=indent))) == BOTH
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+@pytest.mark.parametrize("time_is_the_index", [False, True])
+@pytest.mark.parametrize("date_format", ["iso", "epoch"])
+@pytest.mark.filterwarnings("ignore:.*epoch")
+def test_a_frame_as_pandas_saves_it(orient, time_is_the_index, date_format):
+    frame = pd.DataFrame(RECORDS).assign(time=pd.to_datetime([EIGHT, NINE]))
+    frame = frame.set_index("time") if time_is_the_index else frame
+    assert timed(read("table", frame.to_json(orient=orient, date_format=date_format))) == BOTH
+
+
+SERIES = {"p": 1.5, "t": 20.5}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {name: [{"ts": at, "value": v} for at in (EIGHT, NINE)] for name, v in SERIES.items()},
+        {
+            "Items": [
+                {"Name": n, "Items": [{"Time": at, "Value": v} for at in (EIGHT, NINE)]}
+                for n, v in SERIES.items()
+            ]
+        },
+        [{"target": name, "points": [[v, 1772352000], [v, 1772355600]]} for name, v in SERIES.items()],
+        {"result": [{"metric": {"name": n}, "values": [[EIGHT, v], [NINE, v]]} for n, v in SERIES.items()]},
+        {"readings": {"-Nx1": {"time": EIGHT} | SERIES, "-Nx2": {"time": NINE} | SERIES}},
+        {"about": {"refreshed": NINE, "symbol": "x"}, "series": {EIGHT: SERIES, NINE: SERIES}},
+    ],
+    ids=["a list each", "named lists", "value first", "time first", "under keys", "under times"],
+)
+def test_every_series_of_an_answer_keeps_its_name(answer):
+    expected = [(at(hour), *reading) for hour in (8, 9) for reading in SERIES.items()]
+    assert timed(read("table", json.dumps(answer))) == expected
+
+
+def test_a_series_may_start_with_a_gap_or_be_all_gaps():
+    gap = {"time": "2026-03-01T07:00:00Z"}
+    assert timed(read("table", json.dumps({"data": [gap | {"a": None}, *RECORDS]})))[1:] == BOTH
+    dead, live = ([{"time": EIGHT, "value": value}] for value in (None, 1.5))
+    answer = {"series": [{"name": "b", "data": dead}, {"name": "a", "data": live}]}
+    found = read("table", json.dumps(answer)).observations.drop_nulls()
+    assert found.select("time", "feature", "value").rows() == BOTH[:1]
+
+
+def test_envelopes_in_envelopes_are_opened_once():
+    assert timed(read("table", '{"data": [' * 60 + json.dumps({"rows": RECORDS}) + "]}" * 60)) == BOTH
+
+
+def test_a_list_for_each_device():
+    text = json.dumps({device: [{"time": EIGHT} | SERIES] for device in ("left", "right")})
+    assert timed(read("table", text)) == [(at(8), *reading) for reading in sorted([*SERIES.items()] * 2)]
+    assert {row[0] for row in observed(read("table", text, columns={"id": "key"}))} == {"left", "right"}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"time": EIGHT, "parts": {"a": {"seen": EIGHT, "x": 1}, "b": {"seen": EIGHT, "x": 2}}},
+        {"parts.a": {"x": 1, "y": None}, "parts.b": {"x": 2, "y": None}},
+        {"parts.a": {"taken": EIGHT, "x": 1}, "parts.b": {"x": 2, "unit": "V"}},
+    ],
+)
+def test_the_parts_of_one_record_are_no_rows(record):
+    batch = read("table", json.dumps(record))
+    assert sorted(readings(batch)) == [("parts.a.x", 1), ("parts.b.x", 2)]
+    assert len({row[:2] for row in observed(batch)}) == 1
+
+
+def test_rows_on_one_line_need_neither_an_id_nor_a_time():
+    batch = read("table", '[{"a": 5}, {"a": 1}, {"a": 5}]')
+    assert (batch.quarantined, len({row[0] for row in observed(batch)})) == (0, 3)
 
 
 def test_an_envelope_hands_on_its_id_and_its_time():

@@ -66,6 +66,8 @@ class TableReader(FileReader):
         """The name of each feature's column."""
         self._kept = set(map(feature_name, self.settings.keep_columns))
         self._long: list[str] = []
+        self._unnamed = 1
+        """The number of the next row that neither an id nor its line tells from the others."""
         self._is_counter: dict[str, bool] = {}
         """The first chunk decides for the whole file."""
 
@@ -96,7 +98,7 @@ class TableReader(FileReader):
         cells = cells.drop(column.name for column in categories)
         undecided = [role for role in cells.columns if role.startswith(FEATURE) and role not in self._numeric]
         numbers, words, times = contents(cells, undecided, self.settings.no_reading)
-        times = times or counted_times(cells, numbers)
+        times = times or counted_times(cells, numbers, self.source.day)
         self._numeric.update(set(numbers) - set(times))
         if words or times or value_column(cells):
             self.source.weigh_whole_file()
@@ -158,7 +160,13 @@ class TableReader(FileReader):
             "has no id column, so each row is named after its line (see `columns.id`)"
         )
         files, lines = self.source.places(cells["line"])
-        return (pl.Series(self.source.names).gather(files) + ":" + lines.cast(pl.String)).cast(pl.Categorical)
+        names = pl.Series(self.source.names).gather(files) + ":" + lines.cast(pl.String)
+        shares_lines = not self.source.is_melted and (cells["line"].diff() == 0).any()
+        if shares_lines and cells.select(pl.col("^(line|time)$")).is_duplicated().any():  # JSON on one line
+            self.source.weigh_whole_file()
+            names += "#" + pl.int_range(self._unnamed, self._unnamed + len(cells), eager=True).cast(pl.String)
+            self._unnamed += len(cells)
+        return names.cast(pl.Categorical)
 
     def _with_time(self, cells: pl.DataFrame, times: list[str], quarantine: QuarantineFilter) -> pl.DataFrame:
         """Gives the columns that make the time their roles, and takes them out of `times`."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from fdesl_tasks.ingest.values.text import as_text
 from fdesl_tasks.kinds.table.columns import LIKE_A_DATE
 
 _LIKE_A_TIME = re.compile(
-    "(time|date|zeit)(?!ms|us|s$|sec).*|.*(date|datum|timestamp|epoch)(ms)?|unix.*|ts"
+    "(time|date|zeit)(?!ms|us|s$|sec).*|.*(date|datum|timestamp|epoch)(ms)?|unix.*|ts|(yy)?yymmdd.*"
     "|(created|measured|recorded|updated|received|observed)(at|on)"
 )
 _A_COUNTED_TIME = r"^\s*([45]\d{4}|(19|20)\d{6}(\d\d){0,3}|1\d{9}(\d{3}){0,3})([.,]\d*)?\s*$"
@@ -42,14 +43,25 @@ def time_roles(source: InputFile, cells: pl.DataFrame, times: Sequence[str]) -> 
     )
 
 
-def counted_times(cells: pl.DataFrame, numbers: Sequence[str]) -> list[str]:
-    """The first of the columns of numbers that is named like a time, and holds one in each cell."""
-    for role in () if "time" in cells.columns else numbers:
-        if _LIKE_A_TIME.fullmatch(folded(role.removeprefix(FEATURE))):
+def counted_times(cells: pl.DataFrame, numbers: Sequence[str], day: date | None) -> list[str]:
+    """The first column of numbers with a time in each cell, if it is named like one or starts on the day."""
+    if "time" in cells.columns or cells.is_empty():
+        return []
+    first = cells.row(0, named=True)
+    for role in numbers:
+        if _LIKE_A_TIME.fullmatch(folded(role.removeprefix(FEATURE))) or _is_near(str(first[role]), day):
             text = as_text(cells[role].drop_nulls().head(1000))
             if text.str.contains(_A_COUNTED_TIME).all():
                 return [role]
     return []
+
+
+def _is_near(cell: str, day: date | None) -> bool:
+    """As a date in digits or as an epoch time. The day before and the day after allow for any zone."""
+    if day is None or not (digits := cell.strip()[:10].partition(".")[0]).isdecimal() or len(digits) < 8:
+        return False
+    near = [f"{day + timedelta(days=step):%Y%m%d}" for step in (-1, 0, 1)]
+    return digits[:8] in near or f"{datetime.fromtimestamp(int(digits), UTC):%Y%m%d}" in near
 
 
 def clock_roles(source: InputFile, cells: pl.DataFrame) -> dict[str, str]:
