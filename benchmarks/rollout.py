@@ -1,13 +1,15 @@
 """Times the nights of a long rollout beside those of a stable stream with the same rows, training aside.
 
 Each day the same share of the ids gets a new sensor, with one day of overlap. Times are CPU seconds.
+The streams take turns, so that a change of the machine's speed meets both.
 """
 
 import argparse
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -63,19 +65,24 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=60)
     asked = parser.parse_args()
     visits = FIRST_VISIT + np.arange(asked.ids) * asked.days // asked.ids
-    print("| stream | median night | slowest | ledger | lowest accuracy | verdicts |")
-    print("| --- | ---: | ---: | ---: | ---: | --- |")
-    for name, own in {"stable": visits + asked.days + 9, "rollout": visits}.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            stream = table_stream(Path(scratch), training={"max_rows": 2000}, labelling={"rows": 0})
-            days = range(FIRST_VISIT + asked.days + 1)
-            nights = [night(stream, *land(Path(scratch), number, own)) for number in days]
-            seconds, accuracies = zip(*nights[FIRST_VISIT:], strict=True)
+    schedules = {"stable": visits + asked.days + 9, "rollout": visits}
+    with tempfile.TemporaryDirectory() as scratch:
+        streams, nights = {}, defaultdict(list)
+        for name in schedules:
+            (folder := Path(scratch, name)).mkdir()
+            streams[name] = table_stream(folder, training={"max_rows": 2000}, labelling={"rows": 0})
+        for number, name in product(range(FIRST_VISIT + asked.days + 1), schedules):
+            nights[name].append(night(streams[name], *land(Path(scratch, name), number, schedules[name])))
+
+        print("| stream | median night | slowest | ledger | lowest accuracy | verdicts |")
+        print("| --- | ---: | ---: | ---: | ---: | --- |")
+        for name, stream in streams.items():
+            seconds, accuracies = zip(*nights[name][FIRST_VISIT:], strict=True)
             verdicts = Counter(entry.verdict.value for entry in read_ledger(stream.store).days.values())
             size = len(stream.store.read("ledger.json")) / 1000
-        told = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
-        times = f"{median(seconds):.2f} s | {max(seconds):.2f} s"
-        print(f"| {name} | {times} | {size:.0f} kB | {min(accuracies):.1%} | {told} |", flush=True)
+            told = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+            times = f"{median(seconds):.2f} s | {max(seconds):.2f} s"
+            print(f"| {name} | {times} | {size:.0f} kB | {min(accuracies):.1%} | {told} |")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,12 @@ def _paired_by_time(rows: Rows, apart: Sequence[str], new: Collection[str]) -> R
         return rows
     has_old, has_new = observed(rows, apart), observed(rows, new)
     keys = keys_of(rows).with_row_index("row").with_columns(pl.col("id").cast(pl.String))
-    wanting, giving = (_with_pace(keys.filter(own)) for own in (has_new, has_old))
+    sides = keys.filter(has_new), keys.filter(has_old)
+    # In a rollout, few ids have both.
+    wanting, giving = (
+        _with_pace(own.join(other, "id", "semi", maintain_order="left"))
+        for own, other in (sides, sides[::-1])
+    )
     nearest = wanting.join_asof(
         giving, on="time", by="id", strategy="nearest", coalesce=False, check_sortedness=False
     )
