@@ -1,19 +1,21 @@
-"""Trains and scores on the CPU and, if there is one, on the GPU, and checks that the two agree.
+"""Trains and scores each kind of model on the CPU and, if there is one, on the GPU.
 
-It also sets the default model's rows a second beside the paper preset's. It needs only the packages of
-`learning` and `serving`: torch, onnx, onnxruntime-gpu, pandas, scikit-learn and safetensors.
+It fails if the two score one file differently. It needs no Airflow, Great Expectations or boto3.
 """
 
 import argparse
+import time
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from benchmarks.timing import seconds
-from fdesl_tasks.learning import EDMClassifier
-from fdesl_tasks.model.runtime import Scorer
+from fdesl_tasks.learning import EDMClassifier, EDMRegressor, Model, SupervisedClassifier
+from fdesl_tasks.model.runtime import Scorer, usable_cpus
 
 FEATURES, CLASSES = 64, 4
 TOLERANCE = 1e-3
@@ -30,45 +32,49 @@ def stage(
     return pd.concat(views, axis=1), labels
 
 
+def fits(rows: int, device: str) -> dict[str, Callable[[], Model]]:
+    """Each gives a model of the new space, from that many labelled rows. The number is the class's code."""
+    rng, keys = np.random.default_rng(0), dict[str, Any](random_state=0, device=device)
+    (previous, labels), (current, truth) = stage(rng, rows, "old"), stage(rng, rows, "new")
+    later: dict[str, Any] = {
+        "evolving": stage(rng, max(500, rows // 20), "old", "new")[0],
+        "current": current,
+    }
+    return {
+        "EDM": lambda: EDMClassifier(**keys).fit(previous, labels, **later),
+        "EDM, paper": lambda: EDMClassifier(preset="paper", **keys).fit(previous, labels, **later),
+        "supervised": lambda: SupervisedClassifier(**keys).fit(current, truth),
+        "EDM, a number": lambda: EDMRegressor(**keys).fit(previous, labels.astype(float), **later),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=200_000, help="rows to score")
-    parser.add_argument("--training-rows", type=int, default=5000, help="labelled rows, and current ones")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="rows to score")
+    parser.add_argument("--training-rows", type=int, default=200_000, help="labelled rows, and current ones")
     args = parser.parse_args()
     devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
-    print(
-        f"GPU: {torch.cuda.get_device_name() if 'cuda' in devices else 'none, so only the CPU is measured'}"
-    )
-    rng = np.random.default_rng(0)
-    previous, labels = stage(rng, args.training_rows, "old")
-    evolving, current = stage(rng, 500, "old", "new")[0], stage(rng, args.training_rows, "new")[0]
-    unseen, truth = stage(rng, args.rows, "new")
+    print(f"{usable_cpus()} cores and {torch.cuda.get_device_name() if 'cuda' in devices else 'no GPU'}")
+    unseen, truth = stage(np.random.default_rng(1), args.rows, "new")
+    for device in devices:
+        first = seconds(fits(100, device)["EDM, a number"]) + seconds(fits(100, device)["EDM"])
+        print(f"The first small fits on {device}, which load its libraries, take {first:.1f} s.")
 
-    speeds = {}
-    for preset in ("default", "paper"):
-        for trained_on in devices:
-            model = EDMClassifier(preset=preset, random_state=0, device=trained_on)
-            taken = seconds(partial(model.fit, previous, labels, evolving=evolving, current=current))
-            accuracy = np.mean(model.predict(unseen[:20_000]) == truth[:20_000])
-            print(f"{preset:<8} trained on {model.device_:<5}{taken:7.1f} s, accuracy {accuracy:.1%}")
-        onnx, found = model.to_onnx_bytes(), []
+    print(f"{'model':<15}{'device':<7}{'fit, s':>7}{'error':>7}{'rows a second':>15}{'scores differ by':>18}")
+    work = {device: fits(args.training_rows, device) for device in devices}
+    for name in work["cpu"]:
         for device in devices:
+            started, model = time.perf_counter(), work[device][name]()
+            taken, onnx = time.perf_counter() - started, model.to_onnx_bytes()
+            misses = np.abs(model.predict(unseen[:20_000]) - truth[:20_000])
+            error = np.mean(misses if isinstance(model, EDMRegressor) else misses > 0)
             scorer = Scorer(onnx, device)
             values = np.ascontiguousarray(unseen[scorer.feature_names].to_numpy())
-            found.append(scorer.answers(values))
-            speeds[preset, device] = args.rows / seconds(partial(scorer.answers, values), 3)
-            print(f"{preset:<8} scored on  {device:<5}{speeds[preset, device]:12,.0f} rows/s")
-        if len(found) > 1:
-            print(
-                f"{preset:<8} CUDA and the CPU differ by at most "
-                f"{(gap := np.abs(found[1] - found[0]).max()):.1e}"
-            )
+            speed = args.rows / seconds(partial(scorer.answers, values), 3)
+            gap = np.abs(scorer.answers(values[:20_000]) - Scorer(onnx, "cpu").answers(values[:20_000])).max()
+            print(f"{name:<15}{device:<7}{taken:7.1f}{error:7.3f}{speed:15,.0f}{gap:18.0e}", flush=True)
             if gap > TOLERANCE:
                 raise SystemExit("The devices disagree.")
-    print(
-        f"On the CPU the default scores {speeds['default', 'cpu'] / speeds['paper', 'cpu']:.1f} "
-        "times as fast."
-    )
 
 
 if __name__ == "__main__":

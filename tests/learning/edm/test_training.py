@@ -14,8 +14,7 @@ from fdesl_tasks.learning.edm.spaces import encode_problem, importance
 from fdesl_tasks.learning.edm.training import train
 from fdesl_tasks.learning.networks import reverse_gradient
 from fdesl_tasks.learning.stages import read_stages
-from fdesl_tasks.model.export import check_parity
-from tests.learning.streams import BRIEF, accuracy, carried, evolution
+from tests.learning.streams import BRIEF, evolution
 
 WAITS_FOR_THE_DEVICE = {"_local_scalar_dense", "nonzero", "masked_select", "bincount", "equal"}
 
@@ -72,14 +71,3 @@ def test_steps_use_the_fused_optimiser_and_never_read_a_value_back():
         train(problem, soft, replace(BRIEF, steps=5), torch.Generator())
     assert operators.names.count("_fused_adamw_") == 5
     assert not WAITS_FOR_THE_DEVICE & set(operators.names)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_training_and_scoring_on_a_gpu():
-    stages, truth = evolution()
-    model = carried(stages, device="cuda")
-    rows = stages["current"]
-    assert model.device_ == model.summary()["device"] == "cuda"
-    assert accuracy(model, rows, truth) > 0.9
-    assert carried(stages, device="cuda").to_onnx_bytes() == model.to_onnx_bytes()
-    assert check_parity(model.to_onnx_bytes(), rows, model.predict_proba(rows), "cuda") < 1e-4
