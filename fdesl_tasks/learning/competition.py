@@ -136,15 +136,17 @@ def _with_survivors(
     )
     errors = 3 - fitted.baseline.accuracy - evidence.previous_accuracy - evidence.agreement
     drift = max(float(np.mean((own != other) & ~is_lacking[own])) - errors - tuning.HELD_OUT_MARGIN, 0)
-    lead = fitted.baseline.accuracy - drift - min(evidence.previous_accuracy - lacking, evidence.ceiling)
+    # So it has on any rows where they differ, as far as the reference models have turned from them too.
+    supported = fitted.baseline.moved_to(fitted.references.support(fitted.mixture, stages.latest))
+    drift = max(drift, min(fitted.baseline.accuracy - supported, float(np.mean(own != other))))
+    expected = fitted.baseline.accuracy - drift
+    lead = expected - min(evidence.previous_accuracy - lacking, evidence.ceiling)
     share, accuracy = _earned(lead, handicap=-1 if len(stages.current) else 0), adapted.baseline.accuracy
     return replace(
         adapted,
         mixture=mixed(adapted.mixture, fitted.mixture, share),
         references=fitted.references if share > 0.5 else adapted.references,
-        baseline=replace(
-            adapted.baseline, accuracy=accuracy + share * (fitted.baseline.accuracy - drift - accuracy)
-        ),
+        baseline=replace(adapted.baseline, accuracy=accuracy + share * (expected - accuracy)),
         survivors_share=share,
         trees_share=(1 - share) * adapted.trees_share,
     )
