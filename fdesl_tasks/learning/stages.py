@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fdesl_tasks.errors import TrainingError
 from fdesl_tasks.learning import frames, tuning
 from fdesl_tasks.learning.arrays import has_readings
 from fdesl_tasks.learning.columns import ModelColumns, fit_columns, word_columns
+from fdesl_tasks.learning.cores import on_all_cores
 from fdesl_tasks.learning.encoding import dense_encoding
 from fdesl_tasks.learning.long_stage import LongStage
 from fdesl_tasks.learning.sparse_frames import stored_width, take
@@ -114,8 +116,8 @@ def read_stages(
     # A word that only the last stage of a space has would tell the stages apart, and not the classes.
     old_space = fit_columns(old_names, words, [previous])
     new_space = fit_columns(new_names, words, [previous, evolving], [current])
-    long_old, long_new = (
-        LongStage.of(previous, space, "previous", codes, sampled) for space in (old_space, new_space)
+    long_old, long_new = on_all_cores(
+        [partial(LongStage.of, previous, own, "previous", codes, sampled) for own in (old_space, new_space)]
     )
     before, before_new = long_old.sample(), long_new.sample()
     pair_old, pair_new = (space.readings(evolving, "evolving") for space in (old_space, new_space))
