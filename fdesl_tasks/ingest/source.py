@@ -22,6 +22,8 @@ MAX_TITLE_LINES = 200
 MAX_EXPANSION = 500
 """How many times its own size a compressed file may grow to, once it has passed `EXPANSION_FREE_BYTES`."""
 EXPANSION_FREE_BYTES = 64 * 2**20
+EXPANSION_FREE_CELLS = 10_000_000
+"""Past this, a table that is held whole may have `MAX_EXPANSION` cells for each one that is filled."""
 
 SHOWN_CHARACTERS = 80
 
@@ -103,6 +105,14 @@ class InputFile:
         if size > max(EXPANSION_FREE_BYTES, MAX_EXPANSION * self.file.path.stat().st_size):
             cause = f"decompresses to over {MAX_EXPANSION} times its size, which is the limit."
             raise self.refusal(f"{cause} If that is right, deliver it uncompressed.")
+
+    def check_table(self, rows: int, columns: int, filled: int) -> None:
+        if rows * columns > max(EXPANSION_FREE_CELLS, MAX_EXPANSION * filled):
+            raise self.refusal(
+                f"{rows:,} rows of {columns:,} columns with under one cell in {MAX_EXPANSION} filled are "
+                "past the limit of a table that is held whole. Check that no ids name the columns. If none "
+                "do, land it in a stream, with one reading to a line."
+            )
 
     def warn(self, warning: str) -> None:
         if (worded := printable(f"{abbreviate(self.names, 1)}: {warning}")) not in self.warnings:

@@ -166,6 +166,7 @@ def _widened(source: InputFile, records: pl.DataFrame) -> pl.DataFrame:
     rows = records.group_by(key).agg(
         pl.col("line").min(), label=pl.when(label.n_unique() == 1).then(label.first())
     )
+    source.check_table(len(rows), records["feature"].n_unique(), len(records))
     readings = records.with_columns(feature=FEATURE + pl.col("feature").cast(pl.String)).pivot(
         "feature", index=key, values="value", aggregate_function="mean"
     )

@@ -141,3 +141,16 @@ def test_a_sensor_whose_name_ends_like_an_id_stays_a_feature(read):
     found = read(CLEAN.drop("id").rename({"a1": "motor_Id"}))
     assert found.table["motor_id"].to_list() == CLEAN["a1"].to_list()
     assert "'Tag ID' is taken for the id" in read(CLEAN.rename({"id": "Tag ID"})).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("", '{{"id":"r{0}","zone":"z{1}","c{0}":1}}\n'),
+        ("id,zone,sensor,value\n", "r{0},z{1},c{0},1.5\n"),
+    ],
+    ids=["keys", "sensors"],
+)
+def test_a_column_for_each_row_is_refused_before_the_table_is_made(read, header, line):
+    with pytest.raises(InputError, match=r"4,000 rows of 4,00\d columns .* no ids name the columns"):
+        read(header + "".join(line.format(row, row % 2) for row in range(4_000)))

@@ -73,16 +73,15 @@ def json_chunks(source: InputFile, blocks: Iterator[bytes], layouts: LayoutSet) 
         if records:
             places = layouts.assign(source, [_text(next(iter(key))) for key in keys], lines[0])
             roles = {role: list(keys[at]) for role, at in places.items()}
-            source.is_melted = layouts.melts and "value" not in roles and _is_sparse(records, len(roles))
+            filled = sum(map(len, records))
+            is_sparse = is_mostly_empty(len(records) * len(roles), filled)
+            source.is_melted = layouts.melts and "value" not in roles and is_sparse
             named = _feature_keys(records, roles) if source.is_melted else {}
-            own = ((role, keys) for role, keys in roles.items() if keys[0] not in named)
+            own = [(role, keys) for role, keys in roles.items() if keys[0] not in named]
+            source.check_table(len(records), len(own), filled)
             cells = cells.hstack([_column(source, records, *keys).alias(role) for role, keys in own])
             cells = _melted(cells, records, named) if named else cells
         yield Chunk(cells, rejected_lines(bad))
-
-
-def _is_sparse(records: list[Record], width: int) -> bool:
-    return is_mostly_empty(len(records) * width, sum(map(len, records)))
 
 
 def _feature_keys(records: list[Record], roles: dict[str, list[str]]) -> dict[str, str]:
