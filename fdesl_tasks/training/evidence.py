@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 import polars as pl
 
 from fdesl_tasks.errors import ModelError
@@ -21,7 +20,14 @@ from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.training.stages import Labelled
-from fdesl_tasks.training.trials import EstimatedTrial, GateEvidence, InitialTrial, Trial, foretells
+from fdesl_tasks.training.trials import (
+    EstimatedTrial,
+    GateEvidence,
+    InitialTrial,
+    Trial,
+    differing,
+    foretells,
+)
 
 log = logging.getLogger(__name__)
 
@@ -82,10 +88,10 @@ def compare_estimates(
         estimate_quality(store, *model, today) for model in ((card, candidate), (live.card, live.scorer))
     )
     target, answers = live.scorer.target, predict(live.scorer, today)
-    differing = float(np.mean(~target.agree(predict(candidate, today), answers)))
+    share = differing(predict(candidate, today), answers, target)
     added = set(candidate.feature_names).difference(live.scorer.feature_names)
     adds = bool(added) and foretells(predict(candidate, today, added), answers, target)
-    return EstimatedTrial(own.on_scale_of(rival), rival, live.card.metrics.quality, differing, adds)
+    return EstimatedTrial(own.on_scale_of(rival), rival, live.card.metrics.quality, share, adds)
 
 
 def compare_with_initial(card: Card, live: LiveModel, taught: Labelled) -> InitialTrial:

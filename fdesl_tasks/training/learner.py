@@ -34,7 +34,7 @@ from fdesl_tasks.rows.sparse import SparseRows
 from fdesl_tasks.rows.tables import Rows, feature_names, keys_of, matrix, with_features
 from fdesl_tasks.scoring.estimates import quality_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
-from fdesl_tasks.training.trials import EstimatedTrial, foretells
+from fdesl_tasks.training.trials import EstimatedTrial, differing, foretells
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +141,10 @@ def refine(carried: bytes, labelled: Labelled, current: Rows, drawn_from: Rows |
 
 
 def predict(weights: bytes, rows: Rows) -> Labels:
-    model = load_model(weights)
+    return _predictions(load_model(weights), rows)
+
+
+def _predictions(model: Estimator, rows: Rows) -> Labels:
     return as_labels(model, model.predict(_frame_for(model, rows)))
 
 
@@ -150,7 +153,10 @@ def as_labels(model: Model, predictions: NDArray[Any]) -> Labels:
 
 
 def target_of(weights: bytes) -> Target:
-    model = load_model(weights)
+    return _target(load_model(weights))
+
+
+def _target(model: Estimator) -> Target:
     return model.target_ if isinstance(model, Regressor) else CLASSES
 
 
@@ -178,15 +184,16 @@ def trained_quality(model: Estimator, unit: str = "") -> Quality:
 
 
 def compare_with_survivors(candidate: bytes, rival: bytes, rows: Rows) -> EstimatedTrial:
-    own, other = (estimate(weights, rows) for weights in (candidate, rival))
-    target, answers, survivors = target_of(rival), predict(rival, rows), load_model(rival)
+    taught, survivors = load_model(candidate), load_model(rival)
+    own, other = (quality_on(model, _frame_for(model, rows)) for model in (taught, survivors))
+    target, answers = _target(survivors), _predictions(survivors, rows)
     added = [name for name in feature_names(rows) if name not in survivors.feature_names_in_]
     return EstimatedTrial(
         own.on_scale_of(other),
         other,
         trained_quality(survivors),
-        float(np.mean(~target.agree(predict(candidate, rows), answers))),
-        foretells(predict(candidate, with_features(rows, added)), answers, target),
+        differing(_predictions(taught, rows), answers, target),
+        foretells(_predictions(taught, with_features(rows, added)), answers, target),
     )
 
 
