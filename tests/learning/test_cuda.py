@@ -41,6 +41,8 @@ def test_it_learns_as_on_the_cpu_and_its_file_scores_alike_on_both(kind):
         assert error(model, rows, VALUES) < 1.2 * error(peer, rows, VALUES)
     else:
         assert accuracy(model, rows, TRUTH) > accuracy(peer, rows, TRUTH) - 0.03
+    if kind == "edm":
+        assert accuracy(model, rows, TRUTH) > 0.9
     assert check_parity(model.to_onnx_bytes(), rows, model.answers(rows), "cuda") < 1e-4
 
 
