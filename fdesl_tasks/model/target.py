@@ -98,6 +98,10 @@ class Target(Protocol):
     def agree(self, one: Labels, other: Labels) -> NDArray[np.bool_]:
         """Whether two answers for a row are the same, or as good as."""
 
+    def differing(self, one: Labels, other: Labels) -> float:
+        """The share of the rows on which they do not agree."""
+        return float(np.mean(~self.agree(one, other)))
+
     def measure(
         self, truth: Labels, predicted: Labels, weights: NDArray[np.float64] | None = None
     ) -> Quality:

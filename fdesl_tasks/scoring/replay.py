@@ -138,5 +138,5 @@ def needed_features(history: History, card: Card, today: Profile, significant: f
     day = next((day for day in stored if day <= card.day), min(stored))
     rows = thinned(sample_rows(store, day, stored[day].rows, _ROWS))
     others = set(scorer.feature_names).difference(silent.features)
-    changed = np.mean(~scorer.target.agree(predict(scorer, rows), predict(scorer, rows, others)))
+    changed = scorer.target.differing(predict(scorer, rows), predict(scorer, rows, others))
     return silent.features if changed >= significant else ()

@@ -20,14 +20,7 @@ from fdesl_tasks.rows.tables import Rows, keys_of, stack
 from fdesl_tasks.scoring.estimates import estimate_quality
 from fdesl_tasks.storage import Store, keys
 from fdesl_tasks.training.stages import Labelled
-from fdesl_tasks.training.trials import (
-    EstimatedTrial,
-    GateEvidence,
-    InitialTrial,
-    Trial,
-    differing,
-    foretells,
-)
+from fdesl_tasks.training.trials import EstimatedTrial, GateEvidence, InitialTrial, Trial, foretells
 
 log = logging.getLogger(__name__)
 
@@ -88,10 +81,10 @@ def compare_estimates(
         estimate_quality(store, *model, today) for model in ((card, candidate), (live.card, live.scorer))
     )
     target, answers = live.scorer.target, predict(live.scorer, today)
-    share = differing(predict(candidate, today), answers, target)
+    differing = target.differing(predict(candidate, today), answers)
     added = set(candidate.feature_names).difference(live.scorer.feature_names)
     adds = bool(added) and foretells(predict(candidate, today, added), answers, target)
-    return EstimatedTrial(own.on_scale_of(rival), rival, live.card.metrics.quality, share, adds)
+    return EstimatedTrial(own.on_scale_of(rival), rival, live.card.metrics.quality, differing, adds)
 
 
 def compare_with_initial(card: Card, live: LiveModel, taught: Labelled) -> InitialTrial:

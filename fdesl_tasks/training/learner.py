@@ -34,7 +34,7 @@ from fdesl_tasks.rows.sparse import SparseRows
 from fdesl_tasks.rows.tables import Rows, feature_names, keys_of, matrix, with_features
 from fdesl_tasks.scoring.estimates import quality_of
 from fdesl_tasks.training.stages import Labelled, TrainingSet
-from fdesl_tasks.training.trials import EstimatedTrial, differing, foretells
+from fdesl_tasks.training.trials import EstimatedTrial, foretells
 
 log = logging.getLogger(__name__)
 
@@ -192,7 +192,7 @@ def compare_with_survivors(candidate: bytes, rival: bytes, rows: Rows) -> Estima
         own.on_scale_of(other),
         other,
         trained_quality(survivors),
-        differing(_predictions(taught, rows), answers, target),
+        target.differing(_predictions(taught, rows), answers),
         foretells(_predictions(taught, with_features(rows, added)), answers, target),
     )
 

@@ -63,10 +63,6 @@ class EstimatedTrial:
     """The candidate reads further features, which by themselves foretell the live model's answers."""
 
 
-def differing(answers: Labels, others: Labels, target: Target) -> float:
-    return float(np.mean(~target.agree(answers, others)))
-
-
 def foretells(answers: Labels, others: Labels, target: Target) -> bool:
     """Whether they match the `others` more closely than the same answers do when shuffled."""
     return Trial(others, answers, np.random.default_rng(0).permutation(answers), target).clearly_won
