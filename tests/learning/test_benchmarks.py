@@ -9,6 +9,7 @@ from benchmarks.accuracy.datasets import data_folder, gas
 from benchmarks.accuracy.evolutions import FAMILIES
 from fdesl_tasks.learning import EDMClassifier
 from fdesl_tasks.model.export import check_parity
+from tests.learning.streams import accuracy
 
 needs_data = pytest.mark.skipif(
     not os.environ.get("FDESL_DATA_DIR"), reason="set FDESL_DATA_DIR to the real data sets"
@@ -39,5 +40,5 @@ def test_survivors_that_have_drifted_do_not_keep_their_held_out_accuracy():
     first, second, *_, (current, truth) = (batches[number] for number in sorted(batches)[:7])
     previous, labels = pd.concat([first[0], second[0]]), np.concatenate([first[1], second[1]])
     model = EDMClassifier(random_state=0).fit(previous, labels, evolving=current, current=current)
-    assert np.mean(model.predict(current) == truth) < 0.6
+    assert accuracy(model, current, truth) < 0.6
     assert model.estimated_accuracy_ < 0.8

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import torch
 
@@ -82,4 +81,4 @@ def test_the_cpu_stands_in_for_a_gpu_whose_memory_ends():
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert model.device_ == "cpu"
-    assert np.mean(model.predict(rows) == labels) > 0.9
+    assert accuracy(model, rows, labels) > 0.9
